@@ -1,0 +1,28 @@
+# The compiler and the libraries. `make` installs these into .env/build.
+channels: [conda-forge]
+dependencies:
+  - gxx=14.4
+  - gxx_linux-64=14.4
+  - sysroot_linux-64=2.28  # with a newer one the programs would need glibc 2.34
+  - cmake=4.4
+  - ninja=1.13
+  - ccache=4.14
+  - onednn=3.13.*=omp*
+  - libhwy=1.4
+  - libonnx=1.22
+  - libprotobuf=7.35
+  - zlib=1.3
+  - libzip=1.12
+  - nlohmann_json=3.12
+  - cli11=2.7
+  - fmt=12.2
+  # assay
+  - pugixml=1.15
+  - libsqlite=3.54
+  - cpp-httplib=0.43
+  # tests and linters
+  - gtest=1.17
+  - gmock=1.17
+  - catch2=3.16
+  - doctest=2.5
+  - clang-tools=22.1
