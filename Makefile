@@ -1,0 +1,46 @@
+# make        the programs, in build/release/bin
+# make demo   train a small CNN on real digits
+# make test   all tests
+# make bench  speed beside the peers
+# make lint   formatters and linters
+BUILD := build/release
+ENV := $(or $(realpath .env),$(CURDIR)/.env)
+TOOLS := $(ENV)/build
+PYTHON := $(ENV)/python/bin/python
+export PATH := $(TOOLS)/bin:$(PATH)
+
+.PHONY: all everything demo test bench lint format clean
+.DELETE_ON_ERROR:
+
+all: $(BUILD)/build.ninja
+	$(TOOLS)/bin/ninja -C $(BUILD) -j$$(nproc) bin/burnish bin/assay
+
+everything: $(BUILD)/build.ninja
+	$(TOOLS)/bin/ninja -C $(BUILD) -j$$(nproc)
+
+# An environment keeps a copy of the file that it was made from, and is made again when the two differ.
+define environment_is_stale
+$(shell cat $(2) | cmp -s - $(ENV)/$(1)/made-from || echo stale)
+endef
+.PHONY: stale
+
+$(TOOLS)/made-from: $(call environment_is_stale,build,environments/build.yml)
+	scripts/make-environment $(TOOLS) --file environments/build.yml
+	cp environments/build.yml $@
+
+PYTHON_FILES := environments/python.yml environments/requirements.txt
+$(ENV)/python/made-from: $(call environment_is_stale,python,$(PYTHON_FILES))
+	scripts/make-environment $(ENV)/python --file environments/python.yml
+	$(PYTHON) -m pip install --quiet --requirement environments/requirements.txt
+	cat $(PYTHON_FILES) > $@
+
+$(BUILD)/build.ninja: $(TOOLS)/made-from
+	$(TOOLS)/bin/cmake --preset release -DCMAKE_PREFIX_PATH=$(TOOLS) -DCMAKE_CXX_COMPILER=$(TOOLS)/bin/g++ \
+	  -DCMAKE_CXX_COMPILER_LAUNCHER=$(TOOLS)/bin/ccache -DCMAKE_MAKE_PROGRAM=$(TOOLS)/bin/ninja
+
+test: everything $(ENV)/python/made-from
+	$(PYTHON) -m pytest --quiet
+	$(BUILD)/bin/assay run $(BUILD) --html $(BUILD)/test-report.html
+
+clean:
+	rm -rf build

@@ -1,0 +1,16 @@
+# Python, the oracles and the peers: for tests, benchmarks and linting. The programs never need it.
+# It stays apart from build.yml because PyTorch would swap oneDNN's libgomp for LLVM's OpenMP.
+channels: [conda-forge]
+dependencies:
+  - python=3.11
+  - pytorch=2.13.*=cpu_mkl*
+  - torchvision=0.28.*=cpu*
+  - transformers=5.17
+  - onnx=1.22
+  - onnxruntime=1.26.*=*cpu
+  - scipy=1.17
+  - nanobind=2.12
+  - pytest=9.1
+  - ruff=0.16
+  - mypy=2.3
+  - pip

@@ -1,0 +1,107 @@
+#pragma once
+
+#include <complex>
+#include <cstring>
+#include <memory>
+#include <vector>
+
+#include "core/shape.h"
+
+namespace burnish {
+
+using Complex = std::complex<double>;
+
+/// A dense row-major tensor in host memory. Copies share the bytes; only the maker of an array writes to it.
+class Array {
+ public:
+  /// No array at all: converts to false.
+  Array() = default;
+
+  /// Shares `data`, which must be aligned for the dtype. Use shared_ptr's aliasing constructor to keep an owner alive.
+  Array(Type type, std::shared_ptr<void> data);
+
+  static Array uninitialized(Type type);
+  static Array zeros(Type type);
+  static Array scalar(double value, DType dtype);
+
+  /// Points at memory that the caller keeps alive.
+  static Array borrow(Type type, const void* data);
+
+  template <class T>
+  static Array of(Shape shape, const std::vector<T>& values) {
+    Array result = uninitialized({dtype_of<T>(), std::move(shape)});
+    result.require_size(std::ssize(values));
+    std::copy(values.begin(), values.end(), result.data<T>());
+    return result;
+  }
+
+  explicit operator bool() const { return data_ != nullptr; }
+  const Type& type() const { return type_; }
+  DType dtype() const { return type_.dtype; }
+  const Shape& shape() const { return type_.shape; }
+  int64_t rank() const { return type_.rank(); }
+  int64_t size() const { return size_; }
+  size_t bytes() const { return size_ * size_of(dtype()); }
+  const std::shared_ptr<void>& storage() const { return data_; }
+
+  template <class T = std::byte>
+  T* data() const {
+    return static_cast<T*>(data_.get());
+  }
+
+  /// Reads or writes one element of any dtype as int64_t, uint64_t, double or Complex, converting as a C cast does,
+  /// except that a float too large for 64 bits saturates and NaN becomes zero.
+  template <class Wide>
+  Wide get(int64_t index) const;
+  template <class Wide>
+  void set(int64_t index, Wide value) const;
+
+  template <class Wide>
+  std::vector<Wide> to_vector() const {
+    std::vector<Wide> values(size_);
+    for (int64_t i = 0; i < size_; ++i) values[i] = get<Wide>(i);
+    return values;
+  }
+
+  /// These share the bytes.
+  Array reshaped(Shape shape) const;
+  Array rows(int64_t first, int64_t count) const;
+
+  /// Shares the bytes if the dtype is already right.
+  Array converted(DType dtype) const;
+  Array transposed(const Axes& order) const;
+  Array copy() const;
+
+  /// Fills this array from one of the same size and any dtype.
+  void assign(const Array& source) const;
+
+  /// Same type and same bytes.
+  bool identical(const Array& other) const;
+
+ private:
+  void require_size(int64_t size) const;
+
+  Type type_;
+  int64_t size_ = 0;
+  std::shared_ptr<void> data_;
+};
+using Arrays = std::vector<Array>;
+
+Types types_of(const Arrays& arrays);
+
+/// Calls `body` with a zero of the type that holds every value of `dtype`: int64_t, uint64_t, double or Complex.
+template <class Body>
+void with_wide_type(DType dtype, Body&& body) {
+  switch (kind_of(dtype)) {
+    case Kind::Signed:
+      return body(int64_t{});
+    case Kind::Float:
+      return body(double{});
+    case Kind::Complex:
+      return body(Complex{});
+    default:
+      return body(uint64_t{});
+  }
+}
+
+}  // namespace burnish

@@ -1,0 +1,80 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "graph/tracing.h"
+
+namespace burnish::importer {
+
+/// An input or output as the file declares it.
+struct Port {
+  std::string name;
+  DType dtype = DType::Float32;
+
+  /// -1 where a length is free. Absent where even the rank is.
+  std::optional<Shape> shape;
+
+  /// The name of each free length, where it has one.
+  std::vector<std::string> axis_names;
+};
+
+/// A tensor stored in the file.
+struct WeightInfo {
+  std::string name;
+  Type type;
+  bool trains = false;
+
+  /// Why it does or does not train, such as "filters of a Conv" or "running mean".
+  std::string reason;
+
+  /// A bias, or a norm's scale: spared by weight decay.
+  bool is_bias_or_norm = false;
+};
+
+struct OperatorCount {
+  std::string name;  // with its domain, unless that is the default one
+  int64_t count = 0;
+  bool supported = true;
+};
+
+/// An ONNX file's graph and metadata. It holds no weight bytes and never changes, so threads may share it.
+class ModelFile {
+ public:
+  struct Loaded {
+    std::shared_ptr<const ModelFile> file;
+    Arrays weights;  // in the order of `weights()`
+  };
+
+  /// Both reject what is not a well-formed ONNX model. Unsupported operators are left to `require_supported`.
+  static Loaded load(const std::string& path);
+  static Loaded parse(std::span<const std::byte> bytes, const std::string& name_in_messages);
+
+  ~ModelFile();
+
+  const std::string& name() const;
+  int64_t opset() const;
+  const std::vector<Port>& inputs() const;
+  const std::vector<Port>& outputs() const;
+  const std::vector<WeightInfo>& weights() const;
+  const std::vector<OperatorCount>& operators() const;
+
+  /// Rejects a model with unsupported operators, and lists them all.
+  void require_supported() const;
+
+  /// Builds the outputs. `weights` follows `weights()`: parameters for those that train, and constants for the rest.
+  ir::Values trace(const ir::Values& inputs, const ir::Values& weights, ir::Reader& reader) const;
+
+  /// Writes the file as it was loaded, with these weights, atomically.
+  void save(const std::string& path, const Arrays& weights) const;
+
+ private:
+  struct Contents;
+  explicit ModelFile(std::unique_ptr<Contents> contents);
+  std::unique_ptr<Contents> contents_;
+};
+
+}  // namespace burnish::importer

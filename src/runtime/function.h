@@ -1,0 +1,51 @@
+#pragma once
+
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "graph/tracing.h"
+#include "runtime/profile.h"
+
+namespace burnish::runtime {
+
+/// Where and how graphs run.
+struct Target {
+  std::string device = "cpu";
+
+  /// Zero for every core that the process may use.
+  int threads = 0;
+
+  /// If set, each kernel's time is added to it.
+  std::shared_ptr<Profile> profile;
+
+  /// Compares each tuned kernel with the reference evaluator as it runs, and throws an Error naming the first that
+  /// differs. Very slow.
+  bool check_kernels = false;
+
+  /// The same, with the thread count settled. Rejects an unknown device and an impossible thread count.
+  Target resolved() const;
+};
+
+/// A traceable function, compiled for the types that it is called with and replayed from then on.
+/// It may be called from several threads at once.
+class Function {
+ public:
+  /// Output `i` is written over input `overwrites[i]`, where that is given and not negative.
+  explicit Function(ir::Traceable body, const Target& target = {}, std::vector<int> overwrites = {});
+
+  Arrays operator()(const Arrays& inputs) const;
+
+  /// Writes into the arrays of `outputs` that have the right types, and replaces the others.
+  /// So a loop that keeps its outputs allocates nothing.
+  void run(const Arrays& inputs, Arrays& outputs) const;
+
+  /// The working memory that one call with these inputs needs. Compiles for them if need be.
+  size_t arena_bytes(const Arrays& inputs) const;
+
+ private:
+  class Implementation;
+  std::shared_ptr<Implementation> implementation_;
+};
+
+}  // namespace burnish::runtime

@@ -1,0 +1,32 @@
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <mutex>
+#include <string>
+#include <tuple>
+#include <vector>
+
+namespace burnish::runtime {
+
+struct KernelTime {
+  std::string kernel, implementation, node, shapes;
+  int64_t calls = 0;
+  double seconds = 0;  // summed over threads, where several run slices of a batch
+};
+
+/// Time by kernel. Threads may add to it at once.
+class Profile {
+ public:
+  void add(const KernelTime& time);
+  void clear();
+
+  /// The slowest first.
+  std::vector<KernelTime> kernels() const;
+
+ private:
+  mutable std::mutex mutex_;
+  std::map<std::tuple<std::string, std::string, std::string, std::string>, KernelTime> times_;
+};
+
+}  // namespace burnish::runtime

@@ -1,0 +1,21 @@
+#pragma once
+
+#include <cstdint>
+
+namespace burnish::train {
+
+/// PyTorch's formulas and defaults, except that decay is off unless set.
+struct Optimizer {
+  enum class Kind : uint8_t { Sgd, Adam, AdamW };
+
+  Kind kind = Kind::AdamW;
+  double momentum = 0;  // SGD only
+  double weight_decay = 0;
+
+  /// The largest norm of all gradients together. Zero for no limit.
+  double clip = 0;
+
+  double beta1 = 0.9, beta2 = 0.999, epsilon = 1e-8;
+};
+
+}  // namespace burnish::train

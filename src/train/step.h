@@ -1,0 +1,53 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+
+#include "runtime/function.h"
+#include "train/optimizer.h"
+
+namespace burnish::train {
+
+/// What is minimised: the sum of the loss over a batch, divided by its count.
+struct Objective {
+  std::function<ir::Values(const ir::Values& weights, const ir::Values& inputs, ir::Reader&)> predict;
+
+  /// Gives two real scalars: the sum and the count. Sums, not means, so that the slices of a batch add up exactly.
+  std::function<ir::Values(const ir::Values& predictions, const ir::Values& targets)> loss;
+};
+
+/// The first axis of each array is the sample.
+struct Batch {
+  Arrays inputs, targets;
+};
+
+/// The compiled training step. It owns the weights and the optimizer's state.
+class Step {
+ public:
+  /// `decays` says for each weight whether weight decay applies to it. The weights are copied, and the arrays given
+  /// are released one by one as that happens.
+  Step(Objective objective, Arrays weights, std::vector<bool> decays, const Optimizer& optimizer,
+       const runtime::Target& target);
+  Step(const Step&) = delete;
+  Step& operator=(const Step&) = delete;
+  ~Step();
+
+  /// Compiles for batches like this one, and gives the bytes that training will hold in all.
+  size_t prepare(const Batch& batch);
+
+  /// Adds a batch's gradient to the one that the next update uses.
+  void accumulate(const Batch& batch);
+
+  /// Updates the weights from what has accumulated, and gives its mean loss from before the update.
+  /// If that is not finite, the weights stay as they were.
+  double update(double learning_rate);
+
+  /// Copies of the weights as they are now, in the dtypes and layouts that they were given in.
+  Arrays weights() const;
+
+ private:
+  class Implementation;
+  std::unique_ptr<Implementation> implementation_;
+};
+
+}  // namespace burnish::train

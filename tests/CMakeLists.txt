@@ -1,0 +1,11 @@
+find_package(GTest REQUIRED)
+
+# burnish_tests(FOLDER library...) makes one GoogleTest program from the sources in tests/FOLDER.
+function(burnish_tests name)
+  file(GLOB sources CONFIGURE_DEPENDS ${name}/*.cpp)
+  add_executable(${name}_tests ${sources})
+  target_include_directories(${name}_tests PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
+  target_compile_options(${name}_tests PRIVATE -O0)
+  target_link_libraries(${name}_tests PRIVATE ${ARGN} GTest::gmock GTest::gtest_main)
+  add_test(NAME ${name}_tests COMMAND ${name}_tests)
+endfunction()
