@@ -10,6 +10,8 @@
 
 namespace burnish::ir {
 
+using burnish::to_string;
+
 class Node;
 class Op;
 using NodePtr = std::shared_ptr<const Node>;
