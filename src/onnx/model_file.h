@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "graph/tracing.h"
+#include "onnx/item.h"
 
 namespace burnish::importer {
 
@@ -20,6 +21,10 @@ struct Port {
 
   /// The name of each free length, where it has one.
   std::vector<std::string> axis_names;
+
+  /// For a sequence, the members above describe its elements.
+  bool is_sequence = false;
+  bool is_optional = false;
 };
 
 /// A tensor stored in the file.
@@ -46,7 +51,7 @@ class ModelFile {
  public:
   struct Loaded {
     std::shared_ptr<const ModelFile> file;
-    Arrays weights;  // in the order of `weights()`
+    Arrays weights;  // in the order of `weights()`; those from a side file are mapped read-only
   };
 
   /// Both reject what is not a well-formed ONNX model. Unsupported operators are left to `require_supported`.
@@ -68,11 +73,15 @@ class ModelFile {
   /// Builds the outputs. `weights` follows `weights()`: parameters for those that train, and constants for the rest.
   ir::Values trace(const ir::Values& inputs, const ir::Values& weights, ir::Reader& reader) const;
 
+  /// The same, for a model whose inputs or outputs may be sequences or optional.
+  Items trace_items(const Items& inputs, const ir::Values& weights, ir::Reader& reader) const;
+
   /// Writes the file as it was loaded, with these weights, atomically.
   void save(const std::string& path, const Arrays& weights) const;
 
  private:
   struct Contents;
+  static Loaded read(std::span<const std::byte> bytes, const std::string& name, bool is_mapped_file);
   explicit ModelFile(std::unique_ptr<Contents> contents);
   std::unique_ptr<Contents> contents_;
 };

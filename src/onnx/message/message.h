@@ -1,0 +1,36 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <span>
+#include <string>
+
+#include "onnx/description.h"
+
+namespace onnx {
+class ModelProto;
+}
+
+namespace burnish::importer {
+
+/// The protobuf message of a model, with the data of its weights taken out.
+struct Message {
+  std::shared_ptr<const onnx::ModelProto> proto;
+
+  /// For each weight, whether it came from a side file.
+  std::vector<bool> external;
+};
+
+struct ParsedModel {
+  Message message;
+  ModelDef model;
+  Arrays weights;
+};
+
+/// If `path` is given, `bytes` must be a mapping of that file, whose pages are given back as they are copied.
+ParsedModel read_model(std::span<const std::byte> bytes, const std::optional<std::string>& path);
+
+/// Weights that came from side files go to one named `path` + ".data". So do all large ones if the model passes 2 GB.
+void write_model(const Message& message, const Arrays& weights, const std::string& path);
+
+}  // namespace burnish::importer

@@ -1,0 +1,243 @@
+#include <onnx/onnx_pb.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include <set>
+#include <unordered_map>
+
+#include "core/errors.h"
+#include "onnx/message/message.h"
+#include "onnx/message/tensors.h"
+#include "onnx/message/wire.h"
+
+namespace burnish::importer {
+namespace {
+
+using Opsets = std::map<std::string, int64_t>;
+
+std::string domain_of(const std::string& declared) { return declared == "ai.onnx" ? "" : declared; }
+
+template <class Imports>
+Opsets opsets_in(const Imports& imports, Opsets opsets = {}) {
+  for (const auto& entry : imports) opsets[domain_of(entry.domain())] = entry.version();
+  return opsets;
+}
+
+template <class Strings>
+std::vector<Name> names_in(const Strings& strings) {
+  std::vector<Name> names;
+  for (const std::string& text : strings) names.push_back({text});
+  return names;
+}
+
+void describe_port(const onnx::TypeProto& type, Port& port) {
+  if (type.has_optional_type() && !port.is_sequence) {
+    port.is_optional = true;
+    return describe_port(type.optional_type().elem_type(), port);
+  }
+  if (type.has_sequence_type() && !port.is_sequence) {
+    port.is_sequence = true;
+    return describe_port(type.sequence_type().elem_type(), port);
+  }
+  if (type.value_case() == onnx::TypeProto::VALUE_NOT_SET) return;
+  if (!type.has_tensor_type()) reject("only tensors, sequences of tensors and optional values are supported");
+  const auto& tensor = type.tensor_type();
+  if (tensor.elem_type() != onnx::TensorProto::UNDEFINED) port.dtype = dtype_from_onnx(tensor.elem_type());
+  if (!tensor.has_shape()) return;
+  port.shape.emplace();
+  for (const auto& axis : tensor.shape().dim()) {
+    port.shape->push_back(axis.has_dim_value() && axis.dim_value() >= 0 ? axis.dim_value() : -1);
+    port.axis_names.push_back(axis.dim_param());
+  }
+}
+
+class ModelReader {
+ public:
+  ModelReader(std::span<const std::byte> bytes, const std::optional<std::string>& path)
+      : bytes_(bytes), is_mapped_(path.has_value()), external_(path) {}
+
+  ParsedModel read() && {
+    const auto proto = std::make_shared<onnx::ModelProto>();
+    if (!proto->ParseFromString(without_raw_data(bytes_)) || !proto->has_graph() || proto->ir_version() <= 0) {
+      reject("this is not an ONNX model{}; export or copy it again", bytes_.empty() ? " (it is empty)" : "");
+    }
+    if (proto->opset_import().empty()) reject("it names no operator set, so it may be cut short; copy it again");
+    const Opsets model_opsets = opsets_in(proto->opset_import());
+    opsets_ = model_opsets;
+    ModelDef& model = result_.model;
+    model.opset = opsets_.contains("") ? opsets_[""] : 0;
+    take_weights(*proto->mutable_graph());
+    model.graph = read_graph(*proto->mutable_graph());
+    read_ports(proto->graph());
+
+    holds_ranges_ = false;
+    for (onnx::FunctionProto& function : *proto->mutable_functions()) {
+      opsets_ = opsets_in(function.opset_import(), model_opsets);
+      model.functions.push_back(read_function(function));
+    }
+    result_.message.proto = proto;
+    return std::move(result_);
+  }
+
+ private:
+  Array read_data(const onnx::TensorProto& tensor) {
+    if (!holds_ranges_ || !tensor.has_raw_data()) return read_tensor(tensor, external_);
+    ByteRange range{};
+    std::memcpy(&range, tensor.raw_data().data(), sizeof range);
+    Array array = read_tensor(tensor, bytes_.subspan(range.offset, range.size), external_);
+    if (const size_t page = getpagesize(); is_mapped_ && range.size >= 16 * page) {
+      madvise(const_cast<std::byte*>(bytes_.data()) + range.offset / page * page, range.size, MADV_DONTNEED);
+    }
+    return array;
+  }
+
+  void take_weights(onnx::GraphProto& graph) {
+    std::set<std::string> taken;
+    for (const auto& [tensor, name] : stored_weights(graph)) {
+      try {
+        result_.weights.push_back(read_data(*tensor));
+      } catch (...) {
+        ir::rethrow_at(fmt::format("tensor '{}'", name));
+      }
+      // Sibling subgraphs may use one name for different tensors.
+      std::string unique = name;
+      for (size_t copy = 2; !taken.insert(unique).second; ++copy) unique = fmt::format("{}#{}", name, copy);
+      weight_numbers_[tensor] = result_.model.weights.size();
+      result_.model.weights.push_back({unique, result_.weights.back().type()});
+      result_.message.external.push_back(tensor->data_location() == onnx::TensorProto::EXTERNAL);
+      clear_data(*tensor);
+    }
+  }
+
+  Attribute read_attribute(onnx::AttributeProto& attribute) {
+    using Proto = onnx::AttributeProto;
+    const std::string& name = attribute.name();
+    if (!attribute.ref_attr_name().empty()) return {name, AttributeReference{attribute.ref_attr_name()}};
+    if (attribute.has_g()) return {name, std::make_shared<const GraphDef>(read_graph(*attribute.mutable_g()))};
+    if (attribute.has_sparse_tensor()) return {name, read_dense(attribute.sparse_tensor(), external_)};
+    if (attribute.has_t() && attribute.t().data_type() != onnx::TensorProto::STRING) {
+      Array array = read_data(attribute.t());
+      store_inline(array, *attribute.mutable_t());
+      return {name, std::move(array)};
+    }
+    switch (attribute.type()) {
+      case Proto::INT:
+        return {name, int64_t{attribute.i()}};
+      case Proto::FLOAT:
+        return {name, double{attribute.f()}};
+      case Proto::STRING:
+        return {name, attribute.s()};
+      case Proto::INTS:
+        return {name, Axes(attribute.ints().begin(), attribute.ints().end())};
+      case Proto::FLOATS:
+        return {name, std::vector<double>(attribute.floats().begin(), attribute.floats().end())};
+      case Proto::STRINGS:
+        return {name, std::vector<std::string>(attribute.strings().begin(), attribute.strings().end())};
+      default:
+        return {name};
+    }
+  }
+
+  NodeDef read_node(onnx::NodeProto& proto) {
+    NodeDef node{.name = proto.name(),
+                 .domain = domain_of(proto.domain()),
+                 .op = proto.op_type(),
+                 .overload = proto.overload(),
+                 .inputs = names_in(proto.input()),
+                 .outputs = names_in(proto.output())};
+    if (const auto found = opsets_.find(node.domain); found != opsets_.end()) node.opset = found->second;
+    try {
+      for (onnx::AttributeProto& attribute : *proto.mutable_attribute()) {
+        node.attributes.push_back(read_attribute(attribute));
+      }
+    } catch (...) {
+      ir::rethrow_at(node.origin());
+    }
+    return node;
+  }
+
+  GraphDef read_graph(onnx::GraphProto& proto) {
+    GraphDef graph;
+    std::set<std::string> stored;
+    for (const onnx::TensorProto& tensor : proto.initializer()) {
+      stored.insert(tensor.name());
+      if (const auto weight = weight_numbers_.find(&tensor); weight != weight_numbers_.end()) {
+        graph.weights.push_back({{tensor.name()}, weight->second});
+      } else if (tensor.data_type() == onnx::TensorProto::STRING) {
+        result_.model.obstacles.push_back(fmt::format("tensor '{}' holds strings", tensor.name()));
+        graph.nodes.push_back({.op = "Constant", .opset = 1, .outputs = {{tensor.name()}}});
+      } else {
+        graph.nodes.push_back(constant_node(tensor.name(), read_data(tensor)));
+      }
+    }
+    for (const onnx::SparseTensorProto& tensor : proto.sparse_initializer()) {
+      stored.insert(tensor.values().name());
+      graph.nodes.push_back(constant_node(tensor.values().name(), read_dense(tensor, external_)));
+    }
+    // Old exporters list the weights among the inputs.
+    for (const onnx::ValueInfoProto& input : proto.input()) {
+      if (!stored.contains(input.name())) graph.inputs.push_back({input.name()});
+    }
+    for (const onnx::ValueInfoProto& output : proto.output()) graph.outputs.push_back({output.name()});
+    for (onnx::NodeProto& node : *proto.mutable_node()) {
+      const auto weight = weight_numbers_.find(node.attribute_size() == 1 ? &node.attribute(0).t() : nullptr);
+      if (weight != weight_numbers_.end()) {
+        graph.weights.push_back({{node.output(0)}, weight->second});
+      } else {
+        graph.nodes.push_back(read_node(node));
+      }
+    }
+    return graph;
+  }
+
+  static NodeDef constant_node(const std::string& name, const Array& value) {
+    return {.op = "Constant", .opset = 1, .outputs = {{name}}, .attributes = {{"value", value}}};
+  }
+
+  FunctionDef read_function(onnx::FunctionProto& proto) {
+    FunctionDef function{domain_of(proto.domain()), proto.name(), proto.overload()};
+    for (auto& attribute : *proto.mutable_attribute_proto()) function.defaults.push_back(read_attribute(attribute));
+    function.body.inputs = names_in(proto.input());
+    function.body.outputs = names_in(proto.output());
+    for (onnx::NodeProto& node : *proto.mutable_node()) function.body.nodes.push_back(read_node(node));
+    return function;
+  }
+
+  Port read_port(const onnx::ValueInfoProto& declared) {
+    Port port{declared.name()};
+    try {
+      describe_port(declared.type(), port);
+    } catch (const InputError& error) {
+      result_.model.obstacles.push_back(fmt::format("'{}': {}", port.name, error.what()));
+    }
+    return port;
+  }
+
+  void read_ports(const onnx::GraphProto& graph) {
+    ModelDef& model = result_.model;
+    for (const onnx::ValueInfoProto& input : graph.input()) {
+      const size_t next = model.inputs.size();
+      if (next < model.graph.inputs.size() && model.graph.inputs[next].text == input.name()) {
+        model.inputs.push_back(read_port(input));
+      }
+    }
+    for (const onnx::ValueInfoProto& output : graph.output()) model.outputs.push_back(read_port(output));
+    if (model.outputs.empty()) reject("its graph has no outputs; export it again");
+  }
+
+  std::span<const std::byte> bytes_;
+  bool is_mapped_;
+  ExternalData external_;
+  bool holds_ranges_ = true;  // see without_raw_data
+  Opsets opsets_;
+  std::unordered_map<const onnx::TensorProto*, size_t> weight_numbers_;
+  ParsedModel result_;
+};
+
+}  // namespace
+
+ParsedModel read_model(std::span<const std::byte> bytes, const std::optional<std::string>& path) {
+  return ModelReader(bytes, path).read();
+}
+
+}  // namespace burnish::importer

@@ -1,0 +1,90 @@
+#include "onnx/message/wire.h"
+
+#include <cstdint>
+
+#include "core/errors.h"
+
+namespace burnish::importer {
+namespace {
+
+enum class Part : uint8_t { Model, Graph, Node, Attribute, Tensor, RawData, Other };
+enum WireType : uint8_t { kVarint = 0, kFixed64 = 1, kDelimited = 2, kFixed32 = 5 };
+
+// The field numbers are those of onnx.proto.
+Part child_of(Part parent, uint64_t field) {
+  using enum Part;
+  if ((parent == Model && field == 7) || (parent == Attribute && field == 6)) return Graph;
+  if (parent == Graph && field == 1) return Node;
+  if (parent == Node && field == 5) return Attribute;
+  if ((parent == Graph || parent == Attribute) && field == 5) return Tensor;
+  return parent == Tensor && field == 9 ? RawData : Other;
+}
+
+[[noreturn]] void reject_at(size_t position) {
+  reject("this is not an ONNX model, or it is cut short (it stops making sense at byte {}); export or copy it again",
+         position);
+}
+
+void append_varint(std::string& text, uint64_t value) {
+  for (; value >= 0x80; value >>= 7) text += static_cast<char>(value | 0x80);
+  text += static_cast<char>(value);
+}
+
+uint64_t take_varint(const char* bytes, size_t& position, size_t end) {
+  uint64_t value = 0;
+  for (int shift = 0; shift < 64 && position < end; shift += 7) {
+    const auto byte = static_cast<uint8_t>(bytes[position++]);
+    value |= static_cast<uint64_t>(byte & 0x7F) << shift;
+    if (byte < 0x80) return value;
+  }
+  reject_at(position);
+}
+
+// Moves to a field's contents, and gives their size.
+size_t take_size(uint64_t tag, const char* bytes, size_t& position, size_t end) {
+  switch (tag & 7) {
+    case kVarint:
+      take_varint(bytes, position, end);
+      return 0;
+    case kFixed64:
+      return 8;
+    case kDelimited:
+      return take_varint(bytes, position, end);
+    case kFixed32:
+      return 4;
+    default:
+      reject_at(position);
+  }
+}
+
+std::string strip(Part part, const char* bytes, ByteRange range, int depth) {
+  constexpr int kDeepest = 100;  // protobuf's own limit
+  if (part == Part::RawData) return {reinterpret_cast<const char*>(&range), sizeof range};
+  if (depth > kDeepest) reject("its graphs are nested too deeply to read");
+  std::string result;
+  const size_t end = range.offset + range.size;
+  for (size_t position = range.offset; position < end;) {
+    const size_t start = position;
+    const uint64_t tag = take_varint(bytes, position, end);
+    const size_t size = take_size(tag, bytes, position, end);
+    if (tag >> 3 == 0 || tag > UINT32_MAX || size > end - position) reject_at(start);
+    if (const Part child = child_of(part, tag >> 3); child != Part::Other && (tag & 7) == kDelimited) {
+      const std::string stripped = strip(child, bytes, {position, size}, depth + 1);
+      append_varint(result, tag);
+      append_varint(result, stripped.size());
+      result += stripped;
+    } else {
+      result.append(bytes + start, position + size - start);
+    }
+    position += size;
+  }
+  return result;
+}
+
+}  // namespace
+
+std::string without_raw_data(std::span<const std::byte> model) {
+  return strip(Part::Model, reinterpret_cast<const char*>(model.data()), {0, model.size()}, 0);
+}
+
+}  // namespace burnish::importer

@@ -1,0 +1,21 @@
+#pragma once
+
+#include "onnx/registry.h"
+
+namespace burnish::importer {
+
+// Each is defined in the file of its name, and called by registry().
+void add_activations(Registry& registry);
+void add_arithmetic(Registry& registry);
+void add_casts(Registry& registry);
+void add_constants(Registry& registry);
+void add_convolutions(Registry& registry);
+void add_indexing(Registry& registry);
+void add_matrices(Registry& registry);
+void add_normalization(Registry& registry);
+void add_pooling(Registry& registry);
+void add_reductions(Registry& registry);
+void add_shapes(Registry& registry);
+void add_slices(Registry& registry);
+
+}  // namespace burnish::importer
