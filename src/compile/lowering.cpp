@@ -1,0 +1,187 @@
+#include "compile/lowering.h"
+
+#include <algorithm>
+
+#include "backend/fused_ops.h"
+#include "compile/memory_plan.h"
+#include "compile/schedule.h"
+#include "core/errors.h"
+#include "graph/leaves.h"
+#include "graph/views.h"
+
+namespace burnish::compile {
+namespace {
+
+using Home = Buffer::Home;
+
+// Where a value's elements are.
+struct Placement {
+  size_t buffer;
+  DType dtype;
+  Layout layout;
+};
+using Placements = std::vector<Placement>;
+
+class Lowering {
+ public:
+  Lowering(const backend::Backend& backend, int threads) : backend_(backend), threads_(threads) {}
+
+  Plan run(const ir::Graph& graph, const PlanOptions& options) && {
+    // Input i is buffer i.
+    for (size_t i = 0; i < graph.inputs.size(); ++i) {
+      places_[graph.inputs[i]] = new_buffer(graph.inputs[i].type(), {.home = Home::Input, .place = i});
+    }
+    for (const ir::NodePtr& node : schedule(options.checks, graph.outputs)) {
+      origin_ = node->origin();
+      try {
+        lower_node(node);
+      } catch (...) {
+        ir::rethrow_at(origin_);
+      }
+    }
+    origin_.clear();
+    bind_outputs(graph.outputs, options.overwrites);
+    drop_unused_constants();
+    return std::move(plan_);
+  }
+
+ private:
+  Placement new_buffer(const Type& type, Buffer buffer) {
+    buffer.bytes = type.bytes();
+    plan_.buffers.push_back(std::move(buffer));
+    return {plan_.buffers.size() - 1, type.dtype, Layout::dense(type.shape)};
+  }
+
+  void lower_node(const ir::NodePtr& node) {
+    if (node->as<ir::Parameter>() != nullptr) {
+      if (!places_.contains({node, 0})) fail("the graph uses a traced value that is not one of its inputs");
+    } else if (const auto* leaf = node->as<ir::Constant>()) {
+      places_[{node, 0}] = new_buffer(leaf->value.type(), {.home = Home::Constant, .constant = leaf->value.storage()});
+    } else if (const auto* view = node->as<ir::View>()) {
+      Placement place = places_.at(node->inputs()[0]);
+      if (!view->layout(place.layout)) place = densify(node->inputs()[0]);
+      place.layout = *view->layout(place.layout);
+      places_[{node, 0}] = place;
+    } else {
+      Placements inputs;
+      for (const ir::Value& input : node->inputs()) inputs.push_back(places_.at(input));
+      Placements results = emit(node->shared_op(), inputs, node->types(), true);
+      if (results.empty()) {
+        std::ranges::transform(node->inputs(), inputs.begin(), [&](const ir::Value& input) { return densify(input); });
+        results = emit(node->shared_op(), inputs, node->types(), true);
+      }
+      if (results.empty()) fail("the {} back end has no kernel for {}", backend_.name(), node->op().name());
+      for (int index = 0; index < std::ssize(results); ++index) places_[{node, index}] = results[index];
+    }
+  }
+
+  Placement copy(const Placement& from, bool may_precompute) {
+    return emit(std::make_shared<const backend::Copy>(), {from}, {{from.dtype, from.layout.shape}}, may_precompute)
+        .at(0);
+  }
+
+  Placement densify(const ir::Value& value) {
+    const Placement& place = places_.at(value);
+    if (place.layout.is_dense()) return place;
+    if (!dense_copies_.contains(value)) dense_copies_[value] = copy(place, true);
+    return dense_copies_[value];
+  }
+
+  // Gives nothing if the back end cannot read these layouts.
+  Placements emit(const ir::OpPtr& op, const Placements& inputs, const Types& types, bool may_precompute) {
+    Launch launch{.request = {op, {}, types, threads_}, .origin = origin_};
+    for (const Placement& input : inputs) {
+      const size_t offset = input.layout.offset * size_of(input.dtype);
+      backend::OperandSpec spec{input.dtype, {input.layout.shape, input.layout.strides}};
+      if (const auto& constant = plan_.buffers[input.buffer].constant) {
+        spec.constant = {constant, static_cast<const std::byte*>(constant.get()) + offset};
+      }
+      may_precompute = may_precompute && spec.constant;
+      launch.request.inputs.push_back(std::move(spec));
+      launch.inputs.push_back({input.buffer, offset});
+    }
+    const bool has_work = std::ranges::any_of(types, [](const Type& type) { return type.size() > 0; });
+    if (has_work) {
+      launch.kernel = backend_.make_kernel(launch.request);
+      if (!launch.kernel) return {};
+    }
+    Placements results;
+    for (const Type& type : types) {
+      const bool is_fixed = may_precompute || !has_work;
+      results.push_back(
+          new_buffer(type, is_fixed ? Buffer{Home::Constant, 0, 0, backend_.allocate(type.bytes())} : Buffer{}));
+      launch.outputs.push_back(results.back().buffer);
+    }
+    if (has_work && may_precompute) {
+      precompute(launch);
+    } else if (has_work) {
+      if (const size_t bytes = launch.kernel->scratch_bytes(); bytes > 0) {
+        launch.scratch = plan_.buffers.size();
+        plan_.buffers.push_back({.bytes = bytes});
+      }
+      plan_.launches.push_back(std::move(launch));
+    }
+    return results;
+  }
+
+  void precompute(const Launch& launch) const {
+    std::vector<void*> pointers;
+    for (const auto& input : launch.request.inputs) pointers.push_back(const_cast<void*>(input.constant.get()));
+    for (const size_t output : launch.outputs) pointers.push_back(plan_.buffers[output].constant.get());
+    const auto scratch = backend_.allocate(launch.kernel->scratch_bytes());
+    launch.kernel->launch({pointers.data(), pointers.data() + launch.inputs.size(), scratch.get()});
+  }
+
+  // A kernel writes straight into the caller's output where it can; other outputs are copied there.
+  void bind_outputs(const ir::Values& outputs, const std::vector<int>& overwrites) {
+    plan_.outputs = ir::types_of(outputs);
+    Placements results;
+    for (size_t i = 0; i < outputs.size(); ++i) {
+      Placement place = places_.at(outputs[i]);
+      const Buffer& buffer = plan_.buffers[place.buffer];
+      if (buffer.home != Home::Arena || buffer.bytes != plan_.outputs[i].bytes() || !place.layout.is_dense()) {
+        place = copy(place, false);
+      }
+      bind(place, i);
+      results.push_back(place);
+    }
+    const Lifetimes lifetimes = lifetimes_in(plan_);
+    for (size_t i = 0; i < std::min(overwrites.size(), outputs.size()); ++i) {
+      if (overwrites[i] < 0 || outputs[i].size() == 0) continue;
+      const Lifetime& written = lifetimes[results[i].buffer];
+      const int64_t last_read = lifetimes[overwrites[i]].last;
+      if (last_read < written.first) continue;
+      if (last_read == written.first && may_share(plan_, plan_.launches[last_read], results[i].buffer, overwrites[i])) {
+        continue;
+      }
+      plan_.buffers[results[i].buffer].home = Home::Arena;
+      bind(copy(results[i], false), i);
+    }
+  }
+
+  void bind(const Placement& place, size_t output) {
+    plan_.buffers[place.buffer].home = Home::Output;
+    plan_.buffers[place.buffer].place = output;
+  }
+
+  void drop_unused_constants() {
+    const Lifetimes lifetimes = lifetimes_in(plan_);
+    for (size_t i = 0; i < lifetimes.size(); ++i) {
+      if (lifetimes[i].last < 0) plan_.buffers[i].constant.reset();
+    }
+  }
+
+  const backend::Backend& backend_;
+  int threads_;
+  Plan plan_;
+  std::string origin_;
+  std::unordered_map<ir::Value, Placement> places_, dense_copies_;
+};
+
+}  // namespace
+
+Plan lower(const ir::Graph& graph, const backend::Backend& backend, const PlanOptions& options) {
+  return Lowering(backend, options.threads).run(graph, options);
+}
+
+}  // namespace burnish::compile

@@ -1,0 +1,34 @@
+#pragma once
+
+#include "backend/backend.h"
+#include "graph/node.h"
+
+// Each pass takes a graph's outputs and gives those of an equal graph over the same parameters.
+namespace burnish::compile {
+
+/// Computes small constants, drops operations that change nothing, and moves broadcasts after element-wise work.
+ir::Values simplify(const ir::Values& outputs);
+
+/// Merges nodes with the same op and operands.
+ir::Values merge_common(const ir::Values& outputs);
+
+/// Moves transposes towards the outputs, where they cancel. This is what keeps a whole network channels-last.
+ir::Values sink_transposes(const ir::Values& outputs);
+
+/// Clamps after a max-pool instead of before it, on fewer elements.
+ir::Values pool_before_clamping(const ir::Values& outputs);
+
+/// Decomposes the composites that the back end has no kernel for, and reduces one run of axes at a time.
+ir::Values legalize(const ir::Values& outputs, const backend::Backend& backend);
+
+ir::Values fuse_epilogues(const ir::Values& outputs, const backend::Backend& backend);
+ir::Values fuse_elementwise(const ir::Values& outputs, const backend::Backend& backend);
+
+/// The passes that keep a graph differentiable and know no back end. Run before differentiating, they shape the
+/// backward pass too.
+ir::Values canonicalize(const ir::Values& outputs);
+
+/// Every pass, in order.
+ir::Values optimize(const ir::Values& outputs, const backend::Backend& backend);
+
+}  // namespace burnish::compile

@@ -1,0 +1,57 @@
+#include <algorithm>
+
+#include "compile/passes.h"
+#include "graph/builder.h"
+#include "graph/graph.h"
+
+namespace burnish::compile {
+namespace {
+
+using namespace ir;
+
+// Keeps a broadcast outermost, where later passes look for it.
+Value reorder(const Value& x, const Axes& order) {
+  if (x.made_by<Broadcast>() == nullptr) return transpose(x, order);
+  return broadcast_to(transpose(x.input(0), order), permuted(x.shape(), order));
+}
+
+Values sink(const NodePtr& node, const Values& inputs) {
+  // The first operand that is a whole computed tensor sets the layout.
+  const auto leader = std::ranges::find_if(
+      inputs, [](const Value& input) { return input.made_by<Broadcast>() == nullptr && !input.node()->is_static(); });
+  const auto* leading = leader == inputs.end() ? nullptr : leader->made_by<Transpose>();
+  if (leading == nullptr) return {};
+  const Axes& order = leading->order;
+  const Axes inverse = inverse_permutation(order);
+  const auto operands = [&] {
+    Values values;
+    for (const Value& input : inputs) values.push_back(reorder(input, inverse));
+    return values;
+  };
+
+  Value result;
+  if (node->as<Transpose>() != nullptr) return {transpose(inputs[0], node->as<Transpose>()->order)};
+  if (node->as<Elementwise>() != nullptr || node->as<Convert>() != nullptr) {
+    result = ir::apply(node->shared_op(), operands())[0];
+  } else if (const auto* reduction = node->as<Reduce>()) {
+    result = reduce(reduction->fn, leader->input(0), permuted(order, reduction->axes), true);
+  } else if (const auto* part = node->as<Slice>()) {
+    result = slice(leader->input(0), part->region.transposed(inverse));
+  } else if (const auto* padding = node->as<Embed>()) {
+    result = embed(leader->input(0), padding->region.transposed(inverse), permuted(padding->shape, inverse));
+  } else if (const auto* joined = node->as<Concat>()) {
+    result = concat(operands(), order[joined->axis]);
+  } else if (const auto* lookup = node->as<Gather>();
+             lookup != nullptr && leader == inputs.begin() && inputs[1].rank() == 1) {
+    result = gather(leader->input(0), inputs[1], order[lookup->axis]);
+  } else {
+    return {};
+  }
+  return {transpose(result, order)};
+}
+
+}  // namespace
+
+ir::Values sink_transposes(const ir::Values& outputs) { return ir::rewrite(outputs, sink); }
+
+}  // namespace burnish::compile

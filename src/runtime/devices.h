@@ -1,0 +1,12 @@
+#pragma once
+
+#include <string>
+
+#include "backend/backend.h"
+
+namespace burnish::runtime {
+
+/// The back end for a device name. Rejects one that is unknown or absent.
+const backend::Backend& backend_for(const std::string& device);
+
+}  // namespace burnish::runtime

@@ -1,0 +1,136 @@
+#include "runtime/function.h"
+
+#include <algorithm>
+#include <list>
+#include <mutex>
+
+#include "core/errors.h"
+#include "graph/leaves.h"
+#include "runtime/arena_pool.h"
+#include "runtime/devices.h"
+#include "runtime/guards.h"
+#include "runtime/kernel_trace.h"
+
+namespace burnish::runtime {
+namespace {
+
+// Enough for every length of a padded text batch. Plans share their weights and arenas, so each is small.
+constexpr size_t kCachedPlans = 160;
+
+// A plan, and the calls that it is good for.
+struct Specialization {
+  Types inputs;
+  Arrays guarded;
+  compile::Plan plan;
+
+  bool may_serve(const Arrays& arrays, const Arrays& answers) const {
+    return std::ranges::equal(inputs, arrays, {}, {}, &Array::type) && answers.size() <= guarded.size() &&
+           std::equal(answers.begin(), answers.end(), guarded.begin(), std::mem_fn(&Array::identical));
+  }
+};
+
+}  // namespace
+
+class Function::Implementation {
+ public:
+  Implementation(ir::Traceable body, const Target& target, std::vector<int> overwrites)
+      : body_(std::move(body)),
+        backend_(backend_for(target.device)),
+        threads_(target.threads),
+        overwrites_(std::move(overwrites)),
+        hook_(launch_hook_for(target)),
+        arenas_(ArenaPool::of(backend_)) {}
+
+  // A plan runs its guards first. Each that fails settles one more answer, by which the next plan is chosen.
+  void run(const Arrays& inputs, Arrays& outputs) {
+    constexpr int kMostAttempts = 10000;
+    Arrays answers;
+    for (int attempt = 0; attempt < kMostAttempts; ++attempt) {
+      const auto chosen = specialize(inputs, answers);
+      try {
+        return execute(chosen->plan, inputs, outputs, overwrites_);
+      } catch (const GuardFailure& failure) {
+        answers.assign(chosen->guarded.begin(), chosen->guarded.begin() + static_cast<int64_t>(failure.position));
+        answers.push_back(failure.found);
+      }
+    }
+    fail("a shape or condition changes from one evaluation to the next, so the graph cannot be compiled");
+  }
+
+  std::shared_ptr<const Specialization> specialize(const Arrays& inputs, const Arrays& answers) {
+    const std::scoped_lock lock(mutex_);
+    const auto found =
+        std::ranges::find_if(cache_, [&](const auto& entry) { return entry->may_serve(inputs, answers); });
+    if (found != cache_.end()) {
+      cache_.splice(cache_.begin(), cache_, found);
+    } else {
+      cache_.push_front(trace(inputs, answers));
+      if (cache_.size() > kCachedPlans) cache_.pop_back();
+    }
+    return cache_.front();
+  }
+
+ private:
+  std::shared_ptr<const Specialization> trace(const Arrays& inputs, const Arrays& answers) const {
+    const Types types = types_of(inputs);
+    const ir::Values parameters = ir::parameters(types);
+    GuardingReader reader(parameters, inputs, answers, [&](const ir::Graph& graph, const Arrays& arrays) {
+      Arrays results;
+      execute(compile::make_plan(graph, backend_, {threads_}), arrays, results, {});
+      return results;
+    });
+    const ir::Values results = body_(parameters, reader);
+    for (size_t i = 0; i < overwrites_.size(); ++i) {
+      if (overwrites_[i] >= 0 && results.at(i).type() != types.at(overwrites_[i])) {
+        fail("output {} cannot overwrite input {}: their types differ", i, overwrites_[i]);
+      }
+    }
+    return std::make_shared<const Specialization>(
+        types, reader.guarded_contents(),
+        compile::make_plan({parameters, results}, backend_, {threads_, overwrites_, reader.guards()}));
+  }
+
+  void execute(const compile::Plan& plan, const Arrays& inputs, Arrays& outputs,
+               const std::vector<int>& overwrites) const {
+    outputs.resize(plan.outputs.size());
+    std::vector<void*> pointers;
+    pointers.reserve(inputs.size() + outputs.size());
+    for (const Array& input : inputs) pointers.push_back(input.data());
+    for (size_t i = 0; i < outputs.size(); ++i) {
+      if (i < overwrites.size() && overwrites[i] >= 0) {
+        outputs[i] = inputs[overwrites[i]];
+      } else if (!outputs[i] || outputs[i].type() != plan.outputs[i]) {
+        outputs[i] = Array(plan.outputs[i], backend_.allocate(plan.outputs[i].bytes()));
+      }
+      pointers.push_back(outputs[i].data());
+    }
+    const ArenaPool::Loan arena(*arenas_, plan.arena_bytes);
+    plan.run(pointers.data(), pointers.data() + inputs.size(), arena.data(), hook_);
+  }
+
+  ir::Traceable body_;
+  const backend::Backend& backend_;
+  int threads_;
+  std::vector<int> overwrites_;
+  compile::LaunchHook hook_;
+  std::shared_ptr<ArenaPool> arenas_;
+  std::mutex mutex_;
+  std::list<std::shared_ptr<const Specialization>> cache_;  // the most recently used first
+};
+
+Function::Function(ir::Traceable body, const Target& target, std::vector<int> overwrites)
+    : implementation_(std::make_shared<Implementation>(std::move(body), target.resolved(), std::move(overwrites))) {}
+
+Arrays Function::operator()(const Arrays& inputs) const {
+  Arrays outputs;
+  run(inputs, outputs);
+  return outputs;
+}
+
+void Function::run(const Arrays& inputs, Arrays& outputs) const { implementation_->run(inputs, outputs); }
+
+size_t Function::arena_bytes(const Arrays& inputs) const {
+  return implementation_->specialize(inputs, {})->plan.arena_bytes;
+}
+
+}  // namespace burnish::runtime

@@ -1,0 +1,16 @@
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "backend/backend.h"
+
+namespace burnish::runtime {
+
+/// What the reference evaluator gives for a launch's operands.
+Arrays reference_results(const backend::KernelRequest& request, const backend::Arguments& arguments);
+
+/// Describes the first element of a launch's outputs that is further from `expected` than rounding explains.
+std::optional<std::string> first_difference(const Arrays& expected, const backend::Arguments& arguments);
+
+}  // namespace burnish::runtime

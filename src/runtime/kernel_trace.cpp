@@ -1,0 +1,73 @@
+#include "runtime/kernel_trace.h"
+
+#include <algorithm>
+#include <chrono>
+#include <cstdio>
+#include <cstdlib>
+
+#include "core/errors.h"
+#include "runtime/kernel_check.h"
+
+namespace burnish::runtime {
+namespace {
+
+bool is_verbose() {
+  const char* setting = std::getenv("BURNISH_VERBOSE");
+  return setting != nullptr && *setting != '\0' && std::string_view(setting) != "0";
+}
+
+// Commas separate the fields of a line, so a shape is written as 2x3.
+std::string shapes_of(const backend::KernelRequest& request) {
+  std::string text;
+  const auto add = [&](const Shape& shape) {
+    const std::string listed = to_string(shape);
+    text += shape.empty() ? "scalar" : listed.substr(1, listed.size() - 2);
+    text += ' ';
+  };
+  for (const auto& input : request.inputs) {
+    if (!input.layout.is_uniform() || request.inputs.size() == 1) add(input.layout.shape);
+  }
+  text += "-> ";
+  for (const Type& output : request.outputs) add(output.shape);
+  text.pop_back();
+  std::ranges::replace(text, ',', 'x');
+  return text;
+}
+
+KernelTime describe(const compile::Launch& launch) {
+  std::string node = launch.origin;
+  std::ranges::replace_if(node, [](unsigned char c) { return c == ',' || c < ' '; }, '_');
+  return {std::string(launch.request.op->name()), std::string(launch.kernel->implementation()), node,
+          shapes_of(launch.request), 1};
+}
+
+void write_line(std::string_view event, const std::string& device, const KernelTime& time, std::string_view ending) {
+  const std::string line = fmt::format("burnish_verbose,{},{},{},{},{},{}{}\n", event, device, time.kernel,
+                                       time.implementation, time.node, time.shapes, ending);
+  std::fputs(line.c_str(), stderr);
+  std::fflush(stderr);
+}
+
+}  // namespace
+
+compile::LaunchHook launch_hook_for(const Target& target) {
+  const bool verbose = is_verbose();
+  if (!verbose && !target.profile && !target.check_kernels) return {};
+  return [verbose, target](const compile::Launch& launch, const backend::Arguments& arguments) {
+    KernelTime time = describe(launch);
+    if (verbose) write_line("start", target.device, time, "");
+    // The reference goes first, since the kernel may write over its operands.
+    const Arrays expected = target.check_kernels ? reference_results(launch.request, arguments) : Arrays();
+    const auto start = std::chrono::steady_clock::now();
+    launch.kernel->launch(arguments);
+    time.seconds = std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
+    if (const auto difference = first_difference(expected, arguments)) {
+      fail("the kernel {} ({}) for {} with shapes {} is wrong: {}", time.kernel, time.implementation,
+           time.node.empty() ? "an unnamed node" : time.node, time.shapes, *difference);
+    }
+    if (verbose) write_line("exec", target.device, time, fmt::format(",{:.6f}", time.seconds * 1e3));
+    if (target.profile) target.profile->add(time);
+  };
+}
+
+}  // namespace burnish::runtime

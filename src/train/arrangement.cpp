@@ -1,0 +1,75 @@
+#include "train/arrangement.h"
+
+#include <algorithm>
+#include <cmath>
+#include <cstdlib>
+
+#include "core/errors.h"
+#include "graph/builder.h"
+#include "graph/graph.h"
+
+namespace burnish::train {
+namespace {
+
+double distance(const Array& a, const Array& b) {
+  double squares = 0;
+  for (int64_t i = 0; i < a.size(); ++i) squares += std::pow(a.get<double>(i) - b.get<double>(i), 2);
+  return std::sqrt(squares);
+}
+
+}  // namespace
+
+int64_t Arrangement::slice_rows(int64_t rows, int64_t bytes_per_row) const {
+  if (slice_bytes == 0) return rows;
+  const int64_t wanted = ceil_div(slice_bytes, std::max<int64_t>(bytes_per_row, 1));
+  return ceil_div(rows, std::max<int64_t>(rows / wanted, 1));
+}
+
+Footprint footprint_of(const ir::Values& predictions) {
+  Footprint footprint;
+  for (const ir::NodePtr& node : ir::topological_order(predictions)) {
+    if (node->as<ir::BilinearOp>() == nullptr) continue;
+    footprint.activation_bytes += static_cast<int64_t>(node->types()[0].bytes());
+    const ir::Value* weight = &node->inputs()[1];
+    while (weight->made_by<ir::View>() != nullptr) weight = &weight->input(0);
+    if (weight->node()->inputs().empty()) footprint.weight_bytes += static_cast<int64_t>(weight->type().bytes());
+  }
+  return footprint;
+}
+
+// Every slice reads all the weights twice and adds to all their gradients, so it must hold enough rows to pay for that.
+// Beyond that, the smaller a slice, the more of it stays in cache.
+Arrangement arrange(const Footprint& footprint, int64_t rows, int threads) {
+  constexpr int64_t kSmallestSlice = 1 << 20;
+  constexpr int64_t kActivationsPerWeight = 1;
+  const int64_t slice_bytes = std::max(kSmallestSlice, kActivationsPerWeight * footprint.weight_bytes);
+  if (const char* e = std::getenv("TUNE_LANES")) return {atoi(e), atol(std::getenv("TUNE_SLICE")) << 10};
+  if (rows >= threads && footprint.activation_bytes >= slice_bytes * threads) return {threads, slice_bytes};
+  return {};
+}
+
+bool samples_are_independent(const runtime::Function& predict, const Arrays& weights, const Arrays& inputs) {
+  // Rounding moves a prediction by about a millionth; mixing samples moves it by a good part of their difference.
+  constexpr double kAgreement = 1e-3;
+  const auto predict_rows = [&](int64_t first, int64_t count) {
+    Arrays arguments = weights;
+    for (const Array& input : inputs) arguments.push_back(input.rows(first, count));
+    return predict(arguments);
+  };
+  try {
+    const Arrays together = predict_rows(0, 2);
+    const Arrays apart[] = {predict_rows(0, 1), predict_rows(1, 1)};
+    for (size_t i = 0; i < together.size(); ++i) {
+      if (together[i].rank() == 0 || together[i].shape()[0] != 2) return false;
+      const Array rows[] = {together[i].rows(0, 1), together[i].rows(1, 1)};
+      if (apart[0][i].type() != rows[0].type() || apart[1][i].type() != rows[1].type()) return false;
+      const double error = distance(rows[0], apart[0][i]) + distance(rows[1], apart[1][i]);
+      if (!(error < kAgreement * distance(rows[0], rows[1]))) return false;
+    }
+    return true;
+  } catch (const InputError&) {
+    return false;
+  }
+}
+
+}  // namespace burnish::train

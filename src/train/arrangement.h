@@ -1,0 +1,34 @@
+#pragma once
+
+#include "train/step.h"
+
+namespace burnish::train {
+
+/// How a batch is cut up. Either each thread is a lane with gradients of its own and single-threaded kernels, or there
+/// is one lane whose kernels use every thread. A lane takes its share a slice at a time.
+struct Arrangement {
+  int lanes = 1;
+
+  /// The activations that a slice should hold. Zero for the whole batch at once.
+  int64_t slice_bytes = 0;
+
+  /// The rows of a slice, for a lane's share of `rows` rows with this many bytes of activations each.
+  int64_t slice_rows(int64_t rows, int64_t bytes_per_row) const;
+};
+
+/// The sizes that the choice rests on.
+struct Footprint {
+  int64_t activation_bytes = 0;  // of the whole batch
+  int64_t weight_bytes = 0;      // those that each slice reads whole, so not embedding tables
+};
+
+Footprint footprint_of(const ir::Values& predictions);
+
+/// The best arrangement if samples are independent. It depends on nothing measured, so that runs repeat bit for bit.
+Arrangement arrange(const Footprint& footprint, int64_t rows, int threads);
+
+/// True if two samples of the batch give the same predictions apart as together. `predict` takes `weights` and then the
+/// inputs. False also where the model refuses other batch sizes, or the two cannot be told apart.
+bool samples_are_independent(const runtime::Function& predict, const Arrays& weights, const Arrays& inputs);
+
+}  // namespace burnish::train

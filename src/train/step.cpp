@@ -1,0 +1,235 @@
+#include "train/step.h"
+
+#include <cmath>
+#include <numeric>
+#include <utility>
+
+#include "autodiff/vjp.h"
+#include "backend/threads.h"
+#include "compile/passes.h"
+#include "core/errors.h"
+#include "graph/builder.h"
+#include "graph/graph.h"
+#include "train/arrangement.h"
+#include "train/stored_weights.h"
+#include "train/update.h"
+
+namespace burnish::train {
+namespace {
+
+using ir::Values;
+
+Values part_of(const Values& values, size_t first, size_t count) {
+  const auto begin = values.begin() + static_cast<int64_t>(first);
+  return {begin, begin + static_cast<int64_t>(count)};
+}
+
+// The number of samples, or zero if the arrays do not agree on one.
+int64_t rows_of(const Batch& batch) {
+  int64_t rows = -1;
+  for (const Arrays* arrays : {&batch.inputs, &batch.targets}) {
+    for (const Array& array : *arrays) {
+      if (array.rank() == 0 || (rows >= 0 && array.shape()[0] != rows)) return 0;
+      rows = array.shape()[0];
+    }
+  }
+  return std::max<int64_t>(rows, 0);
+}
+
+int64_t input_elements(const Batch& batch) {
+  int64_t elements = 0;
+  for (const Array& input : batch.inputs) elements += input.size();
+  return std::max<int64_t>(elements, 1);
+}
+
+// One thread's, or all threads', running sums.
+struct Lane {
+  Arrays inputs;   // the weights, the gradients, and a slice's inputs and targets
+  Arrays outputs;  // the gradients, and the slice's loss and count
+  double loss = 0, count = 0;
+  bool has_gradients = false;
+};
+
+}  // namespace
+
+class Step::Implementation {
+ public:
+  Implementation(Objective objective, Arrays weights, std::vector<bool> decays, const Optimizer& optimizer,
+                 runtime::Target target)
+      : objective_(std::move(objective)),
+        weights_(std::move(weights)),
+        decays_(std::move(decays)),
+        optimizer_(optimizer),
+        target_(std::move(target)) {
+    for (const Array& weight : weights_) forms_.emplace_back(weight.type());
+  }
+
+  size_t prepare(const Batch& batch) {
+    set_up(batch);
+    const int64_t rows = rows_of(batch);
+    const int lanes = lanes_for(rows);
+    bind_slice(lanes_[0], batch, 0, slice_rows(batch, rows / lanes));
+    size_t bytes = update_->state_bytes() + lanes * first_slice_->arena_bytes(lanes_[0].inputs);
+    for (const Array& weight : weights_) bytes += weight.bytes() * (1 + lanes);
+    return bytes;
+  }
+
+  void accumulate(const Batch& batch) {
+    set_up(batch);
+    const backend::FlushDenormals flush;
+    const int64_t rows = rows_of(batch);
+    backend::parallel_ranges(lanes_for(rows), rows, [&](int64_t begin, int64_t end, int number) {
+      Lane& lane = lanes_[number];
+      const int64_t step = slice_rows(batch, end - begin);
+      do {
+        bind_slice(lane, batch, begin, std::min(step, end - begin));
+        (lane.has_gradients ? later_slice_ : first_slice_)->run(lane.inputs, lane.outputs);
+        lane.has_gradients = true;
+        lane.loss += lane.outputs[weights_.size()].get<double>(0);
+        lane.count += lane.outputs[weights_.size() + 1].get<double>(0);
+        begin += step;
+      } while (begin < end);
+    });
+  }
+
+  double update(double learning_rate) {
+    const backend::FlushDenormals flush;
+    double loss = 0;
+    double count = 0;
+    std::vector<const Arrays*> gradients;
+    for (Lane& lane : lanes_) {
+      if (std::exchange(lane.has_gradients, false)) gradients.push_back(&lane.outputs);
+      loss += std::exchange(lane.loss, 0);
+      count += std::exchange(lane.count, 0);
+    }
+    if (gradients.empty()) fail("an update needs a batch to have been accumulated");
+    // A batch whose targets are all ignored has nothing to teach.
+    if (count == 0) return loss;
+    if (std::isfinite(loss)) update_->apply(gradients, count, learning_rate);
+    return loss / count;
+  }
+
+  Arrays weights() const {
+    Arrays result;
+    for (size_t i = 0; i < weights_.size(); ++i)
+      result.push_back(update_ ? forms_[i].restore(weights_[i]) : weights_[i]);
+    return result;
+  }
+
+ private:
+  // Settles the weights' stored forms and the arrangement, from the first batch.
+  void set_up(const Batch& batch) {
+    if (update_) return;
+    const size_t count = weights_.size();
+    input_count_ = batch.inputs.size();
+    const Footprint footprint = survey(batch);
+    for (size_t i = 0; i < count; ++i) weights_[i] = forms_[i].store(weights_[i]);
+    update_.emplace(optimizer_, weights_, decays_, target_);
+
+    const int64_t rows = rows_of(batch);
+    bytes_per_element_ = static_cast<double>(footprint.activation_bytes) / static_cast<double>(input_elements(batch));
+    const Arrangement wanted = arrange(footprint, rows, target_.threads);
+    const runtime::Function forward(
+        [&](const Values& all, ir::Reader& reader) { return predict(all, part_of(all, count, input_count_), reader); },
+        {target_.device, target_.threads});
+    if (rows > 1 && wanted.slice_bytes > 0 && samples_are_independent(forward, weights_, batch.inputs)) {
+      arrangement_ = wanted;
+    }
+
+    runtime::Target lane_target = target_;
+    lane_target.threads /= arrangement_.lanes;
+    std::vector<int> overwrites(count);
+    std::iota(overwrites.begin(), overwrites.end(), count);
+    first_slice_.emplace([this](const Values& all, ir::Reader& r) { return gradient(all, r, false); }, lane_target,
+                         overwrites);
+    later_slice_.emplace([this](const Values& all, ir::Reader& r) { return gradient(all, r, true); }, lane_target,
+                         overwrites);
+    lanes_.resize(arrangement_.lanes);
+    for (Lane& lane : lanes_) {
+      lane.inputs = weights_;
+      for (const Array& weight : weights_) lane.inputs.push_back(Array::uninitialized(weight.type()));
+    }
+  }
+
+  // Traces the model once, only to look at it.
+  Footprint survey(const Batch& batch) {
+    Footprint footprint;
+    const size_t count = weights_.size();
+    const auto look = [&](const Values& all, ir::Reader& reader) {
+      const Values predictions =
+          compile::canonicalize(objective_.predict(part_of(all, 0, count), part_of(all, count, input_count_), reader));
+      ir::Users users = ir::users_in(predictions);
+      for (size_t i = 0; i < count; ++i) forms_[i].adapt_to(users[all[i]]);
+      footprint = footprint_of(predictions);
+      return Values{};
+    };
+    Arrays arguments = weights_;
+    arguments.insert(arguments.end(), batch.inputs.begin(), batch.inputs.end());
+    runtime::Function(look, {target_.device, target_.threads}).arena_bytes(arguments);
+    return footprint;
+  }
+
+  // `stored` begins with the weights.
+  Values predict(const Values& stored, const Values& inputs, ir::Reader& reader) const {
+    Values weights;
+    for (size_t i = 0; i < forms_.size(); ++i) weights.push_back(forms_[i].restore(stored[i]));
+    return objective_.predict(weights, inputs, reader);
+  }
+
+  // The gradient program, over a Lane's inputs and outputs.
+  Values gradient(const Values& all, ir::Reader& reader, bool accumulates) const {
+    const size_t count = weights_.size();
+    const size_t first_target = 2 * count + input_count_;
+    const Values predictions = predict(all, part_of(all, 2 * count, input_count_), reader);
+    const Values totals =
+        compile::canonicalize(objective_.loss(predictions, part_of(all, first_target, all.size() - first_target)));
+    Values outputs = ir::gradients(totals[0], part_of(all, 0, count));
+    for (size_t i = 0; accumulates && i < count; ++i) outputs[i] = outputs[i] + all[count + i];
+    outputs.insert(outputs.end(), totals.begin(), totals.end());
+    return outputs;
+  }
+
+  int lanes_for(int64_t rows) const { return static_cast<int>(std::clamp<int64_t>(rows, 1, arrangement_.lanes)); }
+
+  // Activations are taken to grow with the inputs, so longer texts get fewer rows.
+  int64_t slice_rows(const Batch& batch, int64_t share) const {
+    if (share == 0) return 0;
+    const int64_t elements_per_row = input_elements(batch) / rows_of(batch);
+    return arrangement_.slice_rows(share,
+                                   static_cast<int64_t>(bytes_per_element_ * static_cast<double>(elements_per_row)));
+  }
+
+  void bind_slice(Lane& lane, const Batch& batch, int64_t first, int64_t rows) const {
+    const bool is_whole = rows == rows_of(batch);
+    lane.inputs.resize(2 * weights_.size());
+    for (const Arrays* arrays : {&batch.inputs, &batch.targets}) {
+      for (const Array& array : *arrays) lane.inputs.push_back(is_whole ? array : array.rows(first, rows));
+    }
+  }
+
+  Objective objective_;
+  Arrays weights_;  // in their stored forms once `update_` is set
+  std::vector<bool> decays_;
+  Optimizer optimizer_;
+  runtime::Target target_;
+  std::vector<StoredForm> forms_;
+  size_t input_count_ = 0;
+  Arrangement arrangement_;
+  double bytes_per_element_ = 0;  // of activations, for each element of the inputs
+  std::vector<Lane> lanes_;
+  std::optional<runtime::Function> first_slice_, later_slice_;
+  std::optional<Update> update_;
+};
+
+Step::Step(Objective objective, Arrays weights, std::vector<bool> decays, const Optimizer& optimizer,
+           const runtime::Target& target)
+    : implementation_(std::make_unique<Implementation>(std::move(objective), std::move(weights), std::move(decays),
+                                                       optimizer, target.resolved())) {}
+
+Step::~Step() = default;
+size_t Step::prepare(const Batch& batch) { return implementation_->prepare(batch); }
+void Step::accumulate(const Batch& batch) { implementation_->accumulate(batch); }
+double Step::update(double learning_rate) { return implementation_->update(learning_rate); }
+Arrays Step::weights() const { return implementation_->weights(); }
+
+}  // namespace burnish::train

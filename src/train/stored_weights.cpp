@@ -1,0 +1,28 @@
+#include "train/stored_weights.h"
+
+#include "graph/elementwise.h"
+#include "graph/views.h"
+
+namespace burnish::train {
+
+StoredForm::StoredForm(const Type& given) : given_dtype_(given.dtype), order_(all_axes(given.rank())) {}
+
+void StoredForm::adapt_to(const std::vector<const ir::Node*>& readers) {
+  if (readers.size() != 1 || readers[0] == nullptr) return;
+  if (const auto* transpose = readers[0]->as<ir::Transpose>()) order_ = transpose->order;
+}
+
+Array StoredForm::store(const Array& given) const {
+  const Array ordered = given.transposed(order_);
+  return size_of(given_dtype_) < sizeof(float) ? ordered.converted(DType::Float32) : ordered;
+}
+
+Array StoredForm::restore(const Array& stored) const {
+  return stored.transposed(inverse_permutation(order_)).converted(given_dtype_);
+}
+
+ir::Value StoredForm::restore(const ir::Value& stored) const {
+  return ir::transpose(ir::convert(stored, given_dtype_), inverse_permutation(order_));
+}
+
+}  // namespace burnish::train

@@ -1,0 +1,25 @@
+#pragma once
+
+#include "graph/node.h"
+
+namespace burnish::train {
+
+/// How a weight is kept between steps: in the axis order that its kernels read, and in at least float32.
+class StoredForm {
+ public:
+  /// As it was given.
+  explicit StoredForm(const Type& given);
+
+  /// Takes the order of a transpose, if that is all that reads the weight. `readers` has a null for each output.
+  void adapt_to(const std::vector<const ir::Node*>& readers);
+
+  Array store(const Array& given) const;
+  Array restore(const Array& stored) const;
+  ir::Value restore(const ir::Value& stored) const;
+
+ private:
+  DType given_dtype_;
+  Axes order_;
+};
+
+}  // namespace burnish::train

@@ -1,0 +1,119 @@
+#include "train/update.h"
+
+#include <cmath>
+#include <numeric>
+
+#include "graph/builder.h"
+#include "ops/adam.h"
+
+namespace burnish::train {
+namespace {
+
+using ir::Value;
+using ir::Values;
+
+size_t slots_of(const Optimizer& optimizer) {
+  if (optimizer.kind != Optimizer::Kind::Sgd) return 3;
+  return optimizer.momentum != 0 ? 2 : 1;
+}
+
+std::vector<int> first_numbers(size_t count) {
+  std::vector<int> numbers(count);
+  std::iota(numbers.begin(), numbers.end(), 0);
+  return numbers;
+}
+
+Value total_of(const Values& parts) { return std::accumulate(parts.begin(), parts.end(), Value(), ir::accumulate); }
+
+// As PyTorch's clip_grad_norm_.
+Value clipped_scale(const std::vector<Values>& gradients, const Value& scale, double limit) {
+  Value squares = ir::scalar(0, scale.dtype());
+  for (const Values& parts : gradients) {
+    const Value gradient = total_of(parts) * convert(scale, parts[0].dtype());
+    squares = squares + convert(sum(gradient * gradient), scale.dtype());
+  }
+  return scale * minimum(limit / (sqrt(squares) + 1e-6), 1);
+}
+
+}  // namespace
+
+Update::Update(const Optimizer& optimizer, const Arrays& weights, std::vector<bool> decays,
+               const runtime::Target& target)
+    : optimizer_(optimizer),
+      decays_(std::move(decays)),
+      slots_(slots_of(optimizer)),
+      function_([this](const Values& inputs, ir::Reader&) { return build(inputs); }, target,
+                first_numbers(weights.size() * slots_)) {
+  bool is_double = false;
+  for (const Array& weight : weights) {
+    inputs_.push_back(weight);
+    for (size_t slot = 1; slot < slots_; ++slot) inputs_.push_back(Array::zeros(weight.type()));
+    is_double = is_double || weight.dtype() == DType::Float64;
+  }
+  for (int i = 0; i < kScalars; ++i) inputs_.push_back(Array::scalar(0, is_double ? DType::Float64 : DType::Float32));
+}
+
+Values Update::build(const Values& inputs) const {
+  const size_t count = decays_.size();
+  const Value* scalars = &inputs[count * slots_];
+  std::vector<Values> gradients(count);
+  for (size_t i = count * slots_ + kScalars, k = 0; i < inputs.size(); ++i, ++k)
+    gradients[k % count].push_back(inputs[i]);
+  const Value scale =
+      optimizer_.clip > 0 ? clipped_scale(gradients, scalars[kInverseCount], optimizer_.clip) : scalars[kInverseCount];
+
+  const auto adam = std::make_shared<const ir::AdamUpdate>(optimizer_.beta1, optimizer_.beta2, optimizer_.epsilon);
+  Values outputs;
+  for (size_t i = 0; i < count; ++i) {
+    const Value* slot = &inputs[i * slots_];
+    const Value& weight = slot[0];
+    const auto fit = [&](const Value& value) { return convert(value, weight.dtype()); };
+    const double decay = decays_[i] ? optimizer_.weight_decay : 0;
+    Values results;
+    if (optimizer_.kind == Optimizer::Kind::Sgd) {
+      Value direction = total_of(gradients[i]) * fit(scale);
+      if (decay != 0) direction = direction + decay * weight;
+      if (slots_ > 1) direction = optimizer_.momentum * slot[1] + direction;
+      results = {weight - fit(scalars[kLearningRate]) * direction, direction};
+      results.resize(slots_);
+    } else {
+      const bool decouples = optimizer_.kind == Optimizer::Kind::AdamW;
+      Values operands{weight,
+                      slot[1],
+                      slot[2],
+                      fit(scale),
+                      ir::scalar(decouples ? 0 : decay, weight.dtype()),
+                      decouples && decay != 0 ? fit(1 - decay * scalars[kLearningRate]) : ir::scalar(1, weight.dtype()),
+                      fit(scalars[kStepSize]),
+                      fit(scalars[kDeviationScale])};
+      operands.insert(operands.end(), gradients[i].begin(), gradients[i].end());
+      results = ir::apply(adam, operands);
+    }
+    outputs.insert(outputs.end(), results.begin(), results.end());
+  }
+  return outputs;
+}
+
+void Update::apply(const std::vector<const Arrays*>& gradients, double count, double learning_rate) {
+  const size_t weights = decays_.size();
+  const auto step = static_cast<double>(++steps_);
+  const Array* scalars = &inputs_[weights * slots_];
+  scalars[kInverseCount].set(0, 1 / count);
+  scalars[kLearningRate].set(0, learning_rate);
+  scalars[kStepSize].set(0, learning_rate / (1 - std::pow(optimizer_.beta1, step)));
+  scalars[kDeviationScale].set(0, 1 / std::sqrt(1 - std::pow(optimizer_.beta2, step)));
+  size_t next = weights * slots_ + kScalars;
+  inputs_.resize(next + gradients.size() * weights);
+  for (const Arrays* replica : gradients) {
+    for (size_t i = 0; i < weights; ++i) inputs_[next++] = (*replica)[i];
+  }
+  function_.run(inputs_, outputs_);
+}
+
+size_t Update::state_bytes() const {
+  size_t bytes = 0;
+  for (size_t i = 0; i < decays_.size(); ++i) bytes += inputs_[i * slots_].bytes() * (slots_ - 1);
+  return bytes;
+}
+
+}  // namespace burnish::train
