@@ -1,0 +1,94 @@
+#include <algorithm>
+#include <unordered_set>
+
+#include "frameworks/report_observer.h"
+#include "support/text.h"
+#include "support/times.h"
+
+namespace assay {
+namespace {
+
+std::string escaped(std::string_view name) {
+  std::string result = name.starts_with('-') ? "\\" : "";  // or it would be taken for an option
+  for (const char c : name) {
+    if (contains("\\,[]\"~*", {&c, 1})) result += '\\';
+    result += c;
+  }
+  return result;
+}
+
+class Catch2Observer : public ReportObserver {
+ public:
+  Catch2Observer(Command command, std::string path, const std::vector<std::string>& names)
+      : ReportObserver(std::move(command), std::move(path), names) {}
+
+  Observation finish(const Exit& exit) override {
+    constexpr int all_skipped = 4;
+    Observation seen = ReportObserver::finish(exit);
+    const auto is_skipped = [](const Sighting& sighting) { return sighting.verdict == Status::Skipped; };
+    if (exit.code == all_skipped && std::ranges::all_of(seen.sightings, is_skipped)) seen.exit_code_is_explained = true;
+    return seen;
+  }
+
+ private:
+  Ending ending_of(pugi::xml_node test_case) const override {
+    const pugi::xml_node result = test_case.child("OverallResult");
+    if (result.empty()) return {};
+    const Status verdict = !result.attribute("success").as_bool()   ? Status::Failed
+                           : result.attribute("skips").as_int() > 0 ? Status::Skipped
+                                                                    : Status::Passed;
+    return {verdict, parse_seconds(result.attribute("durationInSeconds").value())};
+  }
+};
+
+class Catch2 : public Framework {
+ public:
+  Listing list(const Command& program, const ScratchFolder& scratch, double timeout) const override {
+    const std::string path = scratch.fresh_path("list.xml");
+    Listing listing{.process = capture(program.with({"--list-tests", "--reporter", "xml", "--out", path}), timeout)};
+    listing.succeeded = listing.process.exit.is_clean();
+    std::unordered_set<std::string> known;  // cases that differ only in their tags run as one
+    const auto add = [&](std::string_view listed) {
+      const std::string name(trim(listed));
+      if (!name.empty() && known.insert(name).second) listing.tests.push_back({.name = name, .selector = name});
+    };
+    pugi::xml_document document;
+    if (document.load_file(path.c_str())) {
+      for (const pugi::xml_node test : document.document_element().children("TestCase")) add(test.child_value("Name"));
+    } else if (contains(listing.process.output, "All available test cases")) {
+      // Version 2 lists only as text, and exits with the number of cases.
+      listing.process = capture(program.with({"--list-test-names-only"}), timeout);
+      listing.succeeded = listing.process.exit.kind == Exit::Kind::Exited;
+      for (const std::string_view line : split(listing.process.output, '\n')) {
+        add(line.starts_with("\"#") ? line.substr(1, line.size() - 2) : line);
+      }
+    }
+    // The default order is random in newer versions.
+    std::ranges::sort(listing.tests, {}, &Test::name);
+    return listing;
+  }
+
+  Command command_for(const Command& program, const Test& test) const override {
+    return program.with({escaped(test.selector)});
+  }
+
+  std::unique_ptr<Observer> observe(const Command& program, std::vector<const Test*> tests,
+                                    const ScratchFolder& scratch) const override {
+    std::vector<std::string> names;
+    std::string specification;
+    for (const Test* test : tests) {
+      specification += (names.empty() ? "" : ",") + escaped(test->selector);
+      names.push_back(test->selector);
+    }
+    const std::string path = scratch.fresh_path("report.xml");
+    Command command = program.with({specification, "--reporter", "xml", "--out", path, "--durations", "yes"});
+    if (tests.size() > 1) command.arguments.emplace_back("--abort");
+    return std::make_unique<Catch2Observer>(std::move(command), path, names);
+  }
+};
+
+}  // namespace
+
+FrameworkPointer catch2_framework() { return std::make_shared<Catch2>(); }
+
+}  // namespace assay

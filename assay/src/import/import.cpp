@@ -1,0 +1,50 @@
+#include "import/import.h"
+
+#include <algorithm>
+
+#include "support/error.h"
+#include "support/files.h"
+#include "support/text.h"
+
+namespace assay {
+namespace {
+
+// Logs start with brackets and angles too, so the first character alone does not tell.
+bool looks_like_xml(std::string_view text) {
+  return text.starts_with("<?xml") || text.starts_with("<Site") ||
+         (text.starts_with('<') && contains(text.substr(0, 4096), "<testsuite"));
+}
+
+bool looks_like_json(std::string_view text) { return take_prefix(text, "{") && trim(text).starts_with('"'); }
+
+Imported read_any(std::string& text, const std::string& name) {
+  const std::string_view start = trim(text);
+  if (start.empty()) throw InputError("line 1: the file is empty. Did the test program end before it wrote it?");
+  if (looks_like_xml(start)) return read_xml(text, name);
+  if (looks_like_json(start)) return read_json(text, name);
+  replace_all(text, "\u00A0", " ");  // web pages pad the markers with no-break spaces
+  if (!contains(text, "\n")) std::ranges::replace(text, '\r', '\n');
+  Imported result = read_gtest_log(text, name);
+  if (result.targets.empty()) result = read_resultstore_page(text, name);
+  if (!result.targets.empty()) return result;
+  throw InputError(
+      "no test results from line 1 to the end. Expected a GoogleTest log, XML or JSON, JUnit or CTest XML, assay's "
+      "JSON, or the text of a ResultStore page.");
+}
+
+}  // namespace
+
+Imported import_file(const std::string& path, const std::string& name) {
+  std::string text = read_text_file(path);
+  Imported result;
+  try {
+    result = read_any(text, name);
+  } catch (const InputError& error) {
+    throw InputError(path + ": " + error.what());
+  }
+  for (Target& target : result.targets) target.infer_times();
+  for (std::string& warning : result.warnings) warning.insert(0, path + ": ");
+  return result;
+}
+
+}  // namespace assay

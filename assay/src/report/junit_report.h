@@ -1,0 +1,11 @@
+#pragma once
+
+#include "results/results.h"
+#include "support/files.h"
+
+namespace assay {
+
+/// One testsuite per target. Retries use Surefire's elements, which CI systems know.
+void write_junit(const Report& report, const Sink& sink);
+
+}  // namespace assay

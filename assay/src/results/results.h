@@ -1,0 +1,101 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace assay {
+
+enum class Status { Passed, Flaky, Failed, Crashed, TimedOut, Skipped, Suppressed };
+
+std::string_view status_name(Status status);
+std::optional<Status> parse_status(std::string_view name);
+
+inline bool is_pass(Status status) { return status == Status::Passed || status == Status::Flaky; }
+inline bool is_skip(Status status) { return status == Status::Skipped || status == Status::Suppressed; }
+inline bool is_failure(Status status) { return !is_pass(status) && !is_skip(status); }
+
+/// The calls of one kernel on one problem within a case.
+struct KernelUse {
+  std::string name;
+  std::string implementation;
+  std::string problem;
+  int64_t calls = 0;
+  std::optional<double> milliseconds;
+};
+
+/// Why a case did not pass. An empty field is unknown.
+struct Diagnosis {
+  std::string message;
+  std::string kernel;
+  std::string kernel_state;  // "running", "last finished" or "last created"
+  std::string kernel_detail;
+  std::string signal;
+  std::string backtrace;
+  std::string reproduce;
+};
+
+struct Attempt {
+  Status status = Status::Passed;
+  bool traced = false;  // the extra run that looks for the kernel; it has no say in the verdict
+  std::optional<int> worker;
+  std::optional<double> started;
+  std::optional<double> seconds;
+  std::string output;
+};
+
+class Case {
+ public:
+  std::string name;
+  Status status = Status::Passed;
+  std::optional<int> shard;
+  std::optional<int> worker;
+  std::optional<double> started;
+  std::optional<double> seconds;
+  std::optional<std::string> output;
+  std::string parameters;
+  std::vector<Attempt> attempts;  // all of them, where there was more than one
+  std::vector<KernelUse> kernels;
+
+  const Diagnosis& diagnosis() const;
+  Diagnosis& edit_diagnosis();
+  Attempt as_attempt() const;
+
+ private:
+  std::unique_ptr<Diagnosis> diagnosis_;  // apart, since a log may hold a million cases that need none
+};
+
+struct Target {
+  std::string name;
+  std::optional<Status> stated_status;  // a page may show a failed target and only its passing cases
+  std::optional<double> started;
+  std::optional<double> seconds;
+  std::vector<Case> cases;
+
+  Status status() const;
+
+  /// Fills in whichever of `started` and `seconds` is unknown from the cases.
+  void infer_times();
+};
+
+struct Totals {
+  size_t passed = 0;
+  size_t failed = 0;
+  size_t skipped = 0;
+
+  void add(const Target& target);
+};
+
+struct Report {
+  std::vector<Target> targets;
+
+  /// Adds the target, or joins it to the one of the same name: that is how shards come together.
+  void merge(Target target);
+  Totals totals() const;
+};
+
+}  // namespace assay

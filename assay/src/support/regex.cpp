@@ -1,0 +1,42 @@
+#include "support/regex.h"
+
+#include <array>
+
+#include "support/error.h"
+
+namespace assay {
+
+Regex::Regex(const std::string& pattern) {
+  if (const int error = regcomp(&compiled_, pattern.c_str(), REG_EXTENDED)) {
+    std::array<char, 128> reason{};
+    regerror(error, &compiled_, reason.data(), reason.size());
+    throw InputError("'" + pattern + "' is no regular expression: " + reason.data());
+  }
+}
+
+Regex::~Regex() { regfree(&compiled_); }
+
+bool Regex::execute(std::string_view text, std::vector<regmatch_t>& matches, size_t wanted) const {
+  // The sanitizers' regexec wants a terminator even with REG_STARTEND, which is here for text that holds NUL bytes.
+  const std::string terminated(text);
+  matches.resize(wanted + 1);
+  matches[0] = {.rm_so = 0, .rm_eo = static_cast<regoff_t>(text.size())};
+  return regexec(&compiled_, terminated.c_str(), wanted, matches.data(), REG_STARTEND) == 0;
+}
+
+bool Regex::found_in(std::string_view text) const {
+  std::vector<regmatch_t> matches;
+  return execute(text, matches, 0);
+}
+
+std::optional<std::vector<std::string_view>> Regex::search(std::string_view text) const {
+  std::vector<regmatch_t> matches;
+  std::vector<std::string_view> groups(compiled_.re_nsub + 1);
+  if (!execute(text, matches, groups.size())) return std::nullopt;
+  for (size_t i = 0; i < groups.size(); ++i) {
+    if (matches[i].rm_so >= 0) groups[i] = text.substr(matches[i].rm_so, matches[i].rm_eo - matches[i].rm_so);
+  }
+  return groups;
+}
+
+}  // namespace assay

@@ -1,0 +1,61 @@
+// One case: its facts, output, attempts and kernels.
+
+const outputBlock = (output) => element("pre", { tabindex: 0 }, output || text("span.quiet", "No output."));
+
+function factList(test) {
+  const code = (value) => value && text("span.name", value);
+  const kernel = test.kernel && [
+    text("strong", test.kernel),
+    test.kernel_state && ` (${test.kernel_state}) `,
+    code(test.kernel_detail),
+  ];
+  const facts = [
+    ["Message", test.message],
+    ["Kernel", kernel],
+    ["Signal", test.signal],
+    ["Parameters", code(test.parameters)],
+    ["Target", test.target.name],
+    ["Shard", test.shard],
+    ["Worker", test.worker],
+    ["Start time", moment(test.started, LONG_DATE)],
+    ["Run time", duration(test.seconds)],
+    ["Reproduce", code(test.reproduce)],
+  ];
+  const known = facts.filter(([, value]) => value != null && value !== "");
+  return text("section.card", text("dl", known.map(([name, value]) => [text("dt", name), text("dd", value)])));
+}
+
+function attemptsCard(attempts) {
+  const entry = (attempt, index) => {
+    const name = attempt.traced ? "Traced run" : `Attempt ${index + 1}`;
+    const summary = text("summary", name, " ", statusLabel(attempt.status), " ", text("span.quiet", duration(attempt.seconds)));
+    return text("details", summary, outputBlock(attempt.output));
+  };
+  return card("Attempts", attempts.map(entry));
+}
+
+function kernelsCard(kernels) {
+  const total = kernels.reduce((sum, kernel) => sum + kernel.milliseconds, 0);
+  const columns = [
+    { title: "Kernel", kind: "tight.name", cell: (kernel) => kernel.name },
+    { title: "Implementation", kind: "tight.name", cell: (kernel) => kernel.implementation },
+    { title: "Problem", kind: "name", cell: (kernel) => kernel.problem },
+    { title: "Calls", kind: "number", cell: (kernel) => grouped(kernel.calls) },
+    { title: "Time (ms)", kind: "number", cell: (kernel) => kernel.milliseconds?.toFixed(3) },
+    { title: "Share", kind: "number", cell: (kernel) => total > 0 && `${Math.round((100 * kernel.milliseconds) / total)}%` },
+  ];
+  return card("Kernels", text("div.scroll", table(columns, kernels.toSorted((a, b) => b.milliseconds - a.milliseconds))));
+}
+
+function caseDetail(test) {
+  const close = element("button", { type: "button", onclick: () => document.getElementById("detail").close() }, "Close");
+  return text(
+    "div",
+    text("div.row", statusLabel(test.status), element("h2.grow", { id: "detail-name" }, test.name), close),
+    factList(test),
+    card("Output", test.output == null ? notice("None was recorded.") : outputBlock(test.output)),
+    test.backtrace && card("Backtrace", outputBlock(test.backtrace)),
+    test.attempts && attemptsCard(test.attempts),
+    test.kernels && kernelsCard(test.kernels),
+  );
+}
