@@ -1,0 +1,103 @@
+#pragma once
+
+#include <optional>
+#include <span>
+
+#include "burnish/dataset.h"
+#include "burnish/execution.h"
+#include "burnish/training.h"
+
+namespace burnish {
+
+/// What a model's file declares.
+struct ModelInfo {
+  struct Port {
+    std::string name;
+    DType dtype = DType::Float32;
+
+    /// -1 where a length is free. Absent where even the rank is.
+    std::optional<Shape> shape;
+
+    /// For people to read, such as "float32[batch,3,224,224]".
+    std::string type;
+  };
+
+  struct Weight {
+    std::string name;
+    DType dtype = DType::Float32;
+    Shape shape;
+    bool trains = false;
+    std::string reason;  // why it does or does not
+  };
+
+  struct Operator {
+    std::string name;
+    int64_t count = 0;
+    bool supported = true;
+  };
+
+  int64_t opset = 0;
+  std::vector<Port> inputs, outputs;
+  std::vector<Weight> weights;
+  std::vector<Operator> operators;
+};
+
+/// An ONNX model and its weights. Several threads may call its const methods at once.
+///
+/// Inputs are converted to the dtypes that the model takes, unless that would change a value by more than rounding.
+/// Each method compiles for the shapes that it is given, and `run`, `vjp` and `jvp` keep what they compiled.
+class BURNISH_API Model {
+ public:
+  /// A model with unsupported operators loads, so that it can be inspected; running it is an InputError that lists
+  /// them.
+  static Model load(const std::string& path, const ExecutionOptions& options = {});
+  static Model load(std::span<const std::byte> bytes, const ExecutionOptions& options = {});
+
+  Model(Model&&) noexcept;
+  Model& operator=(Model&&) noexcept;
+  ~Model();
+
+  const ModelInfo& info() const;
+
+  /// Every stored tensor as it is now, whether it trains or not.
+  TensorMap weights() const;
+
+  /// Outputs by name, from inputs by name. Inside a transform it is differentiated or compiled with the rest.
+  TensorMap run(const TensorMap& inputs) const;
+
+  /// Reverse mode: from cotangents by output name, the gradients of the inputs and weights named in `wrt`.
+  TensorMap vjp(const TensorMap& inputs, const TensorMap& cotangents, const std::vector<std::string>& wrt) const;
+
+  /// Forward mode: from tangents by input or weight name, the tangents of all outputs.
+  TensorMap jvp(const TensorMap& inputs, const TensorMap& tangents) const;
+
+  /// The outputs for a data set, which is fed whole unless the options give a batch size.
+  TensorMap predict(const Dataset& data, const DataOptions& options = {}) const;
+
+  /// The loss of the first output, in batches of 32 by default. With no loss named, one is chosen from the target.
+  Score evaluate(const Dataset& data, const DataOptions& options = {}) const;
+
+  /// The gradients of the mean loss over a data set, which is fed whole unless the options give a batch size.
+  /// With no loss named, those of the sum of the first output.
+  TensorMap gradients(const Dataset& data, const std::vector<std::string>& wrt, const DataOptions& options = {}) const;
+
+  /// Minimises a loss of the first output. The callbacks may use this model, and see its weights as they are then;
+  /// other threads may not until it returns. A loss that is not finite is an Error, and leaves that step's update out.
+  TrainResult train(const Dataset& data, const TrainOptions& options = {});
+  TrainResult train(const Dataset& data, const Dataset& validation, const TrainOptions& options = {});
+
+  /// Writes the file that was loaded, with the weights as they are now, atomically.
+  void save(const std::string& path) const;
+
+ private:
+  friend struct detail::Access;
+  class State;
+  explicit Model(std::unique_ptr<State> state);
+
+  std::unique_ptr<State> state_;
+};
+
+/// What the `loss` options accept.
+BURNISH_API std::vector<std::string> loss_names();
+
+}  // namespace burnish

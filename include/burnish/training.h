@@ -1,0 +1,128 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <functional>
+#include <optional>
+#include <string>
+#include <vector>
+
+namespace burnish {
+
+/// Receives one line for each thing that burnish decided by itself, such as which loss to use.
+using Notes = std::function<void(const std::string&)>;
+
+/// How a data set is fed to a model that is not being trained.
+struct DataOptions {
+  /// The array to predict. Unset: the one named y, label, labels or target.
+  std::string target;
+
+  /// One of `loss_names()`.
+  std::string loss;
+
+  /// Zero for the default, which each method states.
+  int64_t batch_size = 0;
+
+  Notes on_note;
+};
+
+struct Score {
+  /// The mean, as in PyTorch.
+  double loss = 0;
+
+  /// From 0 to 1, where the loss is about classes.
+  std::optional<double> accuracy;
+
+  int64_t samples = 0;
+};
+
+/// What a training run is about to do.
+struct TrainPlan {
+  std::vector<std::string> weights;  // those that train
+  int64_t trained_numbers = 0;
+  int64_t frozen_numbers = 0;
+  size_t memory_bytes = 0;
+  std::string loss;
+  double learning_rate = 0;
+  int threads = 0;
+  int64_t samples = 0;
+  int64_t samples_per_step = 0;
+  int64_t steps = 0;
+  int64_t epochs = 0;  // the last may be partial
+};
+
+struct StepReport {
+  int64_t step = 0;   // from 1
+  int64_t epoch = 0;  // from 1
+  int64_t samples = 0;
+  double loss = 0;  // before the update
+  double learning_rate = 0;
+  double seconds = 0;  // of this step alone, with the gathering of its batch
+};
+
+struct ValidationReport {
+  int64_t step = 0;  // zero before the first
+  int64_t epoch = 0;
+  Score score;
+};
+
+struct TrainOptions {
+  /// The array to predict. Unset: the one named y, label, labels or target.
+  std::string target;
+
+  /// One of `loss_names()`. Unset: chosen from the target.
+  std::string loss;
+
+  /// "sgd", "adam" or "adamw", with PyTorch's formulas.
+  std::string optimizer = "adamw";
+
+  /// Unset: burnish chooses, and gives its choice in the plan.
+  std::optional<double> learning_rate;
+  double momentum = 0;
+
+  /// Biases and the scales of norms are spared.
+  double weight_decay = 0;
+
+  /// The largest norm of all gradients together. Zero for no limit.
+  double clip = 0;
+
+  /// "constant", or "linear" or "cosine" down to zero, after `warmup` steps of a linear rise.
+  std::string schedule = "constant";
+  int64_t warmup = 0;
+
+  /// Set at most one. With neither, one epoch. Steps go round the data as often as needed.
+  std::optional<int64_t> epochs;
+  std::optional<int64_t> steps;
+
+  /// A step takes `accumulate` batches, and equals one step on all of them together.
+  int64_t batch_size = 32;
+  int64_t accumulate = 1;
+
+  uint64_t seed = 0;
+  bool shuffle = true;
+
+  /// Shell patterns over the weights' names. Each must match something.
+  std::vector<std::string> train_only;
+  std::vector<std::string> freeze;
+
+  Notes on_note;
+  std::function<void(const TrainPlan&)> on_start;
+
+  /// Called after each update. Return false to stop, keeping what was learnt.
+  std::function<bool(const StepReport&)> on_step;
+
+  /// With validation data: called before the first step, after each epoch and after the last step.
+  std::function<void(const ValidationReport&)> on_validation;
+};
+
+struct TrainResult {
+  int64_t steps = 0;
+
+  /// True if `on_step` ended the run.
+  bool stopped = false;
+
+  /// The scores on the validation data of the weights that went in, and of those that came out unless it was stopped.
+  std::optional<Score> before, after;
+};
+
+}  // namespace burnish

@@ -1,0 +1,39 @@
+#pragma once
+
+#include "burnish/model.h"
+#include "data/table.h"
+#include "graph/tracing.h"
+
+// The ways between the public types and those inside.
+namespace burnish {
+
+struct detail::Access {
+  using TensorState = Tensor::State;
+  using ModelState = Model::State;
+
+  static Tensor tensor(std::shared_ptr<TensorState> state) { return Tensor(std::move(state)); }
+  static TensorState& state(const Tensor& tensor) { return *tensor.state_; }
+  static ModelState& state(const Model& model) { return *model.state_; }
+  static const data::Table& table(const Dataset& dataset);
+};
+
+namespace api {
+
+Tensor tensor_of(const ir::Value& value);
+Tensor tensor_of(const Array& array);
+Tensors tensors_of(const ir::Values& values);
+
+ir::Value value_of(const Tensor& tensor);
+ir::Values values_of(const Tensors& tensors);
+
+/// An absent value for no tensor.
+inline ir::Value value_of(const std::optional<Tensor>& tensor) { return tensor ? value_of(*tensor) : ir::Value(); }
+
+/// These compute the tensors if need be.
+Array array_of(const Tensor& tensor);
+Arrays arrays_of(const Tensors& tensors);
+
+inline const data::Table& table_of(const Dataset& dataset) { return detail::Access::table(dataset); }
+
+}  // namespace api
+}  // namespace burnish

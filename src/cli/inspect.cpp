@@ -1,0 +1,57 @@
+#include <fmt/format.h>
+
+#include <numeric>
+
+#include "cli/commands.h"
+#include "cli/json.h"
+#include "cli/text.h"
+
+namespace burnish::cli {
+namespace {
+
+using Rows = std::vector<std::vector<std::string>>;
+
+void print_ports(std::string_view title, const std::vector<ModelInfo::Port>& ports) {
+  Rows rows;
+  for (const ModelInfo::Port& port : ports) rows.push_back({port.name, port.type});
+  fmt::print("\n{}\n", title);
+  print_table(rows, "ll");
+}
+
+void print_operators(const std::vector<ModelInfo::Operator>& operators) {
+  Rows rows;
+  for (const ModelInfo::Operator& op : operators) {
+    rows.push_back({op.name, count_text(op.count), op.supported ? "" : "not supported"});
+  }
+  fmt::print("\noperators\n");
+  print_table(rows, "lrl");
+}
+
+void print_weights(const std::vector<ModelInfo::Weight>& weights) {
+  Rows rows;
+  int64_t trained = 0;
+  int64_t fixed = 0;
+  for (const ModelInfo::Weight& weight : weights) {
+    rows.push_back(
+        {weight.name, type_text(weight.dtype, weight.shape), weight.trains ? "trains" : "fixed", weight.reason});
+    (weight.trains ? trained : fixed) +=
+        std::reduce(weight.shape.begin(), weight.shape.end(), int64_t{1}, std::multiplies());
+  }
+  fmt::print("\nweights: {} that train, {} fixed\n", count_text(trained, "number"), count_text(fixed));
+  print_table(rows, "llll");
+}
+
+}  // namespace
+
+void inspect(const Arguments& arguments) {
+  const Model model = Model::load(arguments.model, arguments.execution);
+  const ModelInfo& info = model.info();
+  if (arguments.json) return fmt::print("{}", to_json(info));
+  fmt::print("{}: opset {}\n", arguments.model, info.opset);
+  print_ports("inputs", info.inputs);
+  print_ports("outputs", info.outputs);
+  print_operators(info.operators);
+  print_weights(info.weights);
+}
+
+}  // namespace burnish::cli

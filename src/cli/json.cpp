@@ -1,0 +1,91 @@
+#include "cli/json.h"
+
+#include <nlohmann/json.hpp>
+
+namespace burnish::cli {
+namespace {
+
+using Json = nlohmann::ordered_json;
+
+// A model's names need not be valid UTF-8.
+std::string line_of(const Json& json) { return json.dump(-1, ' ', false, Json::error_handler_t::replace) + "\n"; }
+
+Json ports_of(const std::vector<ModelInfo::Port>& ports) {
+  Json list = Json::array();
+  for (const ModelInfo::Port& port : ports) {
+    list.push_back({{"name", port.name},
+                    {"dtype", name_of(port.dtype)},
+                    {"shape", port.shape ? Json(*port.shape) : Json()},
+                    {"type", port.type}});
+  }
+  return list;
+}
+
+Json kernels_of(const std::vector<Benchmark::Kernel>& kernels, bool with_nodes) {
+  Json list = Json::array();
+  for (const Benchmark::Kernel& kernel : kernels) {
+    Json entry{{"kernel", kernel.kernel},
+               {"implementation", kernel.implementation},
+               {"calls", kernel.calls},
+               {"seconds", kernel.seconds}};
+    if (with_nodes) {
+      entry["node"] = kernel.node;
+      entry["shapes"] = kernel.shapes;
+    }
+    list.push_back(entry);
+  }
+  return list;
+}
+
+}  // namespace
+
+std::string to_json(const ModelInfo& info) {
+  Json operators = Json::array();
+  for (const ModelInfo::Operator& op : info.operators) {
+    operators.push_back({{"name", op.name}, {"count", op.count}, {"supported", op.supported}});
+  }
+  Json weights = Json::array();
+  for (const ModelInfo::Weight& weight : info.weights) {
+    weights.push_back({{"name", weight.name},
+                       {"dtype", name_of(weight.dtype)},
+                       {"shape", weight.shape},
+                       {"trains", weight.trains},
+                       {"reason", weight.reason}});
+  }
+  return line_of({{"opset", info.opset},
+                  {"inputs", ports_of(info.inputs)},
+                  {"outputs", ports_of(info.outputs)},
+                  {"operators", operators},
+                  {"weights", weights}});
+}
+
+std::string to_json(const Score& score) {
+  Json json{{"loss", score.loss}};
+  if (score.accuracy) json["accuracy"] = *score.accuracy;
+  json["samples"] = score.samples;
+  return line_of(json);
+}
+
+std::string to_json(const StepReport& report) {
+  return line_of({{"step", report.step},
+                  {"loss", report.loss},
+                  {"seconds", report.seconds},
+                  {"epoch", report.epoch},
+                  {"samples", report.samples},
+                  {"lr", report.learning_rate}});
+}
+
+std::string to_json(const Benchmark& benchmark, bool trains) {
+  const Spread spread = spread_of(benchmark.step_seconds);
+  return line_of({{"train", trains},
+                  {"batch_size", benchmark.batch_size},
+                  {"threads", benchmark.threads},
+                  {"steps", benchmark.step_seconds.size()},
+                  {"median_seconds", spread.median},
+                  {"min_seconds", spread.least},
+                  {"max_seconds", spread.most},
+                  {"kernels", kernels_of(merged_over_nodes(benchmark.kernels), false)},
+                  {"nodes", kernels_of(benchmark.kernels, true)}});
+}
+
+}  // namespace burnish::cli

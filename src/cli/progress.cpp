@@ -1,0 +1,71 @@
+#include "cli/progress.h"
+
+#include <fmt/format.h>
+#include <sys/ioctl.h>
+#include <unistd.h>
+
+#include <cmath>
+#include <cstdlib>
+
+#include "cli/text.h"
+
+namespace burnish::cli {
+namespace {
+
+using namespace std::chrono_literals;
+
+bool can_redraw() {
+  const char* terminal = std::getenv("TERM");
+  return isatty(STDERR_FILENO) != 0 && (terminal == nullptr || std::string_view(terminal) != "dumb");
+}
+
+int64_t terminal_width() {
+  winsize size{};
+  return ioctl(STDERR_FILENO, TIOCGWINSZ, &size) == 0 && size.ws_col > 0 ? size.ws_col : 80;
+}
+
+}  // namespace
+
+Progress::Progress(const TrainPlan& plan)
+    : steps_(plan.steps),
+      epochs_(plan.epochs),
+      steps_per_epoch_((plan.samples + plan.samples_per_step - 1) / plan.samples_per_step),
+      is_terminal_(can_redraw()) {}
+
+void Progress::advance(const StepReport& report) {
+  recent_.loss += report.loss * static_cast<double>(report.samples);
+  recent_.seconds += report.seconds;
+  recent_.samples += report.samples;
+  ++recent_.steps;
+  // Epochs get a line each, unless there are so many that the lines would flood a log.
+  const bool ends_epoch = report.step % steps_per_epoch_ == 0 && epochs_ <= 100;
+  if (report.step == steps_ || ends_epoch || Clock::now() - last_shown_ >= (is_terminal_ ? 200ms : 10s)) show(report);
+}
+
+void Progress::show(const StepReport& report) {
+  const auto samples = static_cast<double>(recent_.samples);
+  const double seconds_left =
+      recent_.seconds / static_cast<double>(recent_.steps) * static_cast<double>(steps_ - report.step);
+  std::string line = fmt::format("epoch {}/{}  step {}/{}  loss {:#.4g}  {} samples/s  {} left", report.epoch, epochs_,
+                                 report.step, steps_, recent_.loss / samples,
+                                 count_text(std::llround(samples / recent_.seconds)), duration_text(seconds_left));
+  recent_ = {};
+  last_shown_ = Clock::now();
+  if (!is_terminal_) return fmt::print(stderr, "{}\n", line);
+
+  constexpr int64_t kRoomForText = 74;
+  const int64_t columns = terminal_width();
+  if (const int64_t width = std::min<int64_t>(columns - kRoomForText, 30); width > 0) {
+    const int64_t filled = width * report.step / steps_;
+    line = fmt::format("[{}{}] {}", std::string(filled, '#'), std::string(width - filled, '.'), line);
+  }
+  fmt::print(stderr, "\r{}\x1b[K", line.substr(0, columns - 1));  // a line that wraps could not be redrawn
+  line_is_open_ = true;
+}
+
+void Progress::end_line() {
+  if (line_is_open_) std::fputc('\n', stderr);
+  line_is_open_ = false;
+}
+
+}  // namespace burnish::cli

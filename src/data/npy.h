@@ -1,0 +1,18 @@
+#pragma once
+
+#include "data/table.h"
+
+namespace burnish::data {
+
+bool is_npy(const Array& bytes);
+
+/// The elements stay in place, unless they are big-endian or in Fortran order.
+Column read_npy(const Array& bytes, std::string name, std::string place);
+
+/// The narrowest dtype that NumPy has and that holds every value of this one.
+DType numpy_dtype_for(DType dtype);
+
+/// All that comes before the elements in a .npy file.
+std::string npy_header(const Type& type);
+
+}  // namespace burnish::data

@@ -1,0 +1,130 @@
+#include "data/npz.h"
+
+#include <zip.h>
+#include <zlib.h>
+
+#include <algorithm>
+#include <array>
+#include <deque>
+
+#include "core/atomic_file.h"
+#include "core/errors.h"
+#include "data/bytes.h"
+#include "data/npy.h"
+
+namespace burnish::data {
+namespace {
+
+using Archive = std::unique_ptr<zip_t, void (*)(zip_t*)>;
+using Source = std::unique_ptr<zip_source_t, void (*)(zip_source_t*)>;
+using Member = std::unique_ptr<zip_file_t, int (*)(zip_file_t*)>;
+
+constexpr std::string_view kSuffix = ".npy";
+
+// Checking a larger member's checksum would mean reading all of a file that is mapped so as not to be read whole.
+constexpr uint64_t kLargestCheckedMember = uint64_t{256} << 20;
+
+// No deflate stream expands more than this, so a larger claim is refused before any memory is taken for it.
+constexpr uint64_t kLargestExpansion = 1032;
+
+[[noreturn]] void reject_damaged(const std::string& place, std::string_view cause) {
+  reject("{}: the archive is damaged or cut short ({}); copy or save it again", place, cause);
+}
+
+Archive open_archive(const Source& source, int flags) {
+  Archive archive(source ? zip_open_from_source(source.get(), flags, nullptr) : nullptr, zip_discard);
+  if (archive) zip_source_keep(source.get());  // the archive took over one reference
+  return archive;
+}
+
+Array inflate_member(zip_file_t* member, const zip_stat_t& status, const std::string& place) {
+  if (status.size / kLargestExpansion > status.comp_size) reject_damaged(place, "an impossible size");
+  const Array contents = Array::uninitialized({DType::UInt8, {static_cast<int64_t>(status.size)}});
+  char extra = 0;  // reading past the end is what checks the checksum
+  if (zip_fread(member, contents.data(), status.size) != contents.size() || zip_fread(member, &extra, 1) != 0) {
+    reject_damaged(place, "it does not inflate to its size and checksum");
+  }
+  return contents;
+}
+
+// libzip does not tell where a member lies, but its source stands just past the first byte once that has been read.
+Array member_in_place(const Array& bytes, zip_source_t* source, zip_file_t* member, const zip_stat_t& status,
+                      const std::string& place) {
+  char first = 0;
+  const int64_t start = zip_fread(member, &first, 1) == 1 ? zip_source_tell(source) - 1 : -1;
+  if (start < 0 || status.size > static_cast<uint64_t>(bytes.size() - start)) reject_damaged(place, "a wrong size");
+  const Array contents = bytes.rows(start, static_cast<int64_t>(status.size));
+  if (status.size <= kLargestCheckedMember && crc32_z(0, contents.data<Bytef>(), status.size) != status.crc) {
+    reject_damaged(place, "a wrong checksum");
+  }
+  return contents;
+}
+
+void add_member(zip_t* archive, const std::string& name, std::string& header, const Array& array) {
+  constexpr uint16_t kFirstDosDate = 1 << 5 | 1;  // a fixed date gives the same file for the same arrays
+  const std::array<zip_buffer_fragment_t, 2> parts{
+      {{reinterpret_cast<uint8_t*>(header.data()), header.size()}, {array.data<uint8_t>(), array.bytes()}}};
+  zip_source_t* source = zip_source_buffer_fragment(archive, parts.data(), parts.size(), 0);
+  const int64_t index = zip_file_add(archive, (name + std::string(kSuffix)).c_str(), source, ZIP_FL_ENC_GUESS);
+  if (index < 0) {
+    zip_source_free(source);
+    fail("the array '{}' cannot be stored: {}", name, zip_strerror(archive));
+  }
+  zip_set_file_compression(archive, index, ZIP_CM_STORE, 0);
+  zip_file_set_dostime(archive, index, 0, kFirstDosDate, 0);
+}
+
+}  // namespace
+
+bool is_npz(const Array& bytes) { return text_of(bytes).starts_with("PK\3\4") || text_of(bytes).starts_with("PK\5\6"); }
+
+std::vector<Column> read_npz(const Array& bytes, const std::string& path) {
+  const Source source(zip_source_buffer_create(bytes.data(), bytes.bytes(), 0, nullptr), zip_source_free);
+  const Archive archive = open_archive(source, ZIP_RDONLY);
+  if (!archive) reject_damaged(path, "its list of contents cannot be read");
+  std::vector<Column> columns;
+  for (int64_t index = 0; index < zip_get_num_entries(archive.get(), 0); ++index) {
+    zip_stat_t status{};
+    if (zip_stat_index(archive.get(), index, 0, &status) != 0) reject_damaged(path, zip_strerror(archive.get()));
+    std::string name = status.name;
+    if (!name.ends_with(kSuffix) || name.starts_with("__MACOSX/")) continue;
+    name.resize(name.size() - kSuffix.size());
+    const std::string place = fmt::format("{}, array '{}'", path, name);
+    if (status.comp_size > bytes.bytes()) reject_damaged(place, "a wrong size");
+    const Member member(zip_fopen_index(archive.get(), index, 0), zip_fclose);
+    if (!member) reject_damaged(place, zip_strerror(archive.get()));
+    const Array contents = status.comp_method == ZIP_CM_STORE
+                               ? member_in_place(bytes, source.get(), member.get(), status, place)
+                               : inflate_member(member.get(), status, place);
+    columns.push_back(read_npy(contents, name, place));
+  }
+  if (columns.empty()) reject("{}: this archive holds no .npy arrays; save the data with numpy.savez", path);
+  return columns;
+}
+
+void write_npz(const std::string& path, const std::map<std::string, Array>& arrays) {
+  if (arrays.empty()) reject("{}: there are no arrays to write", path);
+  AtomicFile file(path);
+  std::deque<std::pair<std::string, Array>> members;  // read when the archive closes
+  const Source memory(zip_source_buffer_create(nullptr, 0, 0, nullptr), zip_source_free);
+  Archive archive = open_archive(memory, ZIP_TRUNCATE);
+  if (!archive) fail("{}: out of memory", path);
+  for (const auto& [name, array] : arrays) {
+    const Array stored = array.converted(numpy_dtype_for(array.dtype()));
+    add_member(archive.get(), name, members.emplace_back(npy_header(stored.type()), stored).first, stored);
+  }
+  zip_t* closing = archive.release();
+  if (zip_close(closing) != 0) {
+    archive.reset(closing);
+    fail("{}: {}", path, zip_strerror(closing));
+  }
+  if (zip_source_open(memory.get()) != 0) fail("{}: the archive could not be made", path);
+  std::vector<char> chunk(size_t{1} << 20);
+  while (const int64_t got = zip_source_read(memory.get(), chunk.data(), chunk.size())) {
+    if (got < 0) fail("{}: the archive could not be made", path);
+    file.write(chunk.data(), got);
+  }
+  file.commit();
+}
+
+}  // namespace burnish::data

@@ -1,0 +1,174 @@
+#include "train/inputs.h"
+
+#include <algorithm>
+#include <array>
+
+#include "core/errors.h"
+
+namespace burnish::train {
+namespace {
+
+using data::Column;
+using importer::Port;
+
+constexpr std::array<std::string_view, 4> kTargetNames{"y", "label", "labels", "target"};
+
+bool fits(const Port& port, const Shape& shape, bool any_rows) {
+  if (!port.shape) return true;
+  if (port.shape->size() != shape.size()) return false;
+  for (size_t axis = any_rows ? 1 : 0; axis < shape.size(); ++axis) {
+    if ((*port.shape)[axis] >= 0 && (*port.shape)[axis] != shape[axis]) return false;
+  }
+  return true;
+}
+
+// The port's own shape for this many rows, if it is fixed and a row holds as many elements as one of `shape`.
+std::optional<Shape> reshaped_to_fit(const Port& port, const Shape& shape) {
+  if (shape.empty() || port.shape->empty()) return std::nullopt;
+  Shape fitted = *port.shape;
+  fitted[0] = shape[0];
+  if (std::ranges::min(fitted) < 0 || element_count(fitted) != element_count(shape)) return std::nullopt;
+  return fitted;
+}
+
+std::string way_out(const Port& port, const Shape& shape) {
+  if (shape.size() == 4 && fits(port, permuted(shape, {0, 3, 1, 2}), true)) {
+    return "the data looks channels-last (NHWC) and the model is channels-first (NCHW): save it with "
+           "transpose(0, 3, 1, 2)";
+  }
+  if (shape.size() == 4 && fits(port, permuted(shape, {0, 2, 3, 1}), true)) {
+    return "the data looks channels-first (NCHW) and the model is channels-last (NHWC): save it with "
+           "transpose(0, 2, 3, 1)";
+  }
+  Shape batched = shape;
+  batched.insert(batched.begin(), 1);
+  if (fits(port, batched, true)) return "it looks like one sample: add a first axis of length 1";
+  if (fits(port, shape, true))
+    return fmt::format("the file fixes the first axis: give {} at a time", port.shape->at(0));
+  if (const auto fitted = reshaped_to_fit(port, shape)) return "reshape it to " + to_string(*fitted);
+  return "give data of that shape";
+}
+
+bool is_input(const importer::ModelFile& file, std::string_view name) {
+  return std::ranges::find(file.inputs(), name, &Port::name) != file.inputs().end();
+}
+
+std::vector<const Column*> other_columns(const importer::ModelFile& file, const data::Table& table,
+                                         const Column* target) {
+  std::vector<const Column*> others;
+  for (const Column& column : table.columns) {
+    if (&column != target && column.unreadable.empty() && !is_input(file, column.name)) others.push_back(&column);
+  }
+  return others;
+}
+
+const Column& column_for(const Port& port, const importer::ModelFile& file, const data::Table& table,
+                         const Column* target) {
+  if (const Column* named = table.find(port.name)) return *named;
+  if (file.inputs().size() == 1) {
+    const auto others = other_columns(file, table, target);
+    if (others.size() == 1) return *others[0];
+    if (table.columns.size() == 1) return table.columns[0];
+  }
+  reject("{}: no array is named '{}', which the model takes as {}; the data holds {}; name an array after each input",
+         table.source, port.name, declared_type(port), table.contents());
+}
+
+}  // namespace
+
+std::string declared_type(const Port& port) {
+  std::string text(name_of(port.dtype));
+  if (!port.shape) return text + " of any shape";
+  text += '[';
+  for (size_t axis = 0; axis < port.shape->size(); ++axis) {
+    const bool named = axis < port.axis_names.size() && !port.axis_names[axis].empty();
+    const int64_t length = (*port.shape)[axis];
+    if (axis > 0) text += ',';
+    text += length >= 0 ? std::to_string(length) : named ? port.axis_names[axis] : "?";
+  }
+  return text + ']';
+}
+
+std::string names_of(const std::vector<Port>& ports) {
+  std::string text;
+  for (const Port& port : ports) text += fmt::format("{}'{}'", text.empty() ? "" : ", ", port.name);
+  return text;
+}
+
+data::Feed feed_for(const Port& port, const Column& column, bool any_rows) {
+  column.require_readable();
+  const Shape& shape = column.type.shape;
+  if (fits(port, shape, any_rows)) return {column, {port.dtype, shape}};
+  // Grey pictures have one order of pixels, wherever the model puts its one channel or if it flattens them.
+  if (column.is_image && shape.size() == 3) {
+    if (const auto fitted = reshaped_to_fit(port, shape)) return {column, {port.dtype, *fitted}};
+  }
+  reject("{}: it is {}, but the model's input '{}' expects {}; {}", column.place, to_string(column.type), port.name,
+         declared_type(port), way_out(port, shape));
+}
+
+const Column* find_target(const importer::ModelFile& file, const data::Table& table, const std::string& name) {
+  if (!name.empty()) {
+    const Column* named = table.find(name);
+    if (named == nullptr)
+      reject("{}: the target '{}' is not among its arrays: {}", table.source, name, table.contents());
+    return named;
+  }
+  for (const std::string_view usual : kTargetNames) {
+    if (const Column* found = table.find(usual); found != nullptr && !is_input(file, usual)) return found;
+  }
+  const auto is_named = [&](const Port& port) { return table.find(port.name) != nullptr; };
+  const auto others = other_columns(file, table, nullptr);
+  return std::ranges::all_of(file.inputs(), is_named) && others.size() == 1 ? others[0] : nullptr;
+}
+
+Inputs::Inputs(const Network& network, const data::Table& table, const Column* target, const Notes& notes)
+    : source_(table.source), fixed_batch_(network.fixed_batch()) {
+  network.file->require_supported();
+  for (const Port& port : network.file->inputs()) {
+    const data::Feed& feed = feeds_.emplace_back(feed_for(port, column_for(port, *network.file, table, target), true));
+    const Column& column = feed.column();
+    fit_whole_ = fit_whole_ && fits(port, feed.type().shape, false);
+    if (column.is_image) {
+      note(notes, column.place + ": 8-bit pixels are scaled to 0..1");
+    } else if (column.type.dtype == DType::UInt8 && is_float(port.dtype)) {
+      note(notes, fmt::format("{}: uint8 is converted to {} and not rescaled", column.place, port.dtype));
+    }
+  }
+}
+
+int64_t Inputs::rows() const {
+  if (feeds_.empty()) reject("{}: the model has no inputs, so there is nothing to cut into batches", source_);
+  const Column& first = feeds_[0].column();
+  for (const data::Feed& feed : feeds_) {
+    const Column& column = feed.column();
+    if (column.type.rank() == 0) reject("{}: it is a scalar; to go in batches it needs a row per sample", column.place);
+    if (column.rows() != first.rows()) {
+      reject("{}: '{}' has {} rows but '{}' has {}; every array needs one row per sample", source_, first.name,
+             first.rows(), column.name, column.rows());
+    }
+  }
+  if (first.rows() == 0) reject("{}: it has no rows; give at least one sample", first.place);
+  return first.rows();
+}
+
+int64_t Inputs::piece_for(int64_t wanted) const {
+  if (wanted < 0) reject("the batch size must be positive, not {}", wanted);
+  const int64_t piece = wanted == 0 ? rows() : std::min(wanted, rows());
+  return fixed_batch_ > 0 ? std::min(fixed_batch_, piece) : piece;
+}
+
+bool Inputs::go_whole(int64_t wanted) const { return wanted == 0 && fit_whole_; }
+
+Arrays Inputs::whole() const {
+  Arrays arrays;
+  for (const data::Feed& feed : feeds_) arrays.push_back(feed.whole());
+  return arrays;
+}
+
+void Inputs::gather(std::span<const int64_t> rows, Arrays& batch) {
+  batch.resize(feeds_.size());
+  for (size_t i = 0; i < feeds_.size(); ++i) batch[i] = feeds_[i].gather(rows);
+}
+
+}  // namespace burnish::train

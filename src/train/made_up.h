@@ -1,0 +1,13 @@
+#pragma once
+
+#include "train/inputs.h"
+
+namespace burnish::train {
+
+/// Seeded random inputs of the declared shapes, for timing or checking a model that comes with no data.
+data::Table made_up_inputs(const Network& network, int64_t rows, const Notes& notes);
+
+/// Adds a target that suits the first output and the loss, which it names if `loss` is empty. Gives the target's name.
+std::string add_made_up_target(data::Table& table, const Network& network, std::string& loss);
+
+}  // namespace burnish::train
