@@ -61,27 +61,25 @@ void ModelFile::require_supported() const {
     reject("{}: opset {} is newer than this build knows; export for opset {} or lower", name(), opset(), kNewestOpset);
   }
   if (const auto& obstacles = contents_->model.obstacles; !obstacles.empty()) {
-    reject("{}: {}; export the model with numeric tensors only", name(), fmt::join(obstacles, "; "));
+    reject("{}: {}; export the model with tensors of numbers in their place", name(), fmt::join(obstacles, "; "));
   }
 }
 
-Items ModelFile::trace_items(const Items& inputs, const ir::Values& weights, ir::Reader& reader) const {
+ir::Values ModelFile::trace(const ir::Values& inputs, const ir::Values& weights, ir::Reader& reader,
+                            const ir::Value& random_key) const {
   require_supported();
   if (weights.size() != this->weights().size()) fail("{} has {} weights", name(), this->weights().size());
   try {
-    return Tracer(contents_->linked.slots, weights, reader).run(contents_->linked.graph, inputs);
+    Tracer tracer(contents_->linked.slots, weights, reader, random_key);
+    ir::Values results;
+    for (const Item& item : tracer.run(contents_->linked.graph, {inputs.begin(), inputs.end()})) {
+      if (!item.tensor) reject("the output '{}' is not a tensor", outputs()[results.size()].name);
+      results.push_back(item.tensor);
+    }
+    return results;
   } catch (...) {
     ir::rethrow_at(name());
   }
-}
-
-ir::Values ModelFile::trace(const ir::Values& inputs, const ir::Values& weights, ir::Reader& reader) const {
-  ir::Values results;
-  for (const Item& item : trace_items({inputs.begin(), inputs.end()}, weights, reader)) {
-    if (!item.tensor) reject("{}: the output '{}' is not a tensor", name(), outputs()[results.size()].name);
-    results.push_back(item.tensor);
-  }
-  return results;
 }
 
 void ModelFile::save(const std::string& path, const Arrays& weights) const {

@@ -7,7 +7,6 @@
 #include <vector>
 
 #include "graph/tracing.h"
-#include "onnx/item.h"
 
 namespace burnish::importer {
 
@@ -21,10 +20,6 @@ struct Port {
 
   /// The name of each free length, where it has one.
   std::vector<std::string> axis_names;
-
-  /// For a sequence, the members above describe its elements.
-  bool is_sequence = false;
-  bool is_optional = false;
 };
 
 /// A tensor stored in the file.
@@ -71,10 +66,9 @@ class ModelFile {
   void require_supported() const;
 
   /// Builds the outputs. `weights` follows `weights()`: parameters for those that train, and constants for the rest.
-  ir::Values trace(const ir::Values& inputs, const ir::Values& weights, ir::Reader& reader) const;
-
-  /// The same, for a model whose inputs or outputs may be sequences or optional.
-  Items trace_items(const Items& inputs, const ir::Values& weights, ir::Reader& reader) const;
+  /// Random operators draw with `random_key`, a uint64 scalar. With none, every run draws the same numbers.
+  ir::Values trace(const ir::Values& inputs, const ir::Values& weights, ir::Reader& reader,
+                   const ir::Value& random_key = {}) const;
 
   /// Writes the file as it was loaded, with these weights, atomically.
   void save(const std::string& path, const Arrays& weights) const;

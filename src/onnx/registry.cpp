@@ -19,9 +19,9 @@ void Registry::add(std::string_view name, Import import, std::initializer_list<R
 const Registry& registry() {
   static const Registry all = [] {
     Registry result;
-    for (const auto add_family :
-         {add_activations, add_arithmetic, add_casts, add_constants, add_convolutions, add_indexing, add_matrices,
-          add_normalization, add_pooling, add_reductions, add_shapes, add_slices}) {
+    for (const auto add_family : {add_activations, add_arithmetic, add_casts, add_constants, add_control_flow,
+                                  add_convolutions, add_indexing, add_matrices, add_normalization, add_pooling,
+                                  add_random, add_recurrent, add_reductions, add_sequences, add_shapes, add_slices}) {
       add_family(result);
     }
     return result;

@@ -35,6 +35,7 @@ inline constexpr Role kBias{Role::Bias, "bias"};
 inline constexpr Role kScale{Role::Bias, "scale"};
 inline constexpr Role kSetting{Role::Setting, "setting"};
 inline constexpr Role kMask{Role::Setting, "mask"};
+inline constexpr Role kInitialState{Role::Statistic, "initial state"};
 inline constexpr Role kUnread{Role::Unread, ""};
 
 /// Builds a node's outputs: any plain function from a Call to a Value, Values or Items.

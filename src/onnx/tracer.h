@@ -1,21 +1,41 @@
 #pragma once
 
+#include <exception>
+
 #include "onnx/description.h"
 #include "onnx/item.h"
 
 namespace burnish::importer {
 
+/// One trace of a loop's body cannot stand for all of its steps.
+struct NeedsUnrolling : std::exception {};
+
 /// One tracing of a linked model: what each slot holds so far.
 class Tracer {
  public:
-  Tracer(int slots, const ir::Values& weights, ir::Reader& reader)
-      : items_(slots), weights_(weights), reader_(&reader) {}
+  Tracer(int slots, const ir::Values& weights, ir::Reader& reader, ir::Value random_key)
+      : items_(slots), weights_(weights), reader_(&reader), random_key_(std::move(random_key)) {}
 
   /// Traces the main graph or a subgraph, which sees the values of the graphs around it.
   Items run(const GraphDef& graph, const Items& arguments);
 
+  /// Traces a loop's body once, with `variables` standing for what changes from step to step.
+  /// Throws NeedsUnrolling if it needs their contents, or draws random numbers.
+  Items run_for_all_steps(const GraphDef& body, const Items& arguments, const ir::Values& variables);
+
+  /// Rejects a model that has unrolled too many.
+  void count_unrolled_step();
+
   const Item& item(const Name& name) const { return items_[name.slot]; }
   Array read(const ir::Value& value) const;
+
+  struct Draw {
+    ir::Value key;
+    uint64_t stream;
+  };
+
+  /// What makes one node's random numbers differ from all others.
+  Draw next_draw();
 
  private:
   void run(const NodeDef& node);
@@ -23,6 +43,11 @@ class Tracer {
   Items items_;
   const ir::Values& weights_;
   ir::Reader* reader_;
+  ir::Value random_key_;
+  uint64_t draws_ = 0;
+  bool is_in_loop_ = false;
+  ir::Values loop_variables_;
+  int64_t unrolled_steps_ = 0;
 };
 
 }  // namespace burnish::importer

@@ -31,16 +31,8 @@ std::vector<Name> names_in(const Strings& strings) {
 }
 
 void describe_port(const onnx::TypeProto& type, Port& port) {
-  if (type.has_optional_type() && !port.is_sequence) {
-    port.is_optional = true;
-    return describe_port(type.optional_type().elem_type(), port);
-  }
-  if (type.has_sequence_type() && !port.is_sequence) {
-    port.is_sequence = true;
-    return describe_port(type.sequence_type().elem_type(), port);
-  }
   if (type.value_case() == onnx::TypeProto::VALUE_NOT_SET) return;
-  if (!type.has_tensor_type()) reject("only tensors, sequences of tensors and optional values are supported");
+  if (!type.has_tensor_type()) reject("a model's own inputs and outputs must be tensors");
   const auto& tensor = type.tensor_type();
   if (tensor.elem_type() != onnx::TensorProto::UNDEFINED) port.dtype = dtype_from_onnx(tensor.elem_type());
   if (!tensor.has_shape()) return;

@@ -9,12 +9,16 @@ void add_activations(Registry& registry);
 void add_arithmetic(Registry& registry);
 void add_casts(Registry& registry);
 void add_constants(Registry& registry);
+void add_control_flow(Registry& registry);
 void add_convolutions(Registry& registry);
 void add_indexing(Registry& registry);
 void add_matrices(Registry& registry);
 void add_normalization(Registry& registry);
 void add_pooling(Registry& registry);
+void add_random(Registry& registry);
+void add_recurrent(Registry& registry);
 void add_reductions(Registry& registry);
+void add_sequences(Registry& registry);
 void add_shapes(Registry& registry);
 void add_slices(Registry& registry);
 
