@@ -73,10 +73,13 @@ if(ASSAY_HTTPLIB_LIBRARY)
 endif()
 install(TARGETS assay)
 
-# These hold large headers and no hot loop, and optimising them would double the build time.
-set_source_files_properties(src/cli/main.cpp src/cli/serve.cpp PROPERTIES COMPILE_OPTIONS -O0)
-set_property(TARGET assay assay_runner APPEND PROPERTY COMPILE_OPTIONS $<$<CONFIG:Release>:-O1>)
-set_property(TARGET assay_results APPEND PROPERTY COMPILE_OPTIONS $<$<CONFIG:Release>:-O2>)
+# Only reading a log and writing its JSON are hot. Elsewhere, optimising further would only lengthen the build.
+set_property(TARGET assay_results assay_runner APPEND PROPERTY COMPILE_OPTIONS $<$<CONFIG:Release>:-O1>)
+target_compile_options(assay PRIVATE -O0)
+set_source_files_properties(
+  src/support/text.cpp src/results/kernel_trace.cpp src/results/transcript.cpp src/import/gtest_log.cpp
+  src/import/gtest_marker.cpp src/report/json_report.cpp src/report/json_writer.cpp
+  PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-O2>)
 
 if(BUILD_TESTING)
   add_subdirectory(tests)

@@ -81,6 +81,11 @@ def test_a_log_however_it_was_saved(assay, content):
     assert assay.report("import", assay.write("paste", content)).statuses == {"Ä.a": "passed", "Ä.b": "crashed"}
 
 
+def test_a_report_pasted_with_its_fence(assay):
+    assay.write("paste", "```xml\r\n" + junit(case("a", f"<system-out>{LOG}</system-out>")) + "\r\n```\r\n")
+    assert assay.report("import", "paste").statuses == {"S.a": "passed"}
+
+
 def test_compressed_ctest_output(assay):
     value = base64.b64encode(zlib.compress(b"many words\n" * 9)).decode()
     results = (

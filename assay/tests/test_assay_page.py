@@ -112,7 +112,7 @@ def test_a_case_opens_by_keyboard(browser, kernel_run):
 
 def test_matrix_and_timeline(browser, kernel_run):
     browser.open(kernel_run.page.as_uri() + "#view=matrix")
-    browser.expect(".matrix tbody th", ['"f32"', '"f64"', '"bf16"', '"c64"'])
+    browser.expect(".matrix tbody th", ["f32", "f64", "bf16", "c64"])
     assert browser.texts(".matrix tbody tr:nth-child(3) td") == ["✓✓", "✕✕", "✕✕"]
     browser.click("#columns option[value='parameter 3']")
     browser.expect(".matrix thead th.name", ["16", "256"])

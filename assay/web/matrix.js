@@ -14,7 +14,7 @@ function tupleItems(printed) {
     if (token === "," && depth === 0) items.push("");
     else items[items.length - 1] += token;
   }
-  return items.map((item) => item.trim().replace(/^0x[0-9a-f]+ pointing to /i, ""));
+  return items.map((item) => item.trim().replace(/^(?:\w+ pointing to )?"(.+)"$/, "$1"));
 }
 
 const numbered = (values) => values.map((value, index) => [`parameter ${index + 1}`, value]);

@@ -27,7 +27,7 @@ void describe_events(pugi::xml_node parent, Transcript& transcript) {
         for (const pugi::xml_node child : event.children(detail)) transcript.add_text("  " + trimmed_text(child));
       }
       transcript.add_line("");
-    } else if (tag == "Failure" || tag == "Exception" || tag == "FatalErrorCondition") {
+    } else if (tag == "Failure" || (tag == "Exception" && !event.attribute("crash").as_bool())) {
       add_location();
       transcript.add_text(trimmed_text(event) + "\n\n");
     } else if (tag == "Message") {

@@ -37,6 +37,7 @@ std::optional<double> Statement::number(int column) const {
 void Statement::reset() {
   sqlite3_reset(handle_.get());
   sqlite3_clear_bindings(handle_.get());
+  bound_ = 0;
 }
 
 void Statement::bind(int index, std::string_view value) {

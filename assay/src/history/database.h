@@ -21,8 +21,13 @@ class Statement {
   template <typename... Values>
   Statement& with(const Values&... values) {
     reset();
-    int index = 0;
-    (bind(++index, values), ...);
+    return and_with(values...);
+  }
+
+  /// Gives the parameters that come next.
+  template <typename... Values>
+  Statement& and_with(const Values&... values) {
+    (bind(++bound_, values), ...);
     return *this;
   }
 
@@ -45,6 +50,7 @@ class Statement {
   }
 
   const Database& database_;
+  int bound_ = 0;
   std::unique_ptr<sqlite3_stmt, int (*)(sqlite3_stmt*)> handle_;
 };
 

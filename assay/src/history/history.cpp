@@ -2,6 +2,9 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
+#include <span>
+
 #include "import/readers.h"
 #include "report/json_report.h"
 #include "support/error.h"
@@ -44,6 +47,29 @@ Case case_in(const Statement& row, History::Detail detail) {
   return test;
 }
 
+/// Many rows to a statement, which SQLite takes much faster than one by one.
+void add_cases(const Database& database, std::span<const Case> cases) {
+  constexpr size_t most_rows = 64;
+  std::optional<Statement> insert;
+  std::vector<std::optional<std::string>> details;
+  for (; !cases.empty(); cases = cases.subspan(details.size())) {
+    if (const size_t rows = std::min(cases.size(), most_rows); rows != details.size()) {
+      details.resize(rows);
+      std::string sql = "INSERT OR FAIL INTO cases VALUES ";
+      for (size_t i = 0; i < rows; ++i) sql.append(i == 0 ? "" : ",").append("(NULL, ?, ?, ?, ?, ?, ?, ?, ?)");
+      insert.emplace(database, sql.c_str());
+    }
+    insert->with();
+    for (size_t i = 0; i < details.size(); ++i) {
+      const Case& test = cases[i];
+      details[i] = test.status == Status::Passed ? std::nullopt : std::optional(case_to_json(test));
+      insert->and_with(test.name, status_name(test.status), test.shard, test.worker, test.started, test.seconds,
+                       test.parameters, details[i]);
+    }
+    insert->step();
+  }
+}
+
 }  // namespace
 
 History::History(const std::string& path) : database_(path) {
@@ -75,20 +101,13 @@ int64_t History::record(const Report& report, const std::string& title) {
     run = database_.last_row();
     int64_t last_case = database_.query_integer("SELECT max(id) FROM cases");
     Statement add_target(database_, "INSERT INTO targets VALUES (NULL, ?, ?, ?, ?, ?, ?, ?)");
-    Statement add_case(database_, "INSERT INTO cases VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?)");
     for (const Target& target : report.targets) {
       const int64_t first_case = last_case + 1;
       last_case += static_cast<int64_t>(target.cases.size());
       add_target
           .with(run, target.name, status_name(target.status()), target.started, target.seconds, first_case, last_case)
           .step();
-      for (const Case& test : target.cases) {
-        const auto details = test.status == Status::Passed ? std::nullopt : std::optional(case_to_json(test));
-        add_case
-            .with(test.name, status_name(test.status), test.shard, test.worker, test.started, test.seconds,
-                  test.parameters, details)
-            .step();
-      }
+      add_cases(database_, target.cases);
     }
   });
   return run;

@@ -6,6 +6,7 @@
 #include "import/gtest_marker.h"
 #include "import/readers.h"
 #include "results/transcript.h"
+#include "support/memory.h"
 #include "support/text.h"
 #include "support/times.h"
 
@@ -73,6 +74,8 @@ void fold_repeats(Target& target) {
 
 class LogReader {
  public:
+  explicit LogReader(size_t log_bytes) : log_bytes_(log_bytes) {}
+
   void read_line(std::string_view line);
   Imported finish(const std::string& name);
 
@@ -91,6 +94,7 @@ class LogReader {
   Place add_case(std::string_view name, Status status);
   Case& at(Place place) { return result_.targets[place.target].cases[place.test]; }
 
+  size_t log_bytes_;
   Imported result_;
   std::optional<Place> open_;
   std::string prefix_;  // what stood before the open case's RUN, if it looks like a time-stamp or a gutter
@@ -218,6 +222,12 @@ void LogReader::fail_suite(std::string_view suite) {
 LogReader::Place LogReader::add_case(std::string_view name, Status status) {
   if (result_.targets.empty()) result_.targets.emplace_back();
   std::vector<Case>& cases = result_.targets.back().cases;
+  // A huge program gets room for all that the log could hold, at once: growing step by step would touch twice the
+  // memory, and room that is never touched costs nothing.
+  constexpr size_t huge_program = 1 << 14;
+  constexpr size_t least_bytes_of_a_case = 64;
+  if (cases.size() == huge_program && result_.targets.size() == 1)
+    reserve_large(cases, log_bytes_ / least_bytes_of_a_case);
   Case& test = cases.emplace_back();
   test.name = name;
   test.status = status;
@@ -243,7 +253,7 @@ Imported LogReader::finish(const std::string& name) {
 }  // namespace
 
 Imported read_gtest_log(std::string_view text, const std::string& name) {
-  LogReader reader;
+  LogReader reader(text.size());
   std::string scratch;
   while (!text.empty()) reader.read_line(clean_line(take_until(text, '\n'), scratch));
   return reader.finish(name);

@@ -17,7 +17,18 @@ bool looks_like_xml(std::string_view text) {
 
 bool looks_like_json(std::string_view text) { return take_prefix(text, "{") && trim(text).starts_with('"'); }
 
+/// Blanks the Markdown fence around a pasted report, so that lines and columns keep their numbers.
+void blank_fence(std::string& text) {
+  const std::string_view content = trim(text);
+  const size_t first_break = content.find('\n');
+  if (!content.starts_with("```") || !content.ends_with("\n```")) return;
+  const size_t start = content.data() - text.data();
+  std::fill_n(&text[start + content.size() - 3], 3, ' ');
+  std::fill_n(&text[start], first_break, ' ');
+}
+
 Imported read_any(std::string& text, const std::string& name) {
+  blank_fence(text);
   const std::string_view start = trim(text);
   if (start.empty()) throw InputError("line 1: the file is empty. Did the test program end before it wrote it?");
   if (looks_like_xml(start)) return read_xml(text, name);

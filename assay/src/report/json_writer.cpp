@@ -12,8 +12,6 @@
 namespace assay {
 namespace {
 
-constexpr size_t flush_size = size_t{1} << 18U;
-
 constexpr auto is_plain = [] {
   std::array<bool, 256> table{};
   for (size_t c = ' '; c < 0x80; ++c) table[c] = c != '"' && c != '\\' && c != '<';
@@ -22,27 +20,9 @@ constexpr auto is_plain = [] {
 
 }  // namespace
 
-void JsonWriter::separate() {
-  if (std::exchange(needs_comma_, false)) buffer_ += ',';
-}
-
-JsonWriter& JsonWriter::key(std::string_view name) {
-  separate();
-  buffer_ += '"';
-  buffer_.append(name).append("\":");
-  return *this;
-}
-
-JsonWriter& JsonWriter::open(char bracket) {
-  separate();
-  buffer_ += bracket;
-  return *this;
-}
-
 JsonWriter& JsonWriter::close(char bracket) {
-  buffer_ += bracket;
+  put({&bracket, 1});
   needs_comma_ = true;
-  if (buffer_.size() > flush_size) flush();
   return *this;
 }
 
@@ -51,22 +31,23 @@ JsonWriter& JsonWriter::text(std::string_view value) {
   while (true) {
     size_t plain = 0;
     while (plain < value.size() && is_plain[static_cast<unsigned char>(value[plain])]) ++plain;
-    buffer_.append(value.data(), plain);
+    put(value.substr(0, plain));
     value.remove_prefix(plain);
     if (value.empty()) return close('"');
     const auto c = static_cast<unsigned char>(value.front());
     if (c >= 0x80) {
-      move_wide_character(value, buffer_);
+      std::string character;
+      move_wide_character(value, character);
+      put(character);
       continue;
     }
-    buffer_ += '\\';
+    put("\\");
     if (c == '\n' || c == '\t') {
-      buffer_ += c == '\n' ? 'n' : 't';
+      put(c == '\n' ? "n" : "t");
     } else if (c == '"' || c == '\\') {
-      buffer_ += value.front();
+      put(value.substr(0, 1));
     } else {
-      constexpr std::string_view hex = "0123456789abcdef";
-      buffer_.append({'u', '0', '0', hex[c / 16], hex[c % 16]});
+      put(fmt::format("u{:04x}", c));
     }
     value.remove_prefix(1);
   }
@@ -86,16 +67,13 @@ JsonWriter& JsonWriter::instant(std::optional<double> value) { return value ? te
 
 JsonWriter& JsonWriter::literal(std::string_view spelling) {
   separate();
-  buffer_ += spelling;
+  put(spelling);
   needs_comma_ = true;
   return *this;
 }
 
 JsonWriter& JsonWriter::new_line() { return open('\n'); }
 
-void JsonWriter::flush() {
-  sink_(buffer_);
-  buffer_.clear();
-}
+void JsonWriter::flush() { sink_({buffer_.data(), std::exchange(used_, 0)}); }
 
 }  // namespace assay

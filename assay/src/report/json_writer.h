@@ -1,9 +1,11 @@
 #pragma once
 
+#include <array>
 #include <cstdint>
+#include <cstring>
 #include <optional>
-#include <string>
 #include <string_view>
+#include <utility>
 
 #include "support/files.h"
 
@@ -15,8 +17,17 @@ class JsonWriter {
  public:
   explicit JsonWriter(Sink sink) : sink_(std::move(sink)) {}
 
-  JsonWriter& key(std::string_view name);
-  JsonWriter& open(char bracket);
+  JsonWriter& key(std::string_view name) {
+    open('"');
+    put(name);
+    put("\":");
+    return *this;
+  }
+  JsonWriter& open(char bracket) {
+    separate();
+    put({&bracket, 1});
+    return *this;
+  }
   JsonWriter& close(char bracket);
   JsonWriter& text(std::string_view value);
   JsonWriter& integer(std::optional<int64_t> value);
@@ -30,10 +41,24 @@ class JsonWriter {
   void flush();
 
  private:
-  void separate();
+  void separate() {
+    if (std::exchange(needs_comma_, false)) put(",");
+  }
+
+  // Inline, and not std::string's append: most pieces are a few bytes long, and a call costs more than they do.
+  void put(std::string_view piece) {
+    if (piece.size() > buffer_.size() - used_) {
+      flush();
+      sink_(piece);
+    } else if (!piece.empty()) {
+      std::memcpy(&buffer_[used_], piece.data(), piece.size());
+      used_ += piece.size();
+    }
+  }
 
   Sink sink_;
-  std::string buffer_;
+  std::array<char, 1 << 16> buffer_;
+  size_t used_ = 0;
   bool needs_comma_ = false;
 };
 

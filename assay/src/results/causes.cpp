@@ -13,9 +13,9 @@ namespace {
 constexpr size_t longest_message = 240;
 constexpr int most_message_lines = 5;
 
-/// "conv_test.cc:20", or the same followed by ": Failure".
+/// "conv_test.cc:20", or the same followed by ": Failure" or ": Skipped".
 bool is_location(std::string_view line) {
-  if (line.ends_with(": Failure") || line == "unknown file") return true;
+  if (line.ends_with(": Failure") || line.ends_with(": Skipped") || line == "unknown file") return true;
   const size_t colon = line.rfind(':');
   return colon != std::string_view::npos && !contains(line, " ") && parse_integer(line.substr(colon + 1));
 }

@@ -127,7 +127,9 @@ Case listing_failure(const Program& program, const Listing& listing) {
 
 void list_cases(Candidate& candidate, const ScratchFolder& scratch, double default_timeout) {
   Program& program = candidate.program;
-  const double timeout = program.constraints.timeout.value_or(default_timeout);
+  constexpr double least_timeout = 5;  // a limit meant for one quick case may not cover listing thousands
+  double timeout = program.constraints.timeout.value_or(default_timeout);
+  if (timeout > 0) timeout = std::max(timeout, least_timeout);
   if (!program.framework) program.framework = detect_framework(program.command.arguments.front());
   // A wrapper script shows no framework, so each is tried.
   const std::vector<FrameworkPointer> frameworks =

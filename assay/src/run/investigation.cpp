@@ -3,6 +3,7 @@
 #include "process/process.h"
 #include "results/causes.h"
 #include "results/transcript.h"
+#include "support/text.h"
 
 namespace assay {
 namespace {
@@ -20,6 +21,11 @@ Command with_tracing(Command command) {
   return command;
 }
 
+bool is_framework_frame(std::string_view frame) {
+  return contains(frame, "ExceptionsInMethodIfSupported") || contains(frame, "Catch::RunContext::") ||
+         contains(frame, "doctest::Context::run");
+}
+
 /// `target` tells gdb what to debug, after its own commands.
 std::string run_debugger(Command command, const std::string& gdb, const std::vector<std::string>& before,
                          const std::vector<std::string>& target, double timeout) {
@@ -29,6 +35,8 @@ std::string run_debugger(Command command, const std::string& gdb, const std::vec
   std::string frames;
   bool marked = false;
   const auto keep_frames = [&](std::string_view line) {
+    // The frames below the case's own body are the same every time.
+    if (marked && !frames.empty() && is_framework_frame(line)) return false;
     if (marked && line.starts_with('#')) frames.append(line.substr(0, 500)) += '\n';
     marked |= line == backtrace_mark;
     return true;

@@ -11,6 +11,7 @@
 #include <memory>
 
 #include "support/error.h"
+#include "support/memory.h"
 
 namespace assay {
 namespace fs = std::filesystem;
@@ -43,7 +44,7 @@ std::string read_file(const std::string& path) {
   if (!file) throw InputError(path + ": cannot read it: " + std::strerror(errno));
   std::string bytes;
   std::error_code unknown_size;
-  if (const auto size = fs::file_size(path, unknown_size); !unknown_size) bytes.reserve(size);
+  if (const auto size = fs::file_size(path, unknown_size); !unknown_size) reserve_large(bytes, size);
   std::array<char, 1 << 16> block;
   while (std::feof(file.get()) == 0) {
     bytes.append(block.data(), std::fread(block.data(), 1, block.size(), file.get()));
