@@ -9,6 +9,7 @@
 #include "graph/builder.h"
 #include "onnx/call.h"
 #include "onnx/operators/families.h"
+#include "ops/vectors.h"
 
 namespace burnish::importer {
 
@@ -16,12 +17,6 @@ namespace burnish::importer {
 using namespace ir;
 
 constexpr double kInfinity = std::numeric_limits<double>::infinity();
-
-/// An int64 vector.
-Value integers(const Axes& values);
-
-/// A constant of any dtype.
-Value numbers(const Shape& shape, const std::vector<double>& values, DType dtype);
 
 /// Axes in [0, rank), in the order given. Rejects one that is out of range or repeated.
 Axes distinct_axes(Axes axes, int64_t rank);
@@ -31,9 +26,6 @@ Axes axes_from(int64_t first, int64_t rank);
 
 /// A matrix: the axes before `axis` make the rows.
 Value flatten_at(const Value& x, int64_t axis);
-
-/// The elements of `x` along one axis of a tensor of `rank` axes, ready to broadcast.
-Value along_axis(const Value& x, int64_t axis, int64_t rank);
 
 /// The one element of `x`, with no axes.
 Value as_scalar(const Value& x);
@@ -46,11 +38,5 @@ Value times(double factor, const Value& x);
 
 /// x + addend, which may be absent.
 Value plus(const Value& x, const Value& addend);
-
-/// Gather with known indices: views where they form a few regular runs.
-Value take(const Value& x, int64_t axis, const Axes& indices);
-
-/// Rejects an input of another shape. `what` names it.
-void require_shape(const Value& x, const Shape& shape, std::string_view what);
 
 }  // namespace burnish::importer

@@ -1,7 +1,7 @@
 #include "onnx/operators/common.h"
-#include "onnx/operators/reductions.h"
 #include "ops/channels_first.h"
 #include "ops/layer_norm.h"
+#include "ops/norms.h"
 
 namespace burnish::importer {
 namespace {
@@ -133,20 +133,9 @@ Value normalize_mean_and_variance(const Call& n) {
 }
 
 Value normalize_local_response(const Call& n) {
-  const Value x = to_channels_last(widened(n.with_least_rank(0, 2)));
-  const int64_t size = n.get_count("size");
-  const int64_t channels = x.dim(-1);
-  if (x.size() == 0) return n[0];
-  Axes before(x.rank()), after(x.rank());
-  before.back() = std::min((size - 1) / 2, channels);
-  after.back() = std::min(size / 2, channels);
-  const Value squares = pad(x * x, before, after);
-  Value total;
-  for (int64_t tap = 0; tap <= before.back() + after.back(); ++tap) {
-    total = accumulate(total, slice(squares, -1, tap, channels));
-  }
-  const Value base = n.get_float("bias", 1) + n.get_float("alpha", 1e-4) / static_cast<double>(size) * total;
-  return to_channels_first(convert(x * pow(base, -n.get_float("beta", 0.75)), n[0].dtype()));
+  const Value y = local_response_norm(widened(n.with_least_rank(0, 2)), n.get_count("size"), n.get_float("alpha", 1e-4),
+                                      n.get_float("beta", 0.75), n.get_float("bias", 1));
+  return convert(y, n[0].dtype());
 }
 
 }  // namespace

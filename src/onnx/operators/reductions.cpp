@@ -1,6 +1,5 @@
-#include "onnx/operators/reductions.h"
-
 #include "onnx/operators/common.h"
+#include "ops/norms.h"
 #include "ops/softmax.h"
 
 namespace burnish::importer {
@@ -68,16 +67,6 @@ Value running(const Call& n) {
 }
 
 }  // namespace
-
-Value magnitude_power(const Value& x, double p) {
-  if (p == 2) return x * x;
-  return p == 1 ? abs(x) : pow(abs(x), p);
-}
-
-Value norm_root(const Value& total, double p) {
-  if (p == 1) return total;
-  return select(equal(total, 0), 0, p == 2 ? sqrt(total) : pow(total, 1 / p));
-}
 
 void add_reductions(Registry& registry) {
   registry.add("ReduceSum", fold<Fn::Add>);

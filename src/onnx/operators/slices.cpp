@@ -1,6 +1,7 @@
 #include "onnx/operators/slices.h"
 
 #include "onnx/operators/common.h"
+#include "ops/padding.h"
 
 namespace burnish::importer {
 namespace {
@@ -49,34 +50,6 @@ Values split_input(const Call& n) {
   return split(n[0], axis, lengths);
 }
 
-// The element that each place of a padded axis repeats.
-Axes padded_places(std::string_view mode, int64_t length, int64_t before, int64_t after) {
-  if (length == 0) reject("an empty axis has no elements to pad with");
-  const int64_t period = mode == "wrap" ? length : std::max<int64_t>(2 * (length - 1), 1);
-  Axes places;
-  for (int64_t place = -before; place < length + after; ++place) {
-    const int64_t phase = (place % period + period) % period;
-    places.push_back(mode == "edge"   ? std::clamp<int64_t>(place, 0, length - 1)
-                     : phase < length ? phase
-                                      : period - phase);
-  }
-  return places;
-}
-
-Value pad_by_repeating(const Value& x, std::string_view mode, const Axes& before, const Axes& after) {
-  const auto crops = [](Axes amounts) {
-    for (int64_t& amount : amounts) amount = std::min<int64_t>(amount, 0);
-    return amounts;
-  };
-  Value result = pad(x, crops(before), crops(after));
-  for (int64_t axis = 0; axis < x.rank(); ++axis) {
-    if (before[axis] <= 0 && after[axis] <= 0) continue;
-    const int64_t first = std::max<int64_t>(before[axis], 0);
-    result = take(result, axis, padded_places(mode, result.dim(axis), first, std::max<int64_t>(after[axis], 0)));
-  }
-  return result;
-}
-
 Value pad_input(const Call& n) {
   const Value& x = n[0];
   const Axes amounts = n.ints_from(n.opset() < 2 ? "paddings" : "pads", 1).value_or(Axes());
@@ -94,8 +67,7 @@ Value pad_input(const Call& n) {
   if (mode != "constant") return pad_by_repeating(x, mode, before, after);
   const Value filling =
       n.has_input(2) && n[2].size() > 0 ? as_scalar(n[2]) : scalar(n.get_float("value", 0), x.dtype());
-  if (uniform_value(filling) == 0) return pad(x, before, after);
-  return select(pad(full({DType::Bool, x.shape()}, 1), before, after), pad(x, before, after), filling);
+  return pad_with(x, filling, before, after);
 }
 
 Value centre_crop_pad(const Call& n) {
