@@ -25,6 +25,7 @@ if(BUILD_TESTING)
 endif()
 
 add_subdirectory(src)
+add_subdirectory(examples)
 if(EXISTS ${PROJECT_SOURCE_DIR}/assay/CMakeLists.txt)
   add_subdirectory(assay)
 endif()

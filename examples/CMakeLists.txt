@@ -1,0 +1,10 @@
+foreach(name derivatives fine_tune prepare_demo)
+  add_executable(${name} ${name}.cpp)
+  target_link_libraries(${name} PRIVATE burnish)
+  target_compile_options(${name} PRIVATE -O0)
+  set_target_properties(${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
+endforeach()
+
+find_package(ONNX REQUIRED)
+find_package(ZLIB REQUIRED)
+target_link_libraries(prepare_demo PRIVATE ONNX::onnx ONNX::onnx_proto protobuf::libprotobuf ZLIB::ZLIB)
