@@ -1,0 +1,64 @@
+#include "backend/cpu/batched_gemm.h"
+#include "backend/cpu/packed_weights.h"
+#include "backend/cpu/product.h"
+
+namespace burnish::cpu {
+namespace {
+
+Layout batch_of(Layout layout) {
+  layout.shape.resize(layout.shape.size() - 2);
+  layout.strides.resize(layout.shape.size());
+  return layout;
+}
+
+BatchedGemm gemm_for(const KernelRequest& request) {
+  const Layout& a = request.inputs[0].layout;
+  const Layout& b = request.inputs[1].layout;
+  const Layout c = Layout::dense(request.outputs[0].shape);
+  const size_t row = a.shape.size() - 2;
+  const simd::Gemm gemm{.m = a.shape[row],
+                        .n = b.shape.back(),
+                        .depth = a.shape.back(),
+                        .a_rows = {a.strides[row]},
+                        .c_rows = {b.shape.back()},
+                        .a_step = a.strides.back(),
+                        .b_step = b.strides[row],
+                        .b_column = b.strides.back()};
+  // One row is bound by reading B, not by multiplying.
+  const int64_t work = request.outputs[0].size() / gemm.m * std::max<int64_t>(gemm.m, 2) * gemm.depth;
+  return {gemm,
+          {},
+          {batch_of(a), batch_of(b), batch_of(c), Layout().broadcast(batch_of(c).shape)},
+          threads_for_product(request, work)};
+}
+
+class MatMulKernel final : public ProductKernel {
+ public:
+  explicit MatMulKernel(const KernelRequest& request) : ProductKernel(request), gemm_(gemm_for(request)) {
+    const OperandSpec& b = request.inputs[1];
+    if (!b.constant || element_count(batch_of(b.layout).shape) != 1) return;
+    packed_ = packed_weights(b, "panels" + std::to_string(simd::gemm_routines().panel_width), gemm_.packed_floats(),
+                             [&](const float* source, float* packed) { gemm_.pack(source, packed); });
+  }
+
+  std::string_view implementation() const override { return "gemm"; }
+  size_t scratch_bytes() const override { return gemm_.scratch_bytes(); }
+
+  void launch(const Arguments& arguments) const override {
+    gemm_.run({arguments.in(0), packed_ ? packed_.get() : arguments.in(1), arguments.out(), finish_for(arguments),
+               packed_ != nullptr},
+              arguments.scratch);
+  }
+
+ private:
+  BatchedGemm gemm_;
+  PackedWeights packed_;
+};
+
+}  // namespace
+
+KernelPtr make_matmul(const KernelRequest& request) {
+  return all_dense(request, 2) ? std::make_unique<MatMulKernel>(request) : nullptr;
+}
+
+}  // namespace burnish::cpu

@@ -1,0 +1,60 @@
+#pragma once
+
+#include <cstdint>
+
+#include "backend/cpu/simd/finish.h"
+
+namespace burnish::cpu::simd {
+
+/// Offsets from a table, or evenly spaced if there is none.
+struct Offsets {
+  int64_t stride = 0;
+  const int64_t* table = nullptr;
+
+  int64_t operator[](int64_t i) const { return table != nullptr ? table[i] : i * stride; }
+};
+
+/// C[i, j] = the sum over segments s and steps k < depth of
+///     a[a_rows[i] + a_segments[s] + k * a_step] * b[b_segments[s] + k * b_step + j * b_column],
+/// stored at c[c_rows[i] + j]. With tables, a convolution in any direction is one such product, and needs no im2col.
+struct Gemm {
+  int64_t m = 0, n = 0, segments = 1, depth = 0;
+  Offsets a_rows, a_segments, b_segments, c_rows;
+  int64_t a_step = 1, b_step = 0, b_column = 1;
+};
+
+struct Range {
+  int64_t begin, end;
+  int64_t size() const { return end - begin; }
+};
+
+struct GemmOperands {
+  const float* a;
+  const float* b;
+  float* c;
+  Finish finish;
+
+  /// If set, `b` is what `pack` made from all its columns.
+  bool is_packed = false;
+};
+
+/// The rows of a register tile.
+constexpr int64_t kTileRows = 6;
+
+/// The floats of scratch that one thread's `multiply` needs.
+constexpr int64_t kGemmScratch = 80 * 1024;
+
+struct GemmRoutines {
+  /// The columns of a register tile, and of a packed panel.
+  int64_t panel_width;
+
+  /// Computes a rectangle of C, whose first column is a multiple of the panel width.
+  void (*multiply)(const Gemm& gemm, const GemmOperands& operands, Range rows, Range columns, float* scratch);
+
+  /// Writes columns of B as [panel][segment][step][panel_width], padded with zeros.
+  void (*pack)(const Gemm& gemm, const float* b, Range columns, float* packed);
+};
+
+const GemmRoutines& gemm_routines();
+
+}  // namespace burnish::cpu::simd

@@ -1,0 +1,284 @@
+#include <fmt/format.h>
+
+#include "backend/cpu/convolution.h"
+#include "backend/cpu/packed_weights.h"
+#include "backend/cpu/simd/winograd.h"
+#include "backend/threads.h"
+
+// 3x3 convolutions with unit strides, as 36 products of [tiles, in] by [in, out].
+//
+// Both sides grow under the transform, so only the smaller is kept whole. With more tiles than output channels,
+// threads take blocks of tiles past the shared filters; otherwise blocks of output channels past the shared tiles.
+namespace burnish::cpu {
+namespace {
+
+using simd::kWinogradPoints;
+using simd::Planes;
+using simd::Range;
+
+// An odd number of cache lines, so that the 36 planes fall in different cache sets.
+int64_t plane_stride(int64_t floats) { return round_up(floats, 32) + 16; }
+
+simd::Tiling tiling_of(const Shape& image, const Shape& tiled) {
+  return {image[1], image[2], image[3], ceil_div(tiled[1], 4), ceil_div(tiled[2], 4)};
+}
+
+// Hands out consecutive parts of the scratch, or only adds up their sizes.
+class Carver {
+ public:
+  explicit Carver(void* memory = nullptr) : memory_(static_cast<float*>(memory)) {}
+
+  float* take(int64_t floats) {
+    used_ += floats;
+    return memory_ != nullptr ? memory_ + used_ - floats : nullptr;
+  }
+  Planes planes(int64_t floats) { return {take(kWinogradPoints * plane_stride(floats)), plane_stride(floats)}; }
+  size_t bytes() const { return used_ * sizeof(float); }
+
+ private:
+  float* memory_;
+  int64_t used_ = 0;
+};
+
+class Winograd : public ProductKernel {
+ public:
+  std::string_view implementation() const final { return "winograd"; }
+
+ protected:
+  Winograd(const KernelRequest& request, const ir::Convolution& op)
+      : ProductKernel(request), threads_(threads_for_convolution(request, op.geometry)) {
+    const ir::ConvGeometry& geometry = op.geometry;
+    const bool reversed = op.direction == Direction::ToInput;
+    const Shape& target = reversed ? geometry.x : geometry.y;
+    source_ = tiling_of(reversed ? geometry.y : geometry.x, target);
+    target_ = tiling_of(target, target);
+    source_.pad_top = reversed ? 2 - geometry.window.pad_before[0] : geometry.window.pad_before[0];
+    source_.pad_left = reversed ? 2 - geometry.window.pad_before[1] : geometry.window.pad_before[1];
+    in_ = source_.channels;
+    out_ = target_.channels;
+    tiles_ = target[0] * target_.tile_rows * target_.tile_columns;
+    zeros_.resize(std::max(in_, out_));
+    streams_tiles_ = tiles_ > out_;
+    constexpr int64_t kBlockTiles = 8 * simd::kTileRows;
+    constexpr int64_t kBlockChannels = 64;
+    block_tiles_ = streams_tiles_
+                       ? std::min(op.direction == Direction::ToWeights ? 2 * kBlockTiles : kBlockTiles, tiles_)
+                       : tiles_;
+    block_channels_ = streams_tiles_ ? out_ : kBlockChannels;
+  }
+
+  // Calls body(tiles, channels, thread) for each block.
+  template <class Body>
+  void for_each_block(const Body& body) const {
+    const int64_t unit = streams_tiles_ ? simd::kTileRows : std::max<int64_t>(gemm_.panel_width, 16);
+    const int64_t length = streams_tiles_ ? tiles_ : out_;
+    const int64_t block = streams_tiles_ ? block_tiles_ : block_channels_;
+    backend::parallel_ranges(threads_, ceil_div(length, unit), [&](int64_t begin, int64_t end, int thread) {
+      end = std::min(end * unit, length);
+      for (begin *= unit; begin < end; begin += block) {
+        const Range part{begin, std::min(begin + block, end)};
+        body(streams_tiles_ ? part : Range{0, tiles_}, streams_tiles_ ? Range{0, out_} : part, thread);
+      }
+    });
+  }
+
+  void transform_all_tiles(const float* x, Planes to) const {
+    backend::parallel_ranges(threads_, tiles_, [&](int64_t begin, int64_t end, int) {
+      transforms_.transform_input(source_, x, zeros_.data(), {begin, end}, {to.data + begin * in_, to.stride});
+    });
+  }
+
+  const simd::WinogradRoutines& transforms_ = simd::winograd_routines();
+  const simd::GemmRoutines& gemm_ = simd::gemm_routines();
+  int threads_;
+  simd::Tiling source_{}, target_{};
+  int64_t in_, out_, tiles_, block_tiles_, block_channels_;
+  bool streams_tiles_;
+  std::vector<float> zeros_;
+};
+
+// Forward, and towards the input, which is the same with the filters flipped and transposed.
+class WinogradApply final : public Winograd {
+ public:
+  WinogradApply(const KernelRequest& request, const ir::Convolution& op)
+      : Winograd(request, op), reversed_(op.direction == Direction::ToInput) {
+    if (!has_constant_filters(request, op)) return;
+    const int64_t stride = plane_stride(filter_floats(out_));
+    packed_ = packed_dense_weights(request.inputs[1], fmt::format("winograd {} {}", op.name(), gemm_.panel_width),
+                                   kWinogradPoints * stride, [&](const float* w, float* packed) {
+                                     std::vector<float> panels(threads_ * 9 * filter_floats(1));
+                                     transform_all_filters(w, {packed, stride}, [&](int thread) {
+                                       return panels.data() + thread * 9 * filter_floats(1);
+                                     });
+                                   });
+  }
+
+  size_t scratch_bytes() const override {
+    Carver carver;
+    carve(carver, threads_ - 1);
+    return carver.bytes();
+  }
+
+  void launch(const Arguments& arguments) const override {
+    const auto space_of = [&](int thread) {
+      Carver carver(arguments.scratch);
+      return carve(carver, thread);
+    };
+    if (!streams_tiles_) {
+      transform_all_tiles(arguments.in(0), space_of(0).inputs);
+    } else if (!packed_) {
+      transform_all_filters(arguments.in(1), space_of(0).filters, [&](int thread) { return space_of(thread).panel; });
+    }
+    const simd::Finish finish = finish_for(arguments);
+    for_each_block([&](Range tiles, Range channels, int thread) {
+      const Space space = space_of(thread);
+      if (streams_tiles_) {
+        transforms_.transform_input(source_, arguments.in(0), zeros_.data(), tiles, space.inputs);
+      } else if (!packed_) {
+        transform_filters(arguments.in(1), channels, space.filters, space.panel);
+      }
+      const simd::Gemm gemm{
+          .m = tiles.size(), .n = channels.size(), .depth = in_, .a_rows = {in_}, .c_rows = {channels.size()}};
+      for (int64_t point = 0; point < kWinogradPoints; ++point) {
+        const float* filters = packed_
+                                   ? packed_.get() + point * plane_stride(filter_floats(out_)) + channels.begin * in_
+                                   : space.filters[point];
+        gemm_.multiply(gemm, {space.inputs[point], filters, space.outputs[point], {}, true}, {0, gemm.m}, {0, gemm.n},
+                       space.panel);
+      }
+      transforms_.transform_output(target_, space.outputs, tiles, channels, finish, arguments.out());
+    });
+  }
+
+ private:
+  struct Space {
+    Planes inputs, filters, outputs;
+    float* panel;
+  };
+
+  int64_t filter_floats(int64_t channels) const { return round_up(channels, gemm_.panel_width) * in_; }
+
+  Space carve(Carver& carver, int thread) const {
+    Space space{};
+    for (int t = 0; t <= thread; ++t) {
+      if (t == 0 || streams_tiles_) space.inputs = carver.planes(block_tiles_ * in_);
+      if (!packed_ && (t == 0 || !streams_tiles_)) space.filters = carver.planes(filter_floats(block_channels_));
+      space.outputs = carver.planes(block_tiles_ * block_channels_);
+      space.panel = carver.take(9 * filter_floats(1));
+    }
+    return space;
+  }
+
+  // Packs a panel's nine taps, and transforms them in that form.
+  void transform_filters(const float* w, Range channels, Planes to, float* panel) const {
+    const int64_t tap = in_ * out_;
+    const simd::Gemm taps{.segments = 9,
+                          .depth = in_,
+                          .b_segments = {reversed_ ? -tap : tap},
+                          .b_step = reversed_ ? 1 : out_,
+                          .b_column = reversed_ ? in_ : 1};
+    const int64_t floats = filter_floats(1);
+    for (int64_t first = channels.begin; first < channels.end; first += gemm_.panel_width, to.data += floats) {
+      gemm_.pack(taps, reversed_ ? w + 8 * tap : w, {first, std::min(first + gemm_.panel_width, channels.end)}, panel);
+      transforms_.transform_filters({panel, floats}, floats, to);
+    }
+  }
+
+  void transform_all_filters(const float* w, Planes to, const std::function<float*(int)>& panel_of) const {
+    const int64_t width = gemm_.panel_width;
+    backend::parallel_ranges(threads_, ceil_div(out_, width), [&](int64_t begin, int64_t end, int thread) {
+      transform_filters(w, {begin * width, std::min(end * width, out_)}, {to.data + begin * width * in_, to.stride},
+                        panel_of(thread));
+    });
+  }
+
+  bool reversed_;
+  PackedWeights packed_;
+};
+
+class WinogradToWeights final : public Winograd {
+ public:
+  WinogradToWeights(const KernelRequest& request, const ir::Convolution& op) : Winograd(request, op) {}
+
+  size_t scratch_bytes() const override {
+    Carver carver;
+    carve(carver, threads_ - 1);
+    return carver.bytes();
+  }
+
+  void launch(const Arguments& arguments) const override {
+    const auto space_of = [&](int thread) {
+      Carver carver(arguments.scratch);
+      return carve(carver, thread);
+    };
+    const float* addend = finish_for(arguments).addend;
+    const auto gather = [&](Planes sums, Range rows, Range channels, const float* onto) {
+      const int64_t at = rows.begin * out_ + channels.begin;
+      transforms_.gather_filters({sums.data + rows.begin * channels.size(), sums.stride}, rows.size(), channels.size(),
+                                 out_, onto != nullptr ? onto + at : nullptr, {arguments.out() + at, in_ * out_});
+    };
+    if (!streams_tiles_) transform_all_tiles(arguments.in(0), space_of(0).inputs);
+    std::vector<char> has_sums(threads_);
+    for_each_block([&](Range tiles, Range channels, int thread) {
+      const Space space = space_of(thread);
+      if (streams_tiles_) transforms_.transform_input(source_, arguments.in(0), zeros_.data(), tiles, space.inputs);
+      transforms_.transform_cotangent(target_, arguments.in(1), zeros_.data(), tiles, channels, space.cotangents);
+      const int64_t n = channels.size();
+      const simd::Gemm gemm{
+          .m = in_, .n = n, .depth = tiles.size(), .a_rows = {1}, .c_rows = {n}, .a_step = in_, .b_step = n};
+      for (int64_t point = 0; point < kWinogradPoints; ++point) {
+        const simd::Finish finish{.addend = has_sums[thread] != 0 ? space.sums[point] : nullptr};
+        gemm_.multiply(gemm, {space.inputs[point], space.cotangents[point], space.sums[point], finish}, {0, in_},
+                       {0, n}, space.gemm);
+      }
+      if (streams_tiles_) {
+        has_sums[thread] = 1;
+      } else {
+        gather(space.sums, {0, in_}, channels, addend);
+      }
+    });
+    if (!streams_tiles_) return;
+    backend::parallel_ranges(threads_, in_, [&](int64_t begin, int64_t end, int) {
+      for (int thread = 0; thread < threads_ && has_sums[thread] != 0; ++thread) {
+        gather(space_of(thread).sums, {begin, end}, {0, out_}, thread == 0 ? addend : arguments.out());
+      }
+    });
+  }
+
+ private:
+  struct Space {
+    Planes inputs, cotangents, sums;
+    float* gemm;
+  };
+
+  Space carve(Carver& carver, int thread) const {
+    Space space{};
+    for (int t = 0; t <= thread; ++t) {
+      if (t == 0 || streams_tiles_) space.inputs = carver.planes(block_tiles_ * in_);
+      space.cotangents = carver.planes(block_tiles_ * block_channels_);
+      space.sums = carver.planes(in_ * block_channels_);
+      space.gemm = carver.take(simd::kGemmScratch);
+    }
+    return space;
+  }
+};
+
+}  // namespace
+
+KernelPtr make_winograd_convolution(const KernelRequest& request, const ir::Convolution& op) {
+  // With fewer tiles, transforming or reading the larger filters costs more than the saved multiplications.
+  constexpr int64_t kFewestTiles = 12;
+  const ir::ConvGeometry& geometry = op.geometry;
+  const ir::Window& window = geometry.window;
+  const Axes ones{1, 1};
+  if (window.size != Shape{3, 3} || window.strides != ones || window.dilations != ones || geometry.groups != 1 ||
+      geometry.x.back() % 16 != 0 || geometry.y.back() % 16 != 0) {
+    return nullptr;
+  }
+  const int64_t tiles = ceil_div(geometry.y[1], 4) * ceil_div(geometry.y[2], 4);
+  if (geometry.y[0] * tiles < kFewestTiles || 2 * geometry.y[1] * geometry.y[2] < 16 * tiles) return nullptr;
+  if (op.direction == Direction::ToWeights) return std::make_unique<WinogradToWeights>(request, op);
+  return std::make_unique<WinogradApply>(request, op);
+}
+
+}  // namespace burnish::cpu
