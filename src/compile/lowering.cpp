@@ -4,6 +4,7 @@
 
 #include "backend/fused_ops.h"
 #include "compile/memory_plan.h"
+#include "compile/scan_kernel.h"
 #include "compile/schedule.h"
 #include "core/errors.h"
 #include "graph/leaves.h"
@@ -102,7 +103,9 @@ class Lowering {
     }
     const bool has_work = std::ranges::any_of(types, [](const Type& type) { return type.size() > 0; });
     if (has_work) {
-      launch.kernel = backend_.make_kernel(launch.request);
+      const auto* scan = dynamic_cast<const ir::Scan*>(op.get());
+      launch.kernel = scan != nullptr && scan->length > 0 ? make_scan_kernel(*scan, launch.request, backend_)
+                                                          : backend_.make_kernel(launch.request);
       if (!launch.kernel) return {};
     }
     Placements results;

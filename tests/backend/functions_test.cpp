@@ -1,0 +1,76 @@
+#include "graph/functions.h"
+
+#include <cfloat>
+
+#include "backend/instruction_sets.h"
+
+namespace burnish::testing {
+namespace {
+
+using namespace ir;
+
+ON_EACH_INSTRUCTION_SET(Functions);
+
+const std::vector<float> kSpecial{
+    0,    -0.0F, 1,     -1,      0.5F,         2.5F,          -2.5F,   75,       -75,      88,        100,
+    -100, 1000,  -1000, FLT_MIN, FLT_MIN / 10, -FLT_MIN / 10, FLT_MAX, -FLT_MAX, INFINITY, -INFINITY, NAN};
+
+// Each element is held to its own size, so that tails count. Denormal results may be off by a few of their steps.
+void expect_accurate(Fn fn, const Arrays& inputs) {
+  const Body body = [fn](const Values& x) -> Values {
+    return {convert(map(fn, {x.begin(), x.end()}), DType::Float32)};
+  };
+  const Array actual = compiled(body)(inputs)[0];
+  const Array expected = by_reference(body, inputs)[0];
+  for (int64_t i = 0; i < actual.size(); ++i) {
+    const float got = actual.data<float>()[i];
+    const float wanted = expected.data<float>()[i];
+    if (got == wanted || (std::isnan(got) && std::isnan(wanted))) continue;
+    const double x = inputs[0].data<float>()[i];
+    // Rounding x * x moves exp(-x * x / 2) by that many units, and the slope passes through zero near -0.75.
+    const bool has_bell = fn == Fn::Gelu || fn == Fn::GeluSlope;
+    const double relative = 1e-6 * (has_bell ? 1 + x * x / 8 : 1);
+    const double absolute = fn == Fn::GeluSlope && std::abs(x + 0.75) < 0.5 ? 2e-7 : 1e-43;
+    ASSERT_LE(std::abs(static_cast<double>(got) - wanted), relative * std::abs(wanted) + absolute)
+        << function_of(fn).name << " of " << x << " (element " << i << ") is " << got << ", not " << wanted;
+  }
+}
+
+TEST_P(Functions, OfOneOperandAreAccurateOverAllFloats) {
+  std::vector<float> values = kSpecial;
+  for (int i = 0; i < 3000; ++i) {
+    values.push_back(static_cast<float>(random_.real(-16, 16)));
+    values.push_back(static_cast<float>((random_.chance() ? 1 : -1) * std::pow(10, random_.real(-44, 38))));
+  }
+  for (const Function& function : all_functions()) {
+    if (function.arity == 1 && function.formulas.real != nullptr) {
+      expect_accurate(function.fn, {Array::of({std::ssize(values)}, values)});
+    }
+  }
+}
+
+TEST_P(Functions, OfSeveralOperandsAgreeAtSpecialValues) {
+  for (const Function& function : all_functions()) {
+    if (function.arity == 1 || function.formulas.real == nullptr || function.fn == Fn::Select) continue;
+    Arrays inputs;
+    for (size_t operand = 0; operand < function.arity; ++operand) {
+      std::vector<float> values(5003);
+      for (float& value : values) value = random_.pick(kSpecial);
+      inputs.push_back(Array::of({std::ssize(values)}, values));
+    }
+    expect_accurate(function.fn, inputs);
+  }
+}
+
+TEST_P(Functions, ReadBroadcastTransposedAndIntegerOperands) {
+  const auto body = [](const Values& x) -> Values {
+    const Value mask = logical_and(less(x[0], x[1]), convert(x[3], DType::Bool));
+    return {select(mask, x[0] * matrix_transpose(x[2]), convert(x[3], DType::Float32)), logical_not(mask)};
+  };
+  const Arrays inputs{random_.floats({7, 130, 33}), random_.floats({33}), random_.floats({33, 130}),
+                      random_.array({DType::Int64, {7, 1, 33}}, -2, 2)};
+  EXPECT_THAT(expect_as_reference(body, inputs, 0), ::testing::ElementsAre("Map/highway"));
+}
+
+}  // namespace
+}  // namespace burnish::testing

@@ -1,0 +1,96 @@
+#include <gmock/gmock.h>
+
+#include <filesystem>
+#include <fstream>
+
+#include "core/atomic_file.h"
+#include "core/errors.h"
+#include "core/layout.h"
+#include "core/processors.h"
+#include "core/small_float.h"
+#include "support/arrays.h"
+
+namespace burnish::testing {
+namespace {
+
+namespace fs = std::filesystem;
+
+TEST(SmallFloats, EveryCodeSurvivesARoundTrip) {
+  for (const DType dtype : {DType::Float16, DType::BFloat16, DType::Float8E4M3FN, DType::Float8E4M3FNUZ,
+                            DType::Float8E5M2, DType::Float8E5M2FNUZ, DType::Float8E8M0, DType::Float4E2M1}) {
+    for (uint32_t code = 0; code < 1U << bits_of(dtype); ++code) {
+      const double value = decode_small_float(dtype, code);
+      if (!std::isnan(value)) {
+        ASSERT_EQ(encode_small_float(dtype, value), code) << name_of(dtype);
+      }
+    }
+  }
+}
+
+TEST(SmallFloats, HalvesRoundToEvenAndOverflowToInfinity) {
+  EXPECT_EQ(encode_small_float(DType::Float16, 1 + 0x1p-11), 0x3C00);
+  EXPECT_EQ(encode_small_float(DType::Float16, 1 + 3 * 0x1p-11), 0x3C02);
+  EXPECT_EQ(encode_small_float(DType::Float16, 65519), 0x7BFF);
+  EXPECT_EQ(encode_small_float(DType::Float16, 65520), 0x7C00);
+  EXPECT_EQ(largest_finite(DType::Float8E4M3FN), 448);
+}
+
+TEST(Shapes, SizesAreSixtyFourBitsAndImpossibleOnesAreRefused) {
+  EXPECT_EQ(element_count({1 << 20, 1 << 20}), int64_t{1} << 40);
+  EXPECT_THROW(element_count({int64_t{1} << 40, int64_t{1} << 40}), InputError);
+  EXPECT_THROW(element_count({2, -1}), InputError);
+  EXPECT_EQ(broadcast_shapes({3, 1}, {0}), (Shape{3, 0}));
+  EXPECT_THROW(broadcast_shapes({3}, {2}), InputError);
+}
+
+TEST(Layouts, AReshapeThatNeedsNoCopyKeepsEveryElementInItsPlace) {
+  Random random(4);
+  int views = 0;
+  for (int trial = 0; trial < 500; ++trial) {
+    const Layout layout =
+        Layout::dense({4, 6, 2}).transposed(random.pick<Axes>({{0, 1, 2}, {1, 2, 0}, {2, 0, 1}, {1, 0, 2}}));
+    Shape shape{48};
+    for (const int64_t factor : {random.between(1, 4), random.between(1, 2), random.between(1, 2)}) {
+      shape[0] /= factor;
+      shape.insert(shape.begin() + random.between(1, std::ssize(shape)), factor);
+    }
+    const auto reshaped = layout.reshaped(shape);
+    views += reshaped ? 1 : 0;
+    for (int64_t i = 0; reshaped && i < 48; ++i) ASSERT_EQ(reshaped->locate(i), layout.locate(i));
+  }
+  EXPECT_THAT(views, ::testing::AllOf(::testing::Gt(200), ::testing::Lt(500)));
+}
+
+class Files : public ::testing::Test {
+ protected:
+  void SetUp() override { fs::create_directories(folder_); }
+  void TearDown() override { fs::remove_all(folder_); }
+
+  const fs::path folder_ = fs::path(::testing::TempDir()) / ("burnish-core-" + std::to_string(getpid()));
+};
+
+TEST_F(Files, AnAtomicFileAppearsOnlyWhenCommitted) {
+  const std::string path = folder_ / "out";
+  AtomicFile(path).write("dropped");
+  EXPECT_TRUE(fs::is_empty(folder_));
+  AtomicFile file(path);
+  file.write("kept");
+  EXPECT_FALSE(fs::exists(path));
+  file.commit();
+  EXPECT_EQ(fs::file_size(path), 4);
+  EXPECT_THROW(AtomicFile(folder_ / "missing" / "out"), InputError);
+}
+
+TEST_F(Files, TheTightestCgroupQuotaCounts) {
+  fs::create_directories(folder_ / "outer" / "inner");
+  std::ofstream(folder_ / "outer" / "inner" / "cpu.max") << "max 100000\n";
+  EXPECT_EQ(cgroup_core_limit(folder_, "/outer/inner"), std::nullopt);
+  std::ofstream(folder_ / "outer" / "cpu.max") << "250000 100000\n";
+  EXPECT_EQ(cgroup_core_limit(folder_, "/outer/inner"), 3);
+  std::ofstream(folder_ / "cpu.cfs_quota_us") << "100000\n";
+  std::ofstream(folder_ / "cpu.cfs_period_us") << "100000\n";
+  EXPECT_EQ(cgroup_core_limit(folder_, "/outer/inner"), 1);
+}
+
+}  // namespace
+}  // namespace burnish::testing

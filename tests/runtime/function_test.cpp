@@ -1,0 +1,123 @@
+#include <gmock/gmock.h>
+
+#include <thread>
+
+#include "autodiff/scan.h"
+#include "core/memory.h"
+#include "support/compiled.h"
+
+namespace burnish::testing {
+namespace {
+
+using namespace ir;
+using ::testing::AllOf;
+using ::testing::ElementsAre;
+using ::testing::HasSubstr;
+using ::testing::ThrowsMessage;
+
+Array floats(const std::vector<float>& values) { return Array::of({std::ssize(values)}, values); }
+
+TEST(Function, TracesOncePerShapeAndPerGuardedValue) {
+  int traces = 0;
+  const runtime::Function function([&](const Values& x, Reader& reader) -> Values {
+    ++traces;
+    const bool is_positive = reader.read(greater(sum(x[0]), 0)).get<int64_t>(0) != 0;
+    return {slice(is_positive ? x[0] : -x[0], 0, 0, reader.read(x[1]).get<int64_t>(0))};
+  });
+  const auto call = [&](const std::vector<float>& x, double count) {
+    return function({floats(x), Array::scalar(count, DType::Int64)})[0].to_vector<double>();
+  };
+  for (int round = 0; round < 2; ++round) {
+    EXPECT_THAT(call({1, 2, 3}, 2), ElementsAre(1, 2));
+    EXPECT_THAT(call({4, 5, 6}, 2), ElementsAre(4, 5));
+    EXPECT_THAT(call({-1, -2, 0}, 2), ElementsAre(1, 2));
+    EXPECT_THAT(call({1, 2, 3}, 1), ElementsAre(1));
+    EXPECT_THAT(call({7, 8}, 1), ElementsAre(7));
+  }
+  EXPECT_EQ(traces, 4);
+}
+
+TEST(Function, OverwritesInputsOnlyAfterTheirLastUse) {
+  const auto swap =
+      compiled([](const Values& x) -> Values { return {x[1] + 1, x[0] * 2, reverse(x[2], 0) + x[2]}; }, {}, {0, 1, 2});
+  const Arrays state{floats({1, 2}), floats({10, 20}), floats({1, 5})};
+  swap(state);
+  EXPECT_THAT(state[0].to_vector<double>(), ElementsAre(11, 21));
+  EXPECT_THAT(state[1].to_vector<double>(), ElementsAre(2, 4));
+  EXPECT_THAT(state[2].to_vector<double>(), ElementsAre(6, 6));
+}
+
+TEST(Function, AllocatesNoTensorOnReplay) {
+  Random random(1);
+  const auto function = compiled(with_gradients([](const Values& x) { return Values{relu(matmul(x[0], x[1]))}; }));
+  const Arrays inputs{random.floats({8, 9}), random.floats({9, 10})};
+  Arrays outputs;
+  function.run(inputs, outputs);
+  const size_t before = allocation_count();
+  function.run(inputs, outputs);
+  EXPECT_EQ(allocation_count(), before);
+}
+
+TEST(Function, RunsFromSeveralThreadsAtOnce) {
+  const auto function =
+      compiled([](const Values& x) { return Values{sum(matmul(x[0], matrix_transpose(x[0])))}; }, {.threads = 1});
+  std::vector<std::jthread> threads;
+  for (int64_t n = 1; n <= 4; ++n) {
+    threads.emplace_back([&function, n] {
+      const Array ones = Array::of({n, 50}, std::vector<float>(n * 50, 1));
+      for (int i = 0; i < 200; ++i) ASSERT_EQ(function({ones})[0].get<int64_t>(0), n * n * 50);
+    });
+  }
+}
+
+TEST(Function, NamesTheNodeWhoseIndexIsOutOfRange) {
+  const auto lookup = compiled([](const Values& x) {
+    const OriginScope scope("node 'embedding' (Gather)");
+    return Values{gather(x[0], x[1], 0)};
+  });
+  EXPECT_THAT([&] { lookup({floats({1, 2}), Array::scalar(2, DType::Int64)}); },
+              ThrowsMessage<InputError>(AllOf(HasSubstr("'embedding'"), HasSubstr("index 2"))));
+}
+
+TEST(Function, EmptyAxesGiveIdentitiesAndNoStaleMemory) {
+  const auto body = [](const Values& x) -> Values {
+    return {matmul(x[0], matrix_transpose(x[0])) + 1, sum(x[0], {1}), reduce(Fn::Max, x[0], {1}), exp(x[0])};
+  };
+  const Arrays results = compiled(body)({Array::zeros({DType::Float32, {2, 0}})});
+  EXPECT_THAT(results[0].to_vector<double>(), ElementsAre(1, 1, 1, 1));
+  EXPECT_THAT(results[1].to_vector<double>(), ElementsAre(0, 0));
+  EXPECT_THAT(results[2].to_vector<double>(), ElementsAre(-INFINITY, -INFINITY));
+  EXPECT_EQ(results[3].shape(), (Shape{2, 0}));
+}
+
+TEST(Function, ReplaysAScanBodyInEitherDirection) {
+  Random random(2);
+  for (const int64_t length : {0, 1, 4, 5}) {
+    const auto recurrence = [&](const Values& x) {
+      return scan({x[0]}, {x[1]}, length, length == 4, [&](const Values& state, const Values& rows) -> Values {
+        const Value next = ir::tanh(matmul(state[0], x[2]) + rows[0]);
+        return {next, next * 2};
+      });
+    };
+    const auto kernels = expect_as_reference(
+        with_gradients(recurrence), {random.floats({3, 7}), random.floats({length, 3, 7}), random.floats({7, 7})});
+    EXPECT_EQ(kernels.contains("Scan/replay"), length > 0);
+  }
+}
+
+TEST(Function, VerboseModeWritesAStartAndAnExecLine) {
+  setenv("BURNISH_VERBOSE", "1", 1);
+  const auto function = compiled([](const Values& x) {
+    const OriginScope scope("a, b");
+    return Values{matmul(x[0], matrix_transpose(x[0]))};
+  });
+  unsetenv("BURNISH_VERBOSE");
+  ::testing::internal::CaptureStderr();
+  function({Array::zeros({DType::Float32, {2, 3}})});
+  EXPECT_THAT(::testing::internal::GetCapturedStderr(),
+              ::testing::MatchesRegex("burnish_verbose,start,cpu,MatMul,gemm,a_ b,2x3 3x2 -> 2x2\n"
+                                      "burnish_verbose,exec,cpu,MatMul,gemm,a_ b,2x3 3x2 -> 2x2,[0-9.]+\n"));
+}
+
+}  // namespace
+}  // namespace burnish::testing
