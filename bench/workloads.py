@@ -1,0 +1,198 @@
+"""The benchmark's models, as PyTorch modules with seeded random weights, and their ONNX exports."""
+
+import json
+import sys
+import warnings
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+from torch.nn.attention import SDPBackend, sdpa_kernel
+from torch.utils.flop_counter import FlopCounterMode
+
+CLASSES = 10
+
+
+class TextClassifier(nn.Module):
+    """all-MiniLM-L6-v2's architecture, from token ids to logits."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        import transformers
+
+        sizes = {"hidden_size": 384, "intermediate_size": 1536, "num_hidden_layers": 6, "num_attention_heads": 12}
+        no_dropout = {"hidden_dropout_prob": 0.0, "attention_probs_dropout_prob": 0.0}
+        config = transformers.BertConfig(num_labels=CLASSES, **sizes, **no_dropout)
+        self.encoder = transformers.BertForSequenceClassification(config)
+
+    def forward(self, x: Tensor) -> Tensor:
+        return self.encoder(input_ids=x).logits
+
+
+class VisionTransformer(nn.Module):
+    """ViT-Tiny with 16-pixel patches."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        import transformers
+
+        sizes = {"hidden_size": 192, "intermediate_size": 768, "num_hidden_layers": 12, "num_attention_heads": 3}
+        self.encoder = transformers.ViTForImageClassification(transformers.ViTConfig(num_labels=CLASSES, **sizes))
+
+    def forward(self, x: Tensor) -> Tensor:
+        return self.encoder(pixel_values=x).logits
+
+
+class Recurrent(nn.Module):
+    """Two LSTM layers, classified by the last step."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.layers = nn.LSTM(128, 256, num_layers=2, batch_first=True)
+        self.head = nn.Linear(256, CLASSES)
+
+    def forward(self, x: Tensor) -> Tensor:
+        return self.head(self.layers(x)[0][:, -1])
+
+
+def _two_convolutions(inputs: int, outputs: int) -> nn.Module:
+    first, second = nn.Conv2d(inputs, outputs, 3, padding=1), nn.Conv2d(outputs, outputs, 3, padding=1)
+    return nn.Sequential(first, nn.BatchNorm2d(outputs), nn.ReLU(), second, nn.BatchNorm2d(outputs), nn.ReLU())
+
+
+class UNet(nn.Module):
+    """Four levels, 32 to 256 channels, with a class for each pixel."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.down = nn.ModuleList(_two_convolutions(*pair) for pair in [(3, 32), (32, 64), (64, 128), (128, 256)])
+        self.enlarge = nn.ModuleList(nn.ConvTranspose2d(2 * width, width, 2, stride=2) for width in (128, 64, 32))
+        self.up = nn.ModuleList(_two_convolutions(2 * width, width) for width in (128, 64, 32))
+        self.head = nn.Conv2d(32, CLASSES, 1)
+
+    def forward(self, x: Tensor) -> Tensor:
+        levels = [self.down[0](x)]
+        for block in self.down[1:]:
+            levels.append(block(nn.functional.max_pool2d(levels[-1], 2)))
+        x = levels.pop()
+        for enlarge, block in zip(self.enlarge, self.up, strict=True):
+            x = block(torch.cat([levels.pop(), enlarge(x)], 1))
+        return self.head(x)
+
+
+def _classifier(*widths: int) -> list[nn.Module]:
+    layers: list[nn.Module] = []
+    for inputs, outputs in zip(widths, widths[1:], strict=False):
+        layers += [nn.Linear(inputs, outputs), nn.ReLU()]
+    return [*layers, nn.Linear(widths[-1], CLASSES)]
+
+
+def _small_cnn() -> nn.Module:
+    layers: list[nn.Module] = []
+    for channels in [(1, 32), (32, 64)]:
+        layers += [nn.Conv2d(*channels, 3, padding=1), nn.ReLU(), nn.MaxPool2d(2)]
+    return nn.Sequential(*layers, nn.Flatten(), *_classifier(64 * 7 * 7, 128))
+
+
+def _torchvision(name: str, **options: float) -> nn.Module:
+    import torchvision
+
+    return torchvision.models.get_model(name, num_classes=CLASSES, **options)
+
+
+@dataclass(frozen=True)
+class Workload:
+    make: Callable[[], nn.Module]
+    sample_shape: tuple[int, ...]
+    batch_size: int
+    vocabulary: int = 0
+    label_shape: tuple[int, ...] = ()
+    # The newer exporter unrolls a recurrence, or fixes its batch.
+    dynamo: bool = True
+
+    def inputs(self, rows: int) -> Tensor:
+        shape = (rows, *self.sample_shape)
+        return torch.randint(1, self.vocabulary, shape) if self.vocabulary else torch.randn(shape)
+
+    def labels(self, rows: int) -> Tensor:
+        return torch.randint(CLASSES, (rows, *self.label_shape))
+
+
+IMAGE = (3, 224, 224)
+WORKLOADS = {
+    "mlp": Workload(lambda: nn.Sequential(*_classifier(784, 256, 128)), (784,), 64),
+    "cnn": Workload(_small_cnn, (1, 28, 28), 64),
+    "resnet18": Workload(lambda: _torchvision("resnet18"), IMAGE, 16),
+    "mobilenet_v2": Workload(lambda: _torchvision("mobilenet_v2", dropout=0), IMAGE, 16),
+    "minilm": Workload(TextClassifier, (128,), 16, vocabulary=30000),
+    "vit": Workload(VisionTransformer, IMAGE, 16),
+    "lstm": Workload(Recurrent, (64, 128), 32, dynamo=False),
+    "unet": Workload(UNet, (3, 128, 128), 8, label_shape=(128, 128)),
+}
+
+
+def _fold_norms(model: nn.Module) -> None:
+    """An export folds each BatchNorm into its convolution. So must the peer, to train the same graph."""
+    for parent in list(model.modules()):
+        children = list(parent.named_children())
+        for (name, layer), (next_name, following) in zip(children, children[1:], strict=False):
+            if isinstance(layer, nn.Conv2d) and isinstance(following, nn.BatchNorm2d):
+                parent.add_module(name, nn.utils.fuse_conv_bn_eval(layer, following))
+                parent.add_module(next_name, nn.Identity())
+
+
+@torch.no_grad()
+def build(name: str) -> nn.Module:
+    """The model, with statistics that fit its activations, and no two equal tensors for an exporter to merge."""
+    torch.manual_seed(0)
+    model = WORKLOADS[name].make()
+    sample = WORKLOADS[name].inputs(8)
+    for vector in (weight for weight in model.parameters() if weight.ndim == 1):
+        vector.add_(torch.randn_like(vector), alpha=0.02)
+    for norm in (layer for layer in model.modules() if isinstance(layer, nn.BatchNorm2d)):
+        norm.momentum = 1.0
+    model.train()(sample)
+    _fold_norms(model.eval())
+    return model
+
+
+def export(model: nn.Module, sample: Tensor, path: Path, dynamo: bool) -> None:
+    """Through either of PyTorch's exporters, with a free batch axis."""
+    if dynamo:
+        options = {"dynamic_shapes": [{0: torch.export.Dim("batch")}], "external_data": False, "verbose": False}
+    else:
+        options = {"dynamic_axes": {"x": {0: "batch"}, "logits": {0: "batch"}}}
+    with warnings.catch_warnings(action="ignore"):
+        torch.onnx.export(model, (sample,), path, input_names=["x"], output_names=["logits"], dynamo=dynamo, **options)
+
+
+def step_flops(model: nn.Module, inputs: Tensor) -> int:
+    """Three times the forward pass, since PyTorch's counter overcounts the gradients of grouped convolutions."""
+    # Fused attention and LSTM kernels are invisible to the counter.
+    with (
+        FlopCounterMode(display=False) as counter,
+        sdpa_kernel(SDPBackend.MATH),
+        torch.backends.mkldnn.flags(enabled=False),
+    ):
+        model(inputs[:1])
+    return 3 * len(inputs) * counter.get_total_flops()
+
+
+def write_files(name: str, folder: Path) -> None:
+    """NAME.onnx, NAME.pt for the peer, NAME.npz with one batch, and NAME.json with its arithmetic."""
+    workload, model = WORKLOADS[name], build(name)
+    inputs = workload.inputs(workload.batch_size)
+    export(model, inputs, folder / f"{name}.onnx", workload.dynamo)
+    torch.save(model, folder / f"{name}.pt")
+    np.savez(folder / f"{name}.npz", x=inputs.numpy(), y=workload.labels(workload.batch_size).numpy())
+    (folder / f"{name}.json").write_text(json.dumps({"step_flops": step_flops(model, inputs)}))
+
+
+if __name__ == "__main__":
+    import workloads  # by its own name, so that the pickled classes can be found again
+
+    for chosen in sys.argv[2:]:
+        workloads.write_files(chosen, Path(sys.argv[1]))
