@@ -1,5 +1,7 @@
 #include "compile/scan_kernel.h"
 
+#include <algorithm>
+
 #include "compile/plan.h"
 #include "core/memory.h"
 #include "graph/leaves.h"

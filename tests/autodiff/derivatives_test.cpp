@@ -163,7 +163,7 @@ std::vector<double> slopes(const std::function<Value(const Value&)>& function, c
 
 TEST(Gradients, TheUnusedBranchOfASelectMakesNoNaN) {
   EXPECT_EQ(slopes([](const Value& x) { return select(greater(x, 0), sqrt(x), x); }, {-1, 0, 4}),
-            (std::vector{1, 1, 0.25}));
+            (std::vector<double>{1, 1, 0.25}));
 }
 
 TEST(Gradients, PowersOfZeroAndOfNegativeNumbers) {

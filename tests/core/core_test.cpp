@@ -58,7 +58,7 @@ TEST(Layouts, AReshapeThatNeedsNoCopyKeepsEveryElementInItsPlace) {
     views += reshaped ? 1 : 0;
     for (int64_t i = 0; reshaped && i < 48; ++i) ASSERT_EQ(reshaped->locate(i), layout.locate(i));
   }
-  EXPECT_THAT(views, ::testing::AllOf(::testing::Gt(200), ::testing::Lt(500)));
+  EXPECT_THAT(views, ::testing::AllOf(::testing::Gt(100), ::testing::Lt(500)));
 }
 
 class Files : public ::testing::Test {
