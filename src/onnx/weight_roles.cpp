@@ -46,7 +46,7 @@ std::string describe(std::string_view noun, const NodeDef& node) {
 class RoleFinder {
  public:
   explicit RoleFinder(const LinkedGraph& linked)
-      : uses_(linked.slots), producers_(linked.slots), is_data_(linked.slots) {
+      : uses_(linked.slots), aliases_(linked.slots), producers_(linked.slots), is_data_(linked.slots) {
     survey(linked.graph);
   }
 
@@ -64,6 +64,9 @@ class RoleFinder {
     while (!pending.empty()) {
       const int slot = pending.back();
       pending.pop_back();
+      for (const int alias : aliases_[slot]) {
+        if (seen.insert(alias).second) pending.push_back(alias);
+      }
       for (const Use& use : uses_[slot]) {
         if (use.role().kind == Role::Unread) continue;
         if (use.role().kind == Role::Setting) return {false, describe(use.role().noun, *use.node)};
@@ -89,7 +92,12 @@ class RoleFinder {
     }
     bindings_.insert(bindings_.end(), graph.weights.begin(), graph.weights.end());
     for (const NodeDef& node : graph.nodes) {
-      for (const GraphPtr& inner : subgraphs_of(node)) survey(*inner);
+      for (const GraphPtr& inner : subgraphs_of(node)) {
+        survey(*inner);
+        for (size_t i = 0; node.op == "If" && i < std::min(inner->outputs.size(), node.outputs.size()); ++i) {
+          if (node.outputs[i]) aliases_[inner->outputs[i].slot].push_back(node.outputs[i].slot);
+        }
+      }
       for (size_t i = 0; i < node.inputs.size(); ++i) {
         if (node.inputs[i]) uses_[node.inputs[i].slot].push_back({&node, i});
       }
@@ -134,6 +142,7 @@ class RoleFinder {
   }
 
   std::vector<std::vector<Use>> uses_;
+  std::vector<std::vector<int>> aliases_;  // from a branch's result to the output of its If
   std::vector<const NodeDef*> producers_;
   std::vector<bool> is_data_;
   std::vector<WeightBinding> bindings_;

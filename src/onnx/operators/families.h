@@ -7,19 +7,30 @@ namespace burnish::importer {
 // Each is defined in the file of its name, and called by registry().
 void add_activations(Registry& registry);
 void add_arithmetic(Registry& registry);
+void add_attention(Registry& registry);
 void add_casts(Registry& registry);
 void add_constants(Registry& registry);
 void add_control_flow(Registry& registry);
 void add_convolutions(Registry& registry);
+void add_einsum(Registry& registry);
+void add_features(Registry& registry);
+void add_fused_attention(Registry& registry);
 void add_indexing(Registry& registry);
 void add_matrices(Registry& registry);
 void add_normalization(Registry& registry);
 void add_pooling(Registry& registry);
+void add_quantization(Registry& registry);
 void add_random(Registry& registry);
 void add_recurrent(Registry& registry);
 void add_reductions(Registry& registry);
+void add_regions(Registry& registry);
+void add_resize(Registry& registry);
+void add_sampling(Registry& registry);
+void add_selection(Registry& registry);
 void add_sequences(Registry& registry);
 void add_shapes(Registry& registry);
+void add_signal(Registry& registry);
 void add_slices(Registry& registry);
+void add_training(Registry& registry);
 
 }  // namespace burnish::importer

@@ -28,10 +28,41 @@ Value fused_matmul(const Call& n) {
                matmul(operand(0, "transBatchA", "transA"), operand(1, "transBatchB", "transB")));
 }
 
+// Swaps the first index of an axis of each matrix with that matrix's `chosen` one.
+Value bring_to_front(const Value& matrices, int64_t axis, const Value& chosen) {
+  const Value places = along_axis(iota(matrices.dim(axis)), axis, 3);
+  const Value sources = select(equal(places, 0), chosen, select(equal(places, chosen), 0, places));
+  return take_along_axis(matrices, broadcast_to(sources, matrices.shape()), axis);
+}
+
+// Gaussian elimination. With complete pivoting a zero pivot leaves only zeros, so singular matrices get the right
+// derivative too.
+Value determinant(const Call& n) {
+  const Value& x = n.with_least_rank(0, 2);
+  if (x.dim(-1) != x.dim(-2)) reject("{} is not square", to_string(x.shape()));
+  const Shape batch(x.shape().begin(), x.shape().end() - 2);
+  Value rest = reshape(widened(x), {element_count(batch), x.dim(-1), x.dim(-1)});
+  Value product = full({rest.dtype(), {rest.dim(0), 1, 1}}, 1);
+  for (int64_t size = x.dim(-1); size > 0; --size) {
+    const Value largest = along_axis(argmax(flatten_at(abs(rest), 1), 1), 0, 3);
+    const Value row = largest / static_cast<double>(size);
+    const Value column = largest - row * static_cast<double>(size);
+    rest = bring_to_front(bring_to_front(rest, 1, row), 2, column);
+    const Value top = slice(rest, 1, 0, 1);
+    const Value below = slice(rest, 1, 1, size - 1);
+    const Value pivot = slice(top, 2, 0, 1);
+    product = product * select(equal(equal(row, 0), equal(column, 0)), pivot, -pivot);
+    const Value factors = slice(below, 2, 0, 1) / select(equal(pivot, 0), 1, pivot);
+    rest = slice(below, 2, 1, size - 1) - factors * slice(top, 2, 1, size - 1);
+  }
+  return convert(reshape(product, batch), x.dtype());
+}
+
 }  // namespace
 
 void add_matrices(Registry& registry) {
   registry.add("MatMul", [](const Call& n) { return matmul(n[0], n[1]); }, {kWeights});
+  registry.add("Det", determinant);
   registry.add("Gemm", gemm, {kWeights, kWeights, kBias});
   registry.add("com.microsoft.FusedMatMul", fused_matmul, {kWeights});
 }
