@@ -2,6 +2,7 @@ cmake_minimum_required(VERSION 3.25)
 project(burnish VERSION 0.1.0 LANGUAGES CXX)
 
 option(BUILD_TESTING "Build the tests" ON)
+option(BURNISH_PYTHON "Build the Python package, for the interpreter in Python_EXECUTABLE" OFF)
 
 set(CMAKE_CXX_STANDARD 20)
 set(CMAKE_CXX_STANDARD_REQUIRED ON)
@@ -26,6 +27,9 @@ endif()
 
 add_subdirectory(src)
 add_subdirectory(examples)
+if(BURNISH_PYTHON)
+  add_subdirectory(python)
+endif()
 if(EXISTS ${PROJECT_SOURCE_DIR}/assay/CMakeLists.txt)
   add_subdirectory(assay)
 endif()

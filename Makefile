@@ -1,5 +1,6 @@
 # make        the programs, in build/release/bin
 # make demo   train a small CNN on real digits
+# make python the Python package, in build/release/python
 # make test   all tests
 # make bench  speed beside the peers
 # make lint   formatters and linters
@@ -51,7 +52,13 @@ demo: $(BUILD)/build.ninja $(ENV)/demo/digits.csv.gz
 	$(BUILD)/bin/burnish train $(DEMO)/cnn.onnx --data $(DEMO)/train.npz --validate $(DEMO)/test.npz \
 	  --epochs 5 --out $(DEMO)/tuned.onnx
 
-test: everything $(ENV)/python/made-from
+.PHONY: python real-models
+python: $(BUILD)/build.ninja $(ENV)/python/made-from
+	grep -q '^BURNISH_PYTHON:BOOL=ON' $(BUILD)/CMakeCache.txt || \
+	  $(TOOLS)/bin/cmake -B $(BUILD) -DBURNISH_PYTHON=ON -DPython_EXECUTABLE=$(PYTHON)
+	$(TOOLS)/bin/ninja -C $(BUILD) -j$$(nproc) burnish_python
+
+test: python everything
 	$(PYTHON) -m pytest --quiet
 	$(BUILD)/bin/assay run $(BUILD) --html $(BUILD)/test-report.html
 

@@ -56,7 +56,8 @@ Value flexible_attention(const Call& n) {
     return results[0].tensor;
   };
   const Value scores = attention_scores(n[0], n[1], n.get_float("scale", 0));
-  const Value weights = softmax(modified("score_mod", convert(scores, n.get_dtype("softmax_precision", scores.dtype()))), -1);
+  const Value weights =
+      softmax(modified("score_mod", convert(scores, n.get_dtype("softmax_precision", scores.dtype()))), -1);
   return weigh_values(modified("prob_mod", weights), n[2]);
 }
 
@@ -66,7 +67,8 @@ Value rotary_embedding(const Call& n) {
   const Value x = is_joined ? split_heads(n[0], n.get_count("num_heads")) : n.with_rank(0, 4);
   const int64_t width = n.get_int("rotary_embedding_dim", 0);
   const auto table = [&](size_t position) {
-    const Value rows = n.has_input(3) ? gather(n.with_rank(position, 2), n.with_rank(3, 2), 0) : n.with_rank(position, 3);
+    const Value rows =
+        n.has_input(3) ? gather(n.with_rank(position, 2), n.with_rank(3, 2), 0) : n.with_rank(position, 3);
     return slice(rows, -1, 0, (width == 0 ? x.dim(3) : width) / 2);
   };
   const Value y = rotate(x, table(1), table(2), n.get_flag("interleaved"));

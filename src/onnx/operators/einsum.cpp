@@ -83,7 +83,8 @@ Term contract(const Term& first, const Term& second, const Labels& needed) {
   const Term a = summed_down_to(first, needed + second.labels);
   const Term b = summed_down_to(second, needed + first.labels);
   Labels batch, rows, inner, columns;
-  for (const int64_t label : a.labels) (!has(b.labels, label) ? rows : has(needed, label) ? batch : inner).push_back(label);
+  for (const int64_t label : a.labels)
+    (!has(b.labels, label) ? rows : has(needed, label) ? batch : inner).push_back(label);
   std::ranges::copy_if(b.labels, std::back_inserter(columns), [&](int64_t label) { return !has(a.labels, label); });
   const Shape batch_shape = broadcast_shapes(a.lengths_of(batch), b.lengths_of(batch));
   const Shape inner_shape = broadcast_shapes(a.lengths_of(inner), b.lengths_of(inner));

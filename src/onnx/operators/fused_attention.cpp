@@ -94,7 +94,8 @@ Value updated_cache(const Value& past, const Value& entries, const Value& starts
   const int64_t count = entries.dim(2);
   if (!past && capacity == count) return entries;
   const Value offsets = along_axis(iota(capacity), 2, 4) - starts;
-  const Value rows = flat_positions({batch, count}, reshape(clamp(offsets, 0, double(count - 1)), {batch, capacity}), 1);
+  const Value rows =
+      flat_positions({batch, count}, reshape(clamp(offsets, 0, double(count - 1)), {batch, capacity}), 1);
   const Value by_position = reshape(transpose(entries, {0, 2, 1, 3}), {batch * count, entries.dim(1), entries.dim(3)});
   const Value placed = transpose(gather(by_position, rows, 0), {0, 2, 1, 3});
   const Value before = past ? pad(past, Axes(4, 0), {0, 0, capacity - past.dim(2), 0}) : zeros(placed.type());
@@ -144,7 +145,8 @@ Values group_query_attention(const Call& n) {
     visible = logical_and(visible, less(ages, static_cast<double>(window)));
   }
   scores = select(visible, scores, -kInfinity);
-  const Value sinks = n.get_int("smooth_softmax", 0) == 1 && !n.has_input(11) ? scalar(0, scores.dtype()) : n.optional(11);
+  const Value sinks =
+      n.get_int("smooth_softmax", 0) == 1 && !n.has_input(11) ? scalar(0, scores.dtype()) : n.optional(11);
   const Value weights = sinks ? softmax_with_sink(scores, sinks) : softmax(scores, -1);
   return {join_heads(weigh_values(weights, slice(values, 2, 0, longest))), keys, values};
 }

@@ -50,7 +50,8 @@ Values interpolation_terms(const Value& images, const Value& samples, const Valu
     for (const Tap& neighbour : neighbours(coordinates[axis], method)) {
       const Tap tap = brought_inside(neighbour, length, beyond);
       for (const Tap& corner : corners) {
-        extended.push_back({corner.place * length + tap.place, corner.weight ? corner.weight * tap.weight : tap.weight});
+        extended.push_back(
+            {corner.place * length + tap.place, corner.weight ? corner.weight * tap.weight : tap.weight});
       }
     }
     corners = std::move(extended);

@@ -34,7 +34,8 @@ class ProcedureOp final : public ir::Op {
 }  // namespace
 
 ir::Values run_procedure(std::string name, const ir::Values& inputs, Types results, Procedure procedure) {
-  return ir::apply(std::make_shared<const ProcedureOp>(std::move(name), std::move(results), std::move(procedure)), inputs);
+  return ir::apply(std::make_shared<const ProcedureOp>(std::move(name), std::move(results), std::move(procedure)),
+                   inputs);
 }
 
 }  // namespace burnish::importer

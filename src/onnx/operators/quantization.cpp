@@ -39,7 +39,8 @@ Value to_integers(const Value& scaled, const Value& zero_point, DType dtype) {
 
 Value quantize(const Call& n) {
   const DType dtype = n.has_input(2) ? n[2].dtype() : n.get_dtype("output_dtype", DType::UInt8);
-  const DType precision = n.get_dtype("precision", is_float(n[1].dtype()) && size_of(n[1].dtype()) > 1 ? n[1].dtype() : DType::Float32);
+  const DType precision =
+      n.get_dtype("precision", is_float(n[1].dtype()) && size_of(n[1].dtype()) > 1 ? n[1].dtype() : DType::Float32);
   const Value scaled = convert(n[0], precision) / spread(n, convert(n[1], precision));
   const Value zero_point = n.has_input(2) ? spread(n, as_float(n[2])) : Value();
   if (!is_float(dtype)) return to_integers(scaled, zero_point, dtype);
@@ -48,8 +49,9 @@ Value quantize(const Call& n) {
 
 Value dequantize(const Call& n) {
   const Value x = n.has_input(2) ? as_float(n[0]) - spread(n, as_float(n[2])) : as_float(n[0]);
+  const Value step = widened(n[1]);
   const DType dtype = n.get_dtype("output_dtype", size_of(n[1].dtype()) > 1 ? n[1].dtype() : DType::Float32);
-  return convert(x * spread(n, as_float(n[1])), dtype);
+  return convert(convert(x, step.dtype()) * spread(n, step), dtype);
 }
 
 Values quantize_dynamically(const Call& n) {
@@ -102,7 +104,8 @@ Value integer_convolution(const Call& n, const Value& x, const Value& x_zero, co
     return convert(convolve(n, convert(image, DType::Float64), convert(filters, DType::Float64), {}), DType::Int32);
   }
   return sum_of_pieces(w.dim(1), kExactTerms / taps, [&](int64_t start, int64_t length) {
-    return convolve(n, length == w.dim(1) ? image : slice(image, 1, start, length), slice(filters, 1, start, length), {});
+    return convolve(n, length == w.dim(1) ? image : slice(image, 1, start, length), slice(filters, 1, start, length),
+                    {});
   });
 }
 
@@ -124,7 +127,8 @@ Value unpack(const Value& bytes, int64_t bits) {
   if (bytes.dtype() != DType::UInt8) reject("packed numbers must be uint8, not {}", bytes.dtype());
   const int64_t each = CHAR_BIT / bits;
   std::vector<double> fields;
-  for (int64_t i = 0; i < 256 * each; ++i) fields.push_back(double((i / each >> (i % each * bits)) & ((1 << bits) - 1)));
+  for (int64_t i = 0; i < 256 * each; ++i)
+    fields.push_back(double((i / each >> (i % each * bits)) & ((1 << bits) - 1)));
   return flatten_at(gather(numbers({256, each}, fields, DType::Float32), bytes, 0), 1);
 }
 

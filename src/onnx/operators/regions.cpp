@@ -29,11 +29,14 @@ AxisPoints points_along(const Call& n, int64_t axis, int64_t bins) {
   const Value count = ratio > 0 ? scalar(static_cast<double>(ratio), bin.dtype()) : map(Fn::Ceil, {bin});
   const double most = n.read(reduce(Fn::Max, count, all_axes(count.rank()))).get<double>(0);
   if (!(most <= INT16_MAX)) reject("a region's bins cannot take {} points across", most);
-  const auto numbered = [&](int64_t length, int64_t at) { return along_axis(convert(iota(length), bin.dtype()), at, kPointRank); };
+  const auto numbered = [&](int64_t length, int64_t at) {
+    return along_axis(convert(iota(length), bin.dtype()), at, kPointRank);
+  };
   const Value point = numbered(static_cast<int64_t>(std::max(most, 1.0)), 2 + 2 * axis);
   const Value divisor = maximum(count, 1);
   const Value place = start - (is_centred ? 0.5 : 0) + (numbered(bins, 1 + 2 * axis) + (point + 0.5) / divisor) * bin;
-  const Value is_near = logical_and(greater_equal(place, -1), less_equal(place, static_cast<double>(n[0].dim(2 + axis))));
+  const Value is_near =
+      logical_and(greater_equal(place, -1), less_equal(place, static_cast<double>(n[0].dim(2 + axis))));
   return {place, is_near, less(point, count), divisor};
 }
 
@@ -132,7 +135,9 @@ struct Suppression {
     for (const int64_t candidate : candidates) {
       if (std::ssize(kept) == most) break;
       const Box box = Box::from(boxes + 4 * candidate, is_centred);
-      const auto hides = [&](int64_t other) { return box.overlap(Box::from(boxes + 4 * other, is_centred)) > overlap_limit; };
+      const auto hides = [&](int64_t other) {
+        return box.overlap(Box::from(boxes + 4 * other, is_centred)) > overlap_limit;
+      };
       if (std::ranges::none_of(kept, hides)) kept.push_back(candidate);
     }
     return kept;
@@ -156,8 +161,9 @@ struct Suppression {
 Value suppress_overlaps(const Call& n) {
   const Value& scores = n.with_rank(1, 3);
   require_shape(n[0], {scores.dim(0), scores.dim(2), 4}, "the boxes");
-  const Suppression rule{std::clamp<int64_t>(n.read_int(2, 0), 0, scores.dim(2)), static_cast<float>(n.read_float(3, 0)),
-                         static_cast<float>(n.read_float(4, -kInfinity)), n.get_flag("center_point_box")};
+  const Suppression rule{std::clamp<int64_t>(n.read_int(2, 0), 0, scores.dim(2)),
+                         static_cast<float>(n.read_float(3, 0)), static_cast<float>(n.read_float(4, -kInfinity)),
+                         n.get_flag("center_point_box")};
   const Values results =
       run_procedure("SuppressOverlaps", {convert(n[0], DType::Float32), convert(scores, DType::Float32)},
                     {{DType::Int64, {scores.dim(0) * scores.dim(1) * rule.most, 3}}, {DType::Int64, {}}}, rule);

@@ -177,10 +177,10 @@ std::vector<AxisPlan> plans_from_sizes(const Call& n, const Axes& axes, const Sh
 // Upsample, and Resize in opset 10.
 Value upsample(const Call& n) {
   const bool is_nearest = n.get_choice("mode", {"nearest", "linear", "bilinear"}) == "nearest";
-  const std::vector<double> scales = n.has("height_scale")
-                                         ? std::vector{1.0, 1.0, n.get_float("height_scale"), n.get_float("width_scale")}
-                                     : n.has("scales") ? n.get_floats("scales")
-                                                       : n.read_floats(1);
+  const std::vector<double> scales =
+      n.has("height_scale") ? std::vector{1.0, 1.0, n.get_float("height_scale"), n.get_float("width_scale")}
+      : n.has("scales")     ? n.get_floats("scales")
+                            : n.read_floats(1);
   return resize_axes(n, {is_nearest ? "nearest" : "linear", "asymmetric", "legacy"},
                      plans_from_scales(n[0], all_axes(n[0].rank()), scales));
 }
@@ -188,14 +188,14 @@ Value upsample(const Call& n) {
 // Inputs: x, the region to crop, scales, sizes.
 Value resize(const Call& n) {
   if (n.opset() < 11) return upsample(n);
-  const Method method{
-      n.get_choice("mode", {"nearest", "linear", "cubic"}),
-      n.get_choice("coordinate_transformation_mode", {"half_pixel", "half_pixel_symmetric", "pytorch_half_pixel", "align_corners",
-                                                      "asymmetric", "tf_half_pixel_for_nn", "tf_crop_and_resize"}),
-      n.get_choice("nearest_mode", {"round_prefer_floor", "round_prefer_ceil", "floor", "ceil"}),
-      n.get_float("cubic_coeff_a", -0.75),
-      n.get_flag("antialias"),
-      n.get_flag("exclude_outside")};
+  const Method method{n.get_choice("mode", {"nearest", "linear", "cubic"}),
+                      n.get_choice("coordinate_transformation_mode",
+                                   {"half_pixel", "half_pixel_symmetric", "pytorch_half_pixel", "align_corners",
+                                    "asymmetric", "tf_half_pixel_for_nn", "tf_crop_and_resize"}),
+                      n.get_choice("nearest_mode", {"round_prefer_floor", "round_prefer_ceil", "floor", "ceil"}),
+                      n.get_float("cubic_coeff_a", -0.75),
+                      n.get_flag("antialias"),
+                      n.get_flag("exclude_outside")};
   const Axes axes = distinct_axes(n.get_ints("axes", all_axes(n[0].rank())), n[0].rank());
   const auto is_given = [&](size_t position) { return n.has_input(position) && n[position].size() > 0; };
   if (is_given(2) == is_given(3)) reject("it needs either scales or sizes");

@@ -57,7 +57,8 @@ Value affine_grid(const Call& n) {
 Value tap_coordinates(const Window& window, const Shape& output, int64_t axis) {
   const int64_t rank = window.rank();
   const Value taps = along_axis(iota(window.size[axis]), axis, 2 * rank) * static_cast<double>(window.dilations[axis]);
-  const Value starts = along_axis(iota(output[axis]), rank + axis, 2 * rank) * static_cast<double>(window.strides[axis]);
+  const Value starts =
+      along_axis(iota(output[axis]), rank + axis, 2 * rank) * static_cast<double>(window.strides[axis]);
   Shape shape = window.size;
   shape.insert(shape.end(), output.begin(), output.end());
   return flatten_at(broadcast_to(taps + starts - static_cast<double>(window.pad_before[axis]), shape), rank);

@@ -33,7 +33,8 @@ Value nonzero(const Call& n) {
 
 Value compress(const Call& n) {
   const Value positions = nonzero_positions(n, n.with_rank(1, 1));
-  return n.has("axis") ? gather(n[0], positions, n.get_int("axis")) : gather(reshape(n[0], {n[0].size()}), positions, 0);
+  return n.has("axis") ? gather(n[0], positions, n.get_int("axis"))
+                       : gather(reshape(n[0], {n[0].size()}), positions, 0);
 }
 
 // A matrix -> (where each distinct row first is, which of them each row is, how often each occurs, their count).
@@ -70,8 +71,8 @@ Values unique(const Call& n) {
     });
   };
   const Type list{DType::Int64, {x.dim(axis)}};
-  const Values results =
-      run_procedure("FindDistinct", {flatten_at(move_axis(x, axis, 0), 1)}, {list, list, list, {DType::Int64, {}}}, find);
+  const Values results = run_procedure("FindDistinct", {flatten_at(move_axis(x, axis, 0), 1)},
+                                       {list, list, list, {DType::Int64, {}}}, find);
   const auto count = n.read(results[3]).get<int64_t>(0);
   const Value firsts = slice(results[0], 0, 0, count);
   return {gather(x, firsts, axis), firsts, results[1], slice(results[2], 0, 0, count)};

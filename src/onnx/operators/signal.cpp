@@ -52,9 +52,11 @@ Parts fourier(const Parts& x, double sign) {
   }
   const int64_t columns = length / rows;
   const auto swapped = [&](const Parts& parts, int64_t outer, int64_t inner) {
-    return parts.each([&](const Value& v) { return flatten_at(matrix_transpose(reshape(v, {batch, outer, inner})), 2); });
+    return parts.each(
+        [&](const Value& v) { return flatten_at(matrix_transpose(reshape(v, {batch, outer, inner})), 2); });
   };
-  const Parts down = fourier(swapped(x, rows, columns), sign).each([&](const Value& v) { return reshape(v, {batch, columns, rows}); });
+  const Parts down =
+      fourier(swapped(x, rows, columns), sign).each([&](const Value& v) { return reshape(v, {batch, columns, rows}); });
   const Parts turned = complex_product(down, roots_of_unity(columns, rows, length, sign, x.re.dtype()),
                                        [](const Value& a, const Value& b) { return a * b; });
   return swapped(fourier(swapped(turned, columns, rows), sign), rows, columns).each([&](const Value& v) {

@@ -12,8 +12,9 @@ Value negative_log_likelihood(const Call& n, const Value& logarithms) {
   const Value ignored =
       n.has("ignore_index") ? equal(given, as_scalar(integers({n.get_int("ignore_index")}))) : scalar(0, DType::Bool);
   const Value labels = select(ignored, 0, given);
-  const Value weights =
-      select(ignored, 0, n.has_input(2) ? gather(widened(n.with_rank(2, 1)), labels, 0) : full({logarithms.dtype(), labels.shape()}, 1));
+  const Value weights = select(
+      ignored, 0,
+      n.has_input(2) ? gather(widened(n.with_rank(2, 1)), labels, 0) : full({logarithms.dtype(), labels.shape()}, 1));
   const Value losses = scale(weights, -squeeze(take_along_axis(logarithms, expand_dims(labels, -1), -1), -1));
   const std::string_view reduction = n.get_choice("reduction", {"mean", "sum", "none"});
   if (reduction == "none") return convert(losses, n[0].dtype());

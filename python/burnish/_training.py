@@ -1,0 +1,92 @@
+"""Training options as the command line spells them, and what a run reports."""
+
+import contextlib
+import dataclasses
+import json
+import logging
+import os
+from collections.abc import Callable, Mapping
+from typing import Any
+
+from burnish import _core
+from burnish._arrays import to_tensors
+from burnish._errors import InputError
+
+Path = str | os.PathLike[str]
+Data = Path | Mapping[str, Any]
+
+
+@dataclasses.dataclass(frozen=True)
+class Step:
+    step: int  # from 1
+    loss: float  # before the update
+    seconds: float
+
+
+@dataclasses.dataclass(frozen=True)
+class Score:
+    loss: float
+    accuracy: float | None  # from 0 to 1, where the loss is about classes
+    samples: int
+
+
+@dataclasses.dataclass(frozen=True)
+class TrainResult:
+    losses: list[float]  # of each step
+    before: Score | None  # on the validation data
+    after: Score | None
+
+
+def _dataset(data: Data) -> _core.Dataset:
+    if isinstance(data, str | os.PathLike):
+        return _core.Dataset.load(os.fspath(data))
+    return _core.Dataset(to_tensors(data))
+
+
+def _options(given: Mapping[str, Any]) -> _core.TrainOptions:
+    options = _core.TrainOptions()
+    known = [name for name in dir(options) if not name.startswith("_")]
+    for name, value in given.items():
+        if name == "no_shuffle":
+            name, value = "shuffle", not value
+        if name not in known:
+            raise InputError(f"train has no option '{name}'; besides its named arguments it takes {', '.join(known)}")
+        if name in ("train_only", "freeze") and isinstance(value, str):
+            value = [value]
+        try:
+            if value is not None:
+                setattr(options, name, value)
+        except TypeError:
+            raise InputError(f"the option '{name}' cannot be {value!r}") from None
+    return options
+
+
+def _score(score: _core.Score | None) -> Score | None:
+    return None if score is None else Score(score.loss, score.accuracy, score.samples)
+
+
+def train(
+    model: _core.Model,
+    data: Data,
+    validate: Data | None,
+    log: Path | None,
+    on_step: Callable[[Step], bool | None] | None,
+    options: Mapping[str, Any],
+) -> TrainResult:
+    settings = _options(options)
+    training, validation = _dataset(data), None if validate is None else _dataset(validate)
+    losses = []
+    if log is not None:
+        _core.require_writable(os.fspath(log))
+    with contextlib.nullcontext() if log is None else open(log, "w", encoding="utf-8") as lines:
+        # Running Python code after each step also lets Ctrl-C through.
+        def after_step(report: _core.StepReport) -> bool:
+            step = Step(report.step, report.loss, report.seconds)
+            losses.append(step.loss)
+            if lines is not None:
+                print(json.dumps(dataclasses.asdict(step)), file=lines, flush=True)
+            verdict = None if on_step is None else on_step(step)
+            return verdict is None or bool(verdict)
+
+        result = model.train(training, validation, settings, logging.getLogger("burnish").info, after_step)
+    return TrainResult(losses, _score(result.before), _score(result.after))

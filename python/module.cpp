@@ -1,0 +1,130 @@
+// burnish._core: the C++ API as it is. The package's Python files give it its public form.
+#include <nanobind/stl/function.h>
+#include <nanobind/stl/map.h>
+#include <nanobind/stl/optional.h>
+#include <nanobind/stl/string.h>
+#include <nanobind/stl/string_view.h>
+#include <nanobind/stl/vector.h>
+
+#include "burnish/model.h"
+#include "burnish/version.h"
+#include "tensors.h"
+
+namespace burnish::python {
+namespace {
+
+namespace nb = nanobind;
+using WithoutGil = nb::call_guard<nb::gil_scoped_release>;
+
+// Names in a message come from a file, and need not be UTF-8.
+void raise(PyObject* type, const Error& error) {
+  const std::string_view text = error.what();
+  const nb::object message = nb::steal(PyUnicode_DecodeUTF8(text.data(), std::ssize(text), "replace"));
+  PyErr_SetObject(type, message.ptr());
+}
+
+void bind_errors() {
+  nb::register_exception_translator([](const std::exception_ptr& thrown, void*) {
+    const auto type = [](const char* name) { return nb::object(nb::module_::import_("burnish._errors").attr(name)); };
+    try {
+      std::rethrow_exception(thrown);
+    } catch (const InputError& error) {
+      raise(type("InputError").ptr(), error);
+    } catch (const Error& error) {
+      raise(type("Error").ptr(), error);
+    }
+  });
+}
+
+void bind_training(nb::module_& module) {
+  nb::class_<Dataset>(module, "Dataset")
+      .def(nb::init<const TensorMap&>())
+      .def_static("load", Dataset::load, WithoutGil());
+  module.def("require_writable", require_writable);
+  nb::class_<Score>(module, "Score")
+      .def_ro("loss", &Score::loss)
+      .def_ro("accuracy", &Score::accuracy)
+      .def_ro("samples", &Score::samples);
+  nb::class_<StepReport>(module, "StepReport")
+      .def_ro("step", &StepReport::step)
+      .def_ro("loss", &StepReport::loss)
+      .def_ro("seconds", &StepReport::seconds);
+  nb::class_<TrainResult>(module, "TrainResult")
+      .def_ro("before", &TrainResult::before)
+      .def_ro("after", &TrainResult::after);
+  nb::class_<TrainOptions>(module, "TrainOptions")
+      .def(nb::init<>())
+      .def_rw("target", &TrainOptions::target)
+      .def_rw("loss", &TrainOptions::loss)
+      .def_rw("optimizer", &TrainOptions::optimizer)
+      .def_rw("lr", &TrainOptions::learning_rate)
+      .def_rw("momentum", &TrainOptions::momentum)
+      .def_rw("weight_decay", &TrainOptions::weight_decay)
+      .def_rw("clip", &TrainOptions::clip)
+      .def_rw("schedule", &TrainOptions::schedule)
+      .def_rw("warmup", &TrainOptions::warmup)
+      .def_rw("epochs", &TrainOptions::epochs)
+      .def_rw("steps", &TrainOptions::steps)
+      .def_rw("batch_size", &TrainOptions::batch_size)
+      .def_rw("accumulate", &TrainOptions::accumulate)
+      .def_rw("seed", &TrainOptions::seed)
+      .def_rw("shuffle", &TrainOptions::shuffle)
+      .def_rw("train_only", &TrainOptions::train_only)
+      .def_rw("freeze", &TrainOptions::freeze);
+}
+
+template <class Named>
+std::vector<std::string> names_of(const std::vector<Named>& items) {
+  std::vector<std::string> names;
+  names.reserve(items.size());
+  for (const Named& item : items) names.push_back(item.name);
+  return names;
+}
+
+Model load_path(const std::string& path, int threads, const std::string& device) {
+  return Model::load(path, {threads, device});
+}
+
+Model load_bytes(const nb::bytes& bytes, int threads, const std::string& device) {
+  const std::span contents(static_cast<const std::byte*>(bytes.data()), bytes.size());
+  const nb::gil_scoped_release release;
+  return Model::load(contents, {threads, device});
+}
+
+TrainResult train(Model& model, const Dataset& data, const Dataset* validation, TrainOptions options, Notes on_note,
+                  std::function<bool(const StepReport&)> on_step) {
+  options.on_note = std::move(on_note);
+  options.on_step = std::move(on_step);
+  return validation != nullptr ? model.train(data, *validation, options) : model.train(data, options);
+}
+
+void bind_model(nb::module_& module) {
+  nb::class_<Model>(module, "Model")
+      .def_static("load_path", load_path, WithoutGil())
+      .def_static("load_bytes", load_bytes)
+      .def("input_names", [](const Model& model) { return names_of(model.info().inputs); })
+      .def("output_names", [](const Model& model) { return names_of(model.info().outputs); })
+      .def("trainable_names",
+           [](const Model& model) {
+             std::vector<ModelInfo::Weight> weights = model.info().weights;
+             std::erase_if(weights, [](const ModelInfo::Weight& weight) { return !weight.trains; });
+             return names_of(weights);
+           })
+      .def("weights", &Model::weights, WithoutGil())
+      .def("run", &Model::run, WithoutGil())
+      .def("vjp", &Model::vjp, WithoutGil())
+      .def("jvp", &Model::jvp, WithoutGil())
+      .def("train", train, nb::arg(), nb::arg().none(), nb::arg(), nb::arg(), nb::arg(), WithoutGil())
+      .def("save", &Model::save, WithoutGil());
+}
+
+}  // namespace
+}  // namespace burnish::python
+
+NB_MODULE(_core, module) {  // NOLINT(performance-unnecessary-value-param): the macro's signature
+  module.attr("version") = burnish::version();
+  burnish::python::bind_errors();
+  burnish::python::bind_tensors(module);
+  burnish::python::bind_training(module);
+  burnish::python::bind_model(module);
+}

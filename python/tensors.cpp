@@ -1,0 +1,95 @@
+#include "tensors.h"
+
+#include <nanobind/ndarray.h>
+#include <nanobind/stl/string_view.h>
+
+#include <array>
+
+#include "burnish/tensor.h"
+
+namespace burnish::python {
+namespace {
+
+namespace nb = nanobind;
+using Code = nb::dlpack::dtype_code;
+using HostArray = nb::ndarray<nb::ro, nb::device::cpu>;
+
+struct Pairing {
+  DType dtype;
+  Code code;
+};
+
+constexpr auto kPairings = std::to_array<Pairing>({
+    {DType::Bool, Code::Bool},
+    {DType::Int8, Code::Int},
+    {DType::Int16, Code::Int},
+    {DType::Int32, Code::Int},
+    {DType::Int64, Code::Int},
+    {DType::UInt8, Code::UInt},
+    {DType::UInt16, Code::UInt},
+    {DType::UInt32, Code::UInt},
+    {DType::UInt64, Code::UInt},
+    {DType::Float16, Code::Float},
+    {DType::Float32, Code::Float},
+    {DType::Float64, Code::Float},
+    {DType::Complex64, Code::Complex},
+    {DType::Complex128, Code::Complex},
+    {DType::BFloat16, Code::Bfloat},
+});
+
+nb::dlpack::dtype described(DType dtype, Code code) {
+  return {static_cast<uint8_t>(code), static_cast<uint8_t>(8 * size_of(dtype)), 1};
+}
+
+DType dtype_in(const HostArray& array) {
+  for (const auto& [dtype, code] : kPairings) {
+    if (described(dtype, code) == array.dtype()) return dtype;
+  }
+  throw InputError("its element type is not one that burnish has; convert it to float32");
+}
+
+// NumPy has no bfloat16 and nothing narrower, so those go as unsigned integers of their width.
+nb::dlpack::dtype numpy_carrier(DType wanted) {
+  for (const auto& [dtype, code] : kPairings) {
+    if (dtype == wanted && code != Code::Bfloat) return described(dtype, code);
+  }
+  return described(wanted, Code::UInt);
+}
+
+DType dtype_named(std::string_view name, size_t width) {
+  for (auto code = 0; code <= static_cast<int>(DType::Float4E2M1); ++code) {
+    if (const auto dtype = static_cast<DType>(code); name_of(dtype) == name && size_of(dtype) == width) return dtype;
+  }
+  throw InputError("its element type " + std::string(name) + " is not one that burnish has; convert it to float32");
+}
+
+Tensor from_array(const HostArray& array, std::string_view name) {
+  const DType dtype = name.empty() ? dtype_in(array) : dtype_named(name, array.itemsize());
+  const Shape shape(array.shape_ptr(), array.shape_ptr() + array.ndim());
+  if (array.size() == 0) return Tensor::full(shape, 0, dtype);
+  const Axes strides(array.stride_ptr(), array.stride_ptr() + array.ndim());
+  bool shareable = reinterpret_cast<uintptr_t>(array.data()) % array.itemsize() == 0;
+  int64_t dense_stride = 1;
+  for (size_t axis = shape.size(); axis-- > 0; dense_stride *= shape[axis]) {
+    shareable = shareable && (shape[axis] == 1 || strides[axis] == dense_stride);
+  }
+  if (!shareable) return Tensor::copy(array.data(), shape, dtype, strides);
+  return Tensor::wrap(array.data(), shape, dtype, std::make_shared<HostArray>(array));
+}
+
+nb::ndarray<nb::numpy> to_numpy(const Tensor& tensor) {
+  const std::vector<size_t> shape(tensor.shape().begin(), tensor.shape().end());
+  void* data = const_cast<void*>(tensor.data());
+  return {data, shape.size(), shape.data(), nb::find(tensor), nullptr, numpy_carrier(tensor.dtype())};
+}
+
+}  // namespace
+
+void bind_tensors(nb::module_& module) {
+  nb::class_<Tensor>(module, "Tensor")
+      .def_static("from_array", from_array)
+      .def("to_numpy", to_numpy)
+      .def_prop_ro("dtype", [](const Tensor& tensor) { return name_of(tensor.dtype()); });
+}
+
+}  // namespace burnish::python

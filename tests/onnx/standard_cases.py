@@ -1,0 +1,58 @@
+"""The test cases that ship with the onnx package, and those of them that burnish does not pass."""
+
+import fnmatch
+from pathlib import Path
+
+import onnx
+from gradient_check import is_differentiable
+from onnx import numpy_helper
+
+DATA = Path(onnx.__file__).parent / "backend" / "test" / "data"
+
+_STRINGS = "tensors of strings are not supported"
+_NUMPY_DRAWS = "it expects the very numbers that NumPy's generator drew"
+KNOWN_FAILURES = {
+    "test_ai_onnx_ml_label_encoder_*": _STRINGS,
+    "test_equal_string*": _STRINGS,
+    "test_regex_full_match_*": _STRINGS,
+    "test_string_concat*": _STRINGS,
+    "test_string_split_*": _STRINGS,
+    "test_strnorm*": _STRINGS,
+    "test_image_decoder_*": "ImageDecoder is not supported",
+    "test_ai_onnx_ml_tree_ensemble_*": "TreeEnsemble is not supported",
+    "test_gradient_of_*": "the Gradient operator is not supported",
+    "test_bernoulli*": _NUMPY_DRAWS,
+    "test_training_dropout": _NUMPY_DRAWS,
+    "test_training_dropout_default*": _NUMPY_DRAWS,
+    "test_training_dropout_mask": _NUMPY_DRAWS,
+}
+
+
+def names(kind):
+    return sorted(folder.name for folder in (DATA / kind).iterdir() if folder.is_dir())
+
+
+def failure_reason(name):
+    return next((why for pattern, why in KNOWN_FAILURES.items() if fnmatch.fnmatchcase(name, pattern)), None)
+
+
+def load_model(name):
+    return onnx.load(DATA / "node" / name / "model.onnx")
+
+
+def load_inputs(name, model):
+    readers = {
+        "tensor_type": (onnx.TensorProto, numpy_helper.to_array),
+        "sequence_type": (onnx.SequenceProto, numpy_helper.to_list),
+        "optional_type": (onnx.OptionalProto, numpy_helper.to_optional),
+    }
+    inputs = {}
+    for position, port in enumerate(model.graph.input):
+        message, convert = readers[port.type.WhichOneof("value")]
+        path = DATA / "node" / name / "test_data_set_0" / f"input_{position}.pb"
+        inputs[port.name] = convert(message.FromString(path.read_bytes()))
+    return inputs
+
+
+def differentiable_names():
+    return [name for name in names("node") if not failure_reason(name) and is_differentiable(load_model(name))]

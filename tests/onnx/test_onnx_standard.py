@@ -1,0 +1,47 @@
+"""ONNX's own conformance tests, run by ONNX's own runner through burnish.backend."""
+
+import onnx.backend.test
+import pytest
+import standard_cases
+
+import burnish.backend
+
+SUITES = {
+    "node": "OnnxBackendNodeModelTest",
+    "simple": "OnnxBackendSimpleModelTest",
+    "pytorch-converted": "OnnxBackendPyTorchConvertedModelTest",
+    "pytorch-operator": "OnnxBackendPyTorchOperatorModelTest",
+}
+
+
+def cases():
+    for kind in SUITES:
+        for name in standard_cases.names(kind):
+            reason = standard_cases.failure_reason(name)
+            marks = [pytest.mark.xfail(reason=reason, strict=True)] if reason else []
+            yield pytest.param(kind, name, id=f"{kind}/{name}", marks=marks)
+
+
+@pytest.fixture(scope="module")
+def suites():
+    class OneThread(burnish.backend.Backend):
+        @classmethod
+        def prepare(cls, model, device="CPU", **kwargs):
+            return super().prepare(model, device, threads=1)
+
+    return onnx.backend.test.BackendTest(OneThread).test_cases
+
+
+@pytest.mark.parametrize(("kind", "name"), list(cases()))
+def test_case(suites, kind, name):
+    suites[SUITES[kind]](f"{name}_cpu").debug()
+
+
+def test_at_least_97_percent_of_the_node_cases_must_pass():
+    names = standard_cases.names("node")
+    assert sum(standard_cases.failure_reason(name) is None for name in names) >= 0.97 * len(names)
+
+
+@pytest.mark.parametrize("kind", ["pytorch-converted", "pytorch-operator"])
+def test_every_pytorch_case_must_pass(kind):
+    assert not [name for name in standard_cases.names(kind) if standard_cases.failure_reason(name)]
