@@ -8,7 +8,8 @@ burnish_layer(backend HOT USES ops LINKS OpenMP::OpenMP_CXX hwy::hwy)
 burnish_layer(compile USES backend autodiff)
 burnish_layer(runtime USES compile)
 find_package(ONNX REQUIRED)
-burnish_layer(onnx USES ops autodiff LINKS ONNX::onnx_proto protobuf::libprotobuf)
+# Not onnx_proto: it holds a second copy of the messages, and protobuf aborts when Python's onnx loads the first.
+burnish_layer(onnx USES ops autodiff LINKS ONNX::onnx protobuf::libprotobuf)
 
 find_package(ZLIB REQUIRED)
 # libzip's CMake package insists on its command-line tools, which many systems package apart.

@@ -11,6 +11,7 @@ DATA = Path(onnx.__file__).parent / "backend" / "test" / "data"
 
 _STRINGS = "tensors of strings are not supported"
 _NUMPY_DRAWS = "it expects the very numbers that NumPy's generator drew"
+_ROUNDING = "where the exact result is 0, it expects NumPy's rounding error of 1.9e-7 to within 1e-7"
 KNOWN_FAILURES = {
     "test_ai_onnx_ml_label_encoder_*": _STRINGS,
     "test_equal_string*": _STRINGS,
@@ -19,7 +20,9 @@ KNOWN_FAILURES = {
     "test_string_split_*": _STRINGS,
     "test_strnorm*": _STRINGS,
     "test_image_decoder_*": "ImageDecoder is not supported",
-    "test_ai_onnx_ml_tree_ensemble_*": "TreeEnsemble is not supported",
+    "test_dft_inverse": _ROUNDING,
+    "test_dft_inverse_opset19": _ROUNDING,
+    "test_loop16_seq_none": "ONNX's runner cannot compare a sequence that holds a scalar",
     "test_gradient_of_*": "the Gradient operator is not supported",
     "test_bernoulli*": _NUMPY_DRAWS,
     "test_training_dropout": _NUMPY_DRAWS,
