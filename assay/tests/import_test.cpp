@@ -80,6 +80,12 @@ TEST(GtestLog, SurvivesLostLineBreaksAndBrokenColours) {
             "A.a=passed A.b=failed");
 }
 
+TEST(GtestLog, DoesNotCountLinesThatTheTextAroundItQuotes) {
+  EXPECT_EQ(outline_of_log("I get [  FAILED  ] A.a, see:\n[==========] Running 1 test from 1 test suite.\n"
+                           "[ RUN ] A.a\n[ FAILED ] A.a (1 ms)\nWhy `[ FAILED ] A.a (1 ms)`?\n"),
+            "A.a=failed");
+}
+
 TEST(GtestLog, LeavesOtherLogsAlone) {
   EXPECT_TRUE(
       read_gtest_log("I see [ FAILED ] a lot.\n[OK] app.start\n[  OK  ] Started cron.\n", "log").targets.empty());

@@ -150,6 +150,15 @@ def test_retries_tell_flaky_from_failed(assay):
     assert outcome.statuses == {"Plain.Fails": "failed", "Trap.FailsOnce": "flaky"}
 
 
+def test_a_skipped_retry_hides_no_failure(assay):
+    assert assay.run("traps", "Trap.SkipsItsRetry", "--retries", "1").statuses == {"Trap.SkipsItsRetry": "failed"}
+
+
+def test_rerun_takes_all_of_a_program_that_could_not_list(assay):
+    assay.run("traps", "Plain*", TRAP="cannot-list")
+    assert assay.run("traps", "Plain*", "--rerun-failed").statuses == PLAIN
+
+
 def test_repeats_go_on_until_a_failure(assay):
     outcome = assay.run("traps", "*.Passes*", "--repeat", "4")
     assert outcome.statuses == {"Plain.Passes": "passed", "Trap.PassesOnce": "failed"}

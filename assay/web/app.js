@@ -1,14 +1,20 @@
 // Draws the view that the address names, and wires up the controls that outlive a view.
 
-const VIEWS = { cases: casesView, matrix: matrixView, timeline: timelineView, compare: compareView, history: historyView };
-const byId = (id) => document.getElementById(id);
+const VIEWS = {
+  cases: casesView,
+  matrix: matrixView,
+  timeline: timelineView,
+  compare: compareView,
+  history: historyView,
+};
 let latestRender = 0;
 let drawnAddress = null;
 
 function drawTabs(view) {
   const tab = (name) => {
     const attributes = { href: addressWith({ view: name === "cases" ? null : name }), id: `tab-${name}` };
-    return element("a", { ...attributes, "aria-current": name === view && "page" }, name[0].toUpperCase() + name.slice(1));
+    const label = name[0].toUpperCase() + name.slice(1);
+    return element("a", { ...attributes, "aria-current": name === view && "page" }, label);
   };
   byId("tabs").replaceChildren(...Object.keys(VIEWS).map(tab));
 }
@@ -53,7 +59,8 @@ async function render() {
 
 function setUpTheme() {
   const root = document.documentElement;
-  const isDark = () => (root.dataset.theme ?? (matchMedia("(prefers-color-scheme: dark)").matches && "dark")) === "dark";
+  const system = matchMedia("(prefers-color-scheme: dark)");
+  const isDark = () => (root.dataset.theme ? root.dataset.theme === "dark" : system.matches);
   const label = () => (byId("theme").textContent = isDark() ? "Light" : "Dark");
   const withStorage = (use) => {
     try {
@@ -72,7 +79,8 @@ function setUpTheme() {
 }
 
 function onKey(event) {
-  if (event.ctrlKey || event.metaKey || event.altKey || byId("detail").open || event.target.matches("input, select")) return;
+  if (event.ctrlKey || event.metaKey || event.altKey) return;
+  if (byId("detail").open || event.target.matches("input, select")) return;
   if (event.key === "/") {
     event.preventDefault();
     byId("search").focus();

@@ -13,7 +13,16 @@ function changeOf(before, after) {
   return exceeds(after.seconds, before.seconds) ? "Slower" : exceeds(before.seconds, after.seconds) ? "Faster" : null;
 }
 
-const CHANGES = ["Newly failing", "Fixed", "Still failing", "Other status", "Slower", "Faster", "New", "Not in this run"];
+const CHANGES = [
+  "Newly failing",
+  "Fixed",
+  "Still failing",
+  "Other status",
+  "Slower",
+  "Faster",
+  "New",
+  "Not in this run",
+];
 
 function pairCases(base, run) {
   // Imported files name their targets, so two lone targets are compared whatever they are called.
@@ -39,7 +48,8 @@ async function compareView(run, past, state) {
     { title: `Run ${run.id}`, kind: "tight", cell: ({ after }) => side(after) },
   ];
   const options = others.map((each) => [each.id, `run ${each.id}, ${moment(each.recorded)}: ${each.title}`]);
-  const section = (name) => card(`${name} (${grouped(changes.get(name).length)})`, limitedTable(columns, changes.get(name)));
+  const section = (name) =>
+    card(`${name} (${grouped(changes.get(name).length)})`, limitedTable(columns, changes.get(name)));
   return [
     text(
       "div.row",

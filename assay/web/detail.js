@@ -28,7 +28,8 @@ function factList(test) {
 function attemptsCard(attempts) {
   const entry = (attempt, index) => {
     const name = attempt.traced ? "Traced run" : `Attempt ${index + 1}`;
-    const summary = text("summary", name, " ", statusLabel(attempt.status), " ", text("span.quiet", duration(attempt.seconds)));
+    const took = text("span.quiet", duration(attempt.seconds));
+    const summary = text("summary", name, " ", statusLabel(attempt.status), " ", took);
     return text("details", summary, outputBlock(attempt.output));
   };
   return card("Attempts", attempts.map(entry));
@@ -36,19 +37,21 @@ function attemptsCard(attempts) {
 
 function kernelsCard(kernels) {
   const total = kernels.reduce((sum, kernel) => sum + kernel.milliseconds, 0);
+  const share = (kernel) => total > 0 && `${Math.round((100 * kernel.milliseconds) / total)}%`;
   const columns = [
     { title: "Kernel", kind: "tight.name", cell: (kernel) => kernel.name },
     { title: "Implementation", kind: "tight.name", cell: (kernel) => kernel.implementation },
     { title: "Problem", kind: "name", cell: (kernel) => kernel.problem },
     { title: "Calls", kind: "number", cell: (kernel) => grouped(kernel.calls) },
     { title: "Time (ms)", kind: "number", cell: (kernel) => kernel.milliseconds?.toFixed(3) },
-    { title: "Share", kind: "number", cell: (kernel) => total > 0 && `${Math.round((100 * kernel.milliseconds) / total)}%` },
+    { title: "Share", kind: "number", cell: share },
   ];
-  return card("Kernels", text("div.scroll", table(columns, kernels.toSorted((a, b) => b.milliseconds - a.milliseconds))));
+  const slowestFirst = kernels.toSorted((a, b) => b.milliseconds - a.milliseconds);
+  return card("Kernels", text("div.scroll", table(columns, slowestFirst)));
 }
 
 function caseDetail(test) {
-  const close = element("button", { type: "button", onclick: () => document.getElementById("detail").close() }, "Close");
+  const close = element("button", { type: "button", onclick: () => byId("detail").close() }, "Close");
   return text(
     "div",
     text("div.row", statusLabel(test.status), element("h2.grow", { id: "detail-name" }, test.name), close),

@@ -25,6 +25,7 @@ function element(selector, attributes, ...children) {
   return node;
 }
 
+const byId = (id) => document.getElementById(id);
 const text = (selector, ...children) => element(selector, null, ...children);
 const grouped = (number) => number.toLocaleString("en");
 const counted = (number, noun) => `${grouped(number)} ${noun}${number === 1 ? "" : "s"}`;
@@ -53,7 +54,8 @@ const notice = (message) => text("p.quiet", message);
 /** columns: [{title, cell(item), kind, sorted}], where kind is the class of the column's cells. */
 function table(columns, items, attributesOf = () => null) {
   const kindOf = (column) => (column.kind ? `.${column.kind}` : "");
-  const heading = (column) => element(`th${kindOf(column)}`, { scope: "col", "aria-sort": column.sorted }, column.title);
+  const heading = (column) =>
+    element(`th${kindOf(column)}`, { scope: "col", "aria-sort": column.sorted }, column.title);
   const row = (item) => element("tr", attributesOf(item), columns.map((c) => text(`td${kindOf(c)}`, c.cell(item))));
   return text("table", text("thead", text("tr", columns.map(heading))), text("tbody", items.map(row)));
 }

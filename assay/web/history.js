@@ -10,7 +10,8 @@ function trendCard(heading, trends, query, remarkTitle, remark) {
   const mark = (trend, { run, status, seconds }) => {
     const title = `run ${run}: ${STATUSES[status].label} ${duration(seconds)}`;
     const href = !embeddedRun() && `#${new URLSearchParams({ run, case: trend.name, in: trend.target })}`;
-    return element(`${href ? "a" : "span"}.mark.${status}`, { href, title, "aria-label": title }, STATUSES[status].sign);
+    const attributes = { href, title, "aria-label": title };
+    return element(`${href ? "a" : "span"}.mark.${status}`, attributes, STATUSES[status].sign);
   };
   const columns = [
     { title: "Case", kind: "name", cell: (trend) => trend.name },
@@ -25,8 +26,10 @@ function trendCard(heading, trends, query, remarkTitle, remark) {
 function historyView(run, past, state) {
   if (!past.runs.length) return card("History", notice("This page was written without a history."));
   const recorded = new Map(past.runs.map((each) => [each.id, each.recorded]));
-  const since = ({ first_failure: id }) => [runLink(id, `run ${id}`), text("span.quiet", ` ${moment(recorded.get(id))}`)];
-  const clean = ({ results }) => `${results.filter((each) => each.status === "passed").length} of ${results.length} runs`;
+  const since = ({ first_failure: id }) =>
+    [runLink(id, `run ${id}`), text("span.quiet", ` ${moment(recorded.get(id))}`)];
+  const clean = ({ results }) =>
+    `${results.filter((each) => each.status === "passed").length} of ${results.length} runs`;
   const loss = (trend) => `${duration(trend.usual_seconds)} → ${duration(trend.results.at(-1).seconds)}`;
   const count = (title, key) => ({
     title,

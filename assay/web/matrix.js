@@ -48,8 +48,8 @@ function matrixTable(cases, rowName, columnName) {
   const shownColumns = columns.slice(0, MOST_MATRIX_LINES);
   const cell = (members = []) => {
     const worstFirst = members.length > MOST_MARKS_IN_CELL ? sortCases(members, SORT_KEYS.status, false) : members;
-    const rest = members.length - MOST_MARKS_IN_CELL;
-    return text("td", worstFirst.slice(0, MOST_MARKS_IN_CELL).map(caseMark), rest > 0 && text("span.note", ` +${rest}`));
+    const rest = members.length > MOST_MARKS_IN_CELL && text("span.note", ` +${members.length - MOST_MARKS_IN_CELL}`);
+    return text("td", worstFirst.slice(0, MOST_MARKS_IN_CELL).map(caseMark), rest);
   };
   const row = ([value, members]) => {
     const cells = groupBy(members, (test) => valueOf(test, columnName));

@@ -19,7 +19,8 @@ function timelineCard(run, state) {
   const weight = (bar) => (STATUSES[bar.status].failure ? 1e12 : 0) + bar.seconds;
   const shown = bars.sort((a, b) => weight(b) - weight(a)).slice(0, MOST_BARS).sort((a, b) => a.start - b.start);
   const draw = (bar) => {
-    const title = `${bar.test.name}${bar.traced ? " (traced run)" : ""}: ${STATUSES[bar.status].label} ${duration(bar.seconds)}`;
+    const name = bar.test.name + (bar.traced ? " (traced run)" : "");
+    const title = `${name}:  ${STATUSES[bar.status].label} ${duration(bar.seconds)}`;
     const style = `left:${(100 * (bar.start - start)) / span}%;width:${(100 * bar.seconds) / span}%`;
     const attributes = { href: caseAddress(bar.test), style, title, "aria-label": title };
     return element(`a.${bar.status}`, attributes, bar.seconds > span / 25 && bar.test.name);

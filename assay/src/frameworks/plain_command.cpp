@@ -67,7 +67,8 @@ class PlainObserver : public Observer {
     constexpr size_t window = size_t{16} << 20U;  // expressions see all the output, this much at a time
     seen_.transcript.add_line(line);
     if (rules_.pass.empty() && rules_.fail.empty() && rules_.skip.empty()) return true;
-    if ((unsearched_.append(line) += '\n').size() > window) search();
+    unsearched_.append(line) += '\n';
+    if (unsearched_.size() > window) search();
     return true;
   }
 

@@ -91,6 +91,7 @@ class LogReader {
   void abandon_open_case();
   void fail_suite(std::string_view suite);
   void end_program(int stated_cases);
+  void drop_quotations();
   Place add_case(std::string_view name, Status status);
   Case& at(Place place) { return result_.targets[place.target].cases[place.test]; }
 
@@ -102,6 +103,8 @@ class LogReader {
   // Cases that another one interrupted. They crashed, unless programs are interleaved and their end is still to come.
   std::unordered_multimap<std::string, Place> unfinished_;
   std::unordered_set<std::string> summarised_;  // names that a summary will repeat
+  // Their RUN is cut off or hidden by --gtest_brief, or the text around the log quotes their last line.
+  std::vector<Place> without_start_;
   std::unordered_set<size_t> repeated_targets_;
   bool repeat_announced_ = false;
   bool program_ended_ = false;
@@ -187,7 +190,8 @@ void LogReader::close_case(const GtestMarker& marker, std::string_view name, Sta
   } else if (repeats_name && !marker.seconds()) {
     return;
   } else {
-    place = add_case(name, verdict);  // its RUN is cut off, or hidden by --gtest_brief
+    place = add_case(name, verdict);
+    without_start_.push_back(place);
   }
   at(place).seconds = marker.seconds();
   if (verdict != Status::Passed) at(place).parameters = parameters_in(marker.after);
@@ -234,14 +238,33 @@ LogReader::Place LogReader::add_case(std::string_view name, Status status) {
   return {result_.targets.size() - 1, cases.size() - 1};
 }
 
+/// An end without a start is a quotation if the log also shows the whole case, with that verdict.
+void LogReader::drop_quotations() {
+  if (without_start_.empty()) return;
+  const auto key_of = [](const Case& test) { return test.name + " " + std::string(status_name(test.status)); };
+  std::unordered_map<std::string, int> whole;
+  for (const Place place : without_start_) --whole[key_of(at(place))];
+  for (const Target& target : result_.targets) {
+    for (const Case& test : target.cases) ++whole[key_of(test)];
+  }
+  for (const Place place : without_start_) {
+    if (whole[key_of(at(place))] > 0) at(place).name.clear();
+  }
+  for (Target& target : result_.targets)
+    std::erase_if(target.cases, [](const Case& test) { return test.name.empty(); });
+}
+
 Imported LogReader::finish(const std::string& name) {
   abandon_open_case();
+  drop_quotations();
+  for (const size_t index : repeated_targets_) fold_repeats(result_.targets[index]);
+  if (result_.targets.size() > 1 && result_.targets.front().cases.empty())
+    result_.targets.erase(result_.targets.begin());
   size_t named_cases = 0;
   for (size_t i = 0; i < result_.targets.size(); ++i) {
     Target& target = result_.targets[i];
-    named_cases += target.cases.size();
+    for (const Case& test : target.cases) named_cases += std::max<size_t>(test.attempts.size(), 1);
     target.name = result_.targets.size() == 1 ? name : name + " #" + std::to_string(i + 1);
-    if (repeated_targets_.contains(i)) fold_repeats(target);
   }
   if (stated_cases_ > named_cases) {
     result_.warnings.push_back("its totals speak of " + counted(stated_cases_, "case") + ", but it names " +

@@ -40,7 +40,7 @@ std::vector<char*> pointers_to(std::vector<std::string>& strings) {
 /// The child shares our memory until it calls execve, so `error` comes back.
 [[gnu::noinline]] pid_t launch(const char* program, char** arguments, char** environment, const char* directory,
                                int output, volatile int* error) {
-  const pid_t pid = vfork();
+  const pid_t pid = vfork();  // NOLINT(bugprone-unsafe-functions): the child makes only system calls
   if (pid != 0) return pid;
   setsid();
   dup2(open("/dev/null", O_RDONLY | O_CLOEXEC), STDIN_FILENO);

@@ -111,7 +111,7 @@ std::vector<Candidate> from_folder(const std::string& folder) {
 Case listing_failure(const Program& program, const Listing& listing) {
   const Exit& exit = listing.process.exit;
   Case failure;
-  failure.name = program.names.front();
+  failure.name = program.target;
   failure.status = exit.kind == Exit::Kind::Signalled  ? Status::Crashed
                    : exit.kind == Exit::Kind::TimedOut ? Status::TimedOut
                                                        : Status::Failed;

@@ -33,9 +33,9 @@ class Memory {
 
   /// Whether the test is to run under --rerun-failed: it failed, or its program could not be listed since it last ran.
   bool is_due(const Program& program, const Test& test) {
-    if (!failed(program.target, program.names.front())) return failed(program.target, test.name);
+    if (!failed(program.target, program.target)) return failed(program.target, test.name);
     const Sample* own = latest(program.target, test.name);
-    return own == nullptr || is_failure(own->status) || own->run < latest(program.target, program.names.front())->run;
+    return own == nullptr || is_failure(own->status) || own->run < latest(program.target, program.target)->run;
   }
 
  private:

@@ -28,7 +28,7 @@ struct Program {
   Command command;
   FrameworkPointer framework;
   std::vector<Test> tests;
-  std::optional<Case> listing_failure;
+  std::optional<Case> listing_failure;  // named after the target
 
   size_t input = 0;                // which argument it came from: names and fixtures hold within one build folder
   std::vector<std::string> names;  // its own, or those of the CTest tests that it stands for

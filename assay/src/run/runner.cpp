@@ -144,6 +144,10 @@ void Runner::run_job(const JobQueue::Ticket& ticket, int worker, const ScratchFo
 
 bool Runner::needs_another_attempt(Record& record, Case attempt) const {
   if (record.latest) record.earlier.push_back(record.latest->as_attempt());
+  if (record.has_failed && is_skip(attempt.status)) {
+    attempt.status = Status::Failed;
+    attempt.edit_diagnosis().message = "failed, and then skipped its retry";
+  }
   const bool failed = is_failure(attempt.status);
   record.has_failed |= failed;
   const bool again = failed ? record.retries_used++ < options_.retries
@@ -167,7 +171,7 @@ Case final_case(Record& record) {
     if (result.attempts.empty()) result.attempts.push_back(result.as_attempt());
     result.attempts.insert(result.attempts.begin(), record.earlier.begin(), record.earlier.end());
   }
-  if (record.has_failed && !is_failure(result.status)) result.status = Status::Flaky;
+  if (record.has_failed && is_pass(result.status)) result.status = Status::Flaky;
   return result;
 }
 

@@ -81,6 +81,10 @@ TEST(Trap, PrintsAnything) {
   FAIL() << "<b>&amp;</b>";
 }
 TEST(Trap, FailsOnce) { EXPECT_FALSE(is_first_time("once")); }
+TEST(Trap, SkipsItsRetry) {
+  if (!is_first_time("skip")) GTEST_SKIP();
+  FAIL();
+}
 TEST(Trap, PassesOnce) { EXPECT_TRUE(is_first_time("again")); }
 
 class BrokenSetUp : public testing::Test {
