@@ -12,10 +12,12 @@ find_package(ONNX REQUIRED)
 burnish_layer(onnx USES ops autodiff LINKS ONNX::onnx protobuf::libprotobuf)
 
 find_package(ZLIB REQUIRED)
+find_package(nlohmann_json REQUIRED)
 # libzip's CMake package insists on its command-line tools, which many systems package apart.
 find_library(ZIP_LIBRARY zip REQUIRED)
 find_path(ZIP_INCLUDE_DIR zip.h REQUIRED)
-burnish_layer(data HOT USES core LINKS ZLIB::ZLIB ${ZIP_LIBRARY})
+burnish_layer(data USES core LINKS ZLIB::ZLIB ${ZIP_LIBRARY} nlohmann_json::nlohmann_json)
+set_property(SOURCE data/feed.cpp PROPERTY COMPILE_OPTIONS $<$<CONFIG:Release>:-O3>)  # runs at every step
 target_include_directories(burnish_data SYSTEM PRIVATE ${ZIP_INCLUDE_DIR})
 
 burnish_layer(train USES runtime autodiff ops onnx data)
@@ -28,7 +30,6 @@ set_property(SOURCE api/version.cpp PROPERTY COMPILE_DEFINITIONS BURNISH_VERSION
 target_link_options(burnish_api PRIVATE LINKER:--no-undefined,--version-script=${PROJECT_SOURCE_DIR}/src/api/exports.map)
 
 find_package(CLI11 REQUIRED)
-find_package(nlohmann_json REQUIRED)
 burnish_layer(cli PROGRAM USES api LINKS CLI11::CLI11 nlohmann_json::nlohmann_json)
 set_target_properties(burnish_cli PROPERTIES OUTPUT_NAME burnish)
 # Parsing options takes no time to run, and long to optimise.

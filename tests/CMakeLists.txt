@@ -17,3 +17,12 @@ burnish_tests(backend burnish_runtime hwy::hwy)
 burnish_tests(compile burnish_runtime)
 burnish_tests(runtime burnish_runtime)
 burnish_tests(train burnish_train)
+burnish_tests(data burnish_data)
+find_package(ONNX REQUIRED)
+burnish_tests(api burnish ONNX::onnx ONNX::onnx_proto protobuf::libprotobuf Threads::Threads)
+
+# Applies the public layers for api/test_layers.py, which compares them with PyTorch's.
+add_executable(layer_driver api/driver/layer_driver.cpp)
+target_compile_options(layer_driver PRIVATE -O0)
+target_link_libraries(layer_driver PRIVATE burnish)
+set_target_properties(layer_driver PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})

@@ -7,7 +7,8 @@ namespace burnish {
 /// Named arrays with a row for each sample. Copies share them.
 class BURNISH_API Dataset {
  public:
-  /// Reads a .npz, .npy or IDX file, or several joined by commas. What is stored uncompressed is mapped, not read.
+  /// Reads a .npz, .npy, IDX, CSV, TSV or JSON Lines file, or several joined by commas.
+  /// Arrays that are stored uncompressed are mapped, not read.
   static Dataset load(const std::string& path);
 
   /// Shares the tensors' memory.

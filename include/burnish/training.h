@@ -73,6 +73,9 @@ struct TrainOptions {
   /// One of `loss_names()`. Unset: chosen from the target.
   std::string loss;
 
+  /// For cross-entropy: the share of each target that is spread over all classes. Validation scores leave it out.
+  double label_smoothing = 0;
+
   /// "sgd", "adam" or "adamw", with PyTorch's formulas.
   std::string optimizer = "adamw";
 
@@ -97,6 +100,13 @@ struct TrainOptions {
   /// A step takes `accumulate` batches, and equals one step on all of them together.
   int64_t batch_size = 32;
   int64_t accumulate = 1;
+
+  /// The share of the data to hold out for validation, chosen by the seed, where no validation data is given.
+  double validation_share = 0;
+
+  /// If not zero: end after this many epochs in a row that do not lower the validation loss, and keep the weights that
+  /// gave the lowest. That takes memory for one more copy of them.
+  int64_t early_stopping = 0;
 
   uint64_t seed = 0;
   bool shuffle = true;
@@ -123,6 +133,9 @@ struct TrainResult {
 
   /// The scores on the validation data of the weights that went in, and of those that came out unless it was stopped.
   std::optional<Score> before, after;
+
+  /// With early stopping: the epoch whose weights were kept, which is zero if none beat those that went in.
+  std::optional<int64_t> best_epoch;
 };
 
 }  // namespace burnish

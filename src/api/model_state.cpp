@@ -62,8 +62,7 @@ train::Network Model::State::take() {
 
 TrainResult Model::State::train(const data::Table& data, const data::Table* validation, const TrainOptions& options) {
   train::Loop loop(current()->network, data, validation, options);
-  train::Network network = take();
-  train::Learner learner = loop.learner_for(std::move(network));
+  train::Learner learner = loop.learner_for(take());
   {
     const std::scoped_lock lock(mutex_);
     learner_ = &learner;
@@ -72,7 +71,7 @@ TrainResult Model::State::train(const data::Table& data, const data::Table* vali
   const auto give_back = [&] {
     const std::scoped_lock lock(mutex_);
     learner_ = nullptr;
-    compiled_ = std::make_shared<api::Compiled>(learner.network());
+    compiled_ = std::make_shared<api::Compiled>(loop.outcome(learner));
   };
   TrainResult result;
   try {

@@ -27,8 +27,8 @@ class Compiled {
 
 }  // namespace api
 
-/// Holds a model's weights, and lends them to training.
-class Model::State {
+/// Holds a model's weights, and lends them to training. A nested class would be exported with its owner unless hidden.
+class [[gnu::visibility("hidden")]] Model::State {
  public:
   explicit State(train::Network network);
 

@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "burnish/benchmark.h"
-#include "burnish/model.h"
+#include "burnish/check.h"
 
 namespace burnish::cli {
 
@@ -19,6 +19,7 @@ struct Arguments {
   DataOptions feeding;
   TrainOptions training;
   BenchmarkOptions benchmark;
+  CheckOptions checking;
 };
 
 // Each reports failure by throwing.
@@ -28,5 +29,6 @@ void train(const Arguments& arguments);
 void eval(const Arguments& arguments);
 void grad(const Arguments& arguments);
 void bench(const Arguments& arguments);
+void check(const Arguments& arguments);
 
 }  // namespace burnish::cli

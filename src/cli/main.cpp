@@ -19,13 +19,15 @@ class CommandLine {
   CommandLine() {
     app_.set_version_flag("--version", fmt::format("burnish {}", version()));
     app_.require_subcommand(0, 1);
-    arguments_.feeding.on_note = arguments_.training.on_note = arguments_.benchmark.on_note = print_note;
+    arguments_.feeding.on_note = arguments_.training.on_note = print_note;
+    arguments_.benchmark.on_note = arguments_.checking.on_note = print_note;
     add_inspect();
     add_run();
     add_train();
     add_eval();
     add_grad();
     add_bench();
+    add_check();
   }
 
   void execute(int count, char** words) {
@@ -65,8 +67,7 @@ class CommandLine {
   }
 
   CLI::Option* add_data(CLI::App* command, std::string& target) {
-    CLI::Option* data =
-        command->add_option("--data", arguments_.data, "A .npz, .npy or IDX file, or several with commas");
+    CLI::Option* data = command->add_option("--data", arguments_.data, "A .npz, .npy, IDX, CSV or JSON Lines file");
     command->add_option("--target", target, "The array to predict. Default: y, label, labels or target");
     return data;
   }
@@ -94,8 +95,12 @@ class CommandLine {
     TrainOptions& options = arguments_.training;
     add_data(command, options.target)->required();
     command->add_option("--out", arguments_.out, "The ONNX file to write")->required();
-    command->add_option("--validate", arguments_.validate, "Data to score before training and after each epoch");
+    command->add_option("--validate", arguments_.validate,
+                        "Data to score after each epoch, or a share to hold out, such as 0.1");
+    add_count(command, "--early-stopping", options.early_stopping,
+              "End after this many epochs with no lower validation loss, and keep the best");
     add_loss(command, options.loss, "chosen from the target");
+    command->add_option("--label-smoothing", options.label_smoothing, "For cross-entropy; from 0 to 1");
     command->add_option("--optimizer", options.optimizer, "sgd, adam or adamw")->capture_default_str();
     command->add_option("--lr", options.learning_rate, "The learning rate. Default: 0.001");
     command->add_option("--momentum", options.momentum, "For sgd");
@@ -149,6 +154,16 @@ class CommandLine {
     add_count(command, "--steps", options.steps, "Default: as many as take two seconds");
     command->add_flag("--by-node", arguments_.by_node, "List each node's kernels apart");
     add_json(command);
+  }
+
+  void add_check() {
+    CLI::App* command = add_command(
+        "check", check, "Compare a model's tuned kernels with plain loops, or run ONNX test cases", "model.onnx");
+    CheckOptions& options = arguments_.checking;
+    command->get_option("MODEL")->description("An ONNX file, or a folder in ONNX's test-data layout");
+    add_data(command, options.target)->description("Default: random inputs of the declared shapes");
+    add_loss(command, options.loss, "chosen from the target");
+    add_count(command, "--batch-size", options.batch_size, "Samples to use")->capture_default_str();
   }
 
   CLI::App app_{"Runs, differentiates and trains ONNX models.", "burnish"};

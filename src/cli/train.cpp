@@ -2,7 +2,9 @@
 #include <fmt/ranges.h>
 
 #include <atomic>
+#include <charconv>
 #include <csignal>
+#include <filesystem>
 #include <fstream>
 #include <span>
 
@@ -25,6 +27,15 @@ void catch_first_interrupt() {
   sigaction(SIGINT, &action, nullptr);
 }
 
+// --validate takes a file, or a number if no file has that name.
+std::optional<double> share_in(const std::string& validate) {
+  double share = 0;
+  std::error_code ignored;
+  const auto [end, error] = std::from_chars(validate.data(), validate.data() + validate.size(), share);
+  if (error != std::errc() || *end != '\0' || std::filesystem::exists(validate, ignored)) return std::nullopt;
+  return share;
+}
+
 void print_plan(const TrainPlan& plan, const TrainOptions& options) {
   constexpr size_t kNamesShown = 4;
   const std::span shown(plan.weights.data(), std::min(plan.weights.size(), kNamesShown));
@@ -38,9 +49,10 @@ void print_plan(const TrainPlan& plan, const TrainOptions& options) {
   fmt::print(stderr, "{} of memory; {}\n", bytes_text(plan.memory_bytes), count_text(plan.threads, "thread"));
 }
 
+std::string moment_text(int64_t epoch) { return epoch == 0 ? "before training" : fmt::format("after epoch {}", epoch); }
+
 void print_validation(const ValidationReport& report) {
-  const std::string when = report.step == 0 ? "before training" : fmt::format("after epoch {}", report.epoch);
-  fmt::print("validation {}: {}\n", when, score_text(report.score));
+  fmt::print("validation {}: {}\n", moment_text(report.epoch), score_text(report.score));
   std::fflush(stdout);
 }
 
@@ -58,6 +70,8 @@ void train(const Arguments& arguments) {
   std::optional<Progress> progress;
   std::ofstream log;
   TrainOptions options = arguments.training;
+  const auto share = share_in(arguments.validate);
+  options.validation_share = share.value_or(0);
   options.on_start = [&](const TrainPlan& plan) {
     catch_first_interrupt();
     if (!arguments.log.empty()) log.open(arguments.log);
@@ -80,12 +94,16 @@ void train(const Arguments& arguments) {
   };
 
   const auto start = std::chrono::steady_clock::now();
-  const TrainResult result = arguments.validate.empty() ? model.train(data, options)
-                                                        : model.train(data, Dataset::load(arguments.validate), options);
+  const TrainResult result = arguments.validate.empty() || share
+                                 ? model.train(data, options)
+                                 : model.train(data, Dataset::load(arguments.validate), options);
   const std::chrono::duration<double> elapsed = std::chrono::steady_clock::now() - start;
   progress.reset();
   if (result.stopped)
     print_note(fmt::format("interrupted after step {}; saving the weights as they are", result.steps));
+  if (result.best_epoch) {
+    fmt::print("kept the weights from {}: {}\n", moment_text(*result.best_epoch), score_text(*result.after));
+  }
   model.save(arguments.out);
   fmt::print("wrote {} after {} in {}\n", arguments.out, count_text(result.steps, "step"),
              duration_text(elapsed.count()));

@@ -98,7 +98,7 @@ std::vector<Column> read_npz(const Array& bytes, const std::string& path) {
                                : inflate_member(member.get(), status, place);
     columns.push_back(read_npy(contents, name, place));
   }
-  if (columns.empty()) reject("{}: this archive holds no .npy arrays; save the data with numpy.savez", path);
+  if (columns.empty()) reject("{}: this archive holds no .npy arrays; save the data as CSV, or with numpy.savez", path);
   return columns;
 }
 

@@ -18,8 +18,14 @@ struct Column {
   /// 8-bit pictures from an image format: they are scaled to 0..1, and take the shape that the model asks for.
   bool is_image = false;
 
-  /// If not empty, why the array cannot be read. That is an error only if it is needed.
+  /// From a table of text, whose columns may be joined into one input, and whose flat rows take the model's shape.
+  bool is_from_text = false;
+
+  /// If not empty, why the array cannot be read as numbers. That is an error only if it is needed.
   std::string unreadable;
+
+  /// For a column of words: the distinct ones, which the elements index.
+  std::vector<std::string> words;
 
   static Column of(std::string name, std::string place, const Array& array);
 
@@ -34,6 +40,7 @@ struct Column {
 struct Table {
   std::string source;
   std::vector<Column> columns;
+  std::vector<std::string> notes;  // what the reader decided by itself
 
   /// Null if there is none.
   const Column* find(std::string_view name) const;

@@ -37,6 +37,12 @@ Value take(const Value& x, int64_t axis, const Axes& indices) {
   return concat(runs, axis);
 }
 
+Value replace_rows(const Value& data, const Value& rows, const Value& updates) {
+  if (rows.size() == 0) return data;
+  const Value winners = scatter(Fn::Max, iota(rows.size()), rows, 0, data.dim(0));
+  return select(along_axis(less(winners, 0), 0, data.rank()), data, gather(updates, maximum(winners, 0), 0));
+}
+
 void require_shape(const Value& x, const Shape& shape, std::string_view what) {
   if (x.shape() != shape) reject("{} must have the shape {}, not {}", what, to_string(shape), to_string(x.shape()));
 }

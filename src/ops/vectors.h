@@ -16,6 +16,9 @@ Value along_axis(const Value& x, int64_t axis, int64_t rank);
 /// Gather with known indices: views where they form a few regular runs.
 Value take(const Value& x, int64_t axis, const Axes& indices);
 
+/// `data` with row `rows[i]` replaced by row i of `updates`. Of updates to one row, the last wins.
+Value replace_rows(const Value& data, const Value& rows, const Value& updates);
+
 /// Rejects an input of another shape. `what` names it.
 void require_shape(const Value& x, const Shape& shape, std::string_view what);
 

@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "core/errors.h"
+#include "data/cells.h"
 
 namespace burnish::train {
 namespace {
@@ -17,8 +18,13 @@ const data::Column& required_target(const Network& network, const data::Table& t
         "with the target option",
         table.source, table.contents());
   }
-  target->require_readable();
   return *target;
+}
+
+data::Column as_numbers(const data::Column& target, const std::vector<std::string>& words) {
+  if (!target.words.empty()) return data::labels_from_words(target, words.empty() ? target.words : words);
+  target.require_readable();
+  return target;
 }
 
 }  // namespace
@@ -29,18 +35,20 @@ Examples::Examples(const Network& network, const data::Table& table, const std::
 
 Examples::Examples(const Network& network, const data::Table& table, const data::Column& target, const LossChoice& loss,
                    int64_t batch_size, const Notes& notes)
-    : inputs_(network, table, &target, notes),
+    : labels_(as_numbers(target, loss.words)),
+      inputs_(network, table, &target, notes),
       rows_(all_axes(inputs_.rows())),
       piece_(inputs_.piece_for(batch_size)),
-      loss_(loss, sketch_output(network, target), target, notes),
-      target_(target, loss_.target_type()) {
+      loss_(loss, sketch_output(network), labels_, notes),
+      target_(labels_, loss_.target_type()) {
   batch_.targets.resize(1);
   if (piece_ < std::min(batch_size, inputs_.rows())) {
     note(notes, fmt::format("the model's batch is fixed at {0}, so it is fed {0} at a time", piece_));
   }
 }
 
-ir::Value Examples::sketch_output(const Network& network, const data::Column& target) {
+ir::Value Examples::sketch_output(const Network& network) {
+  const data::Column& target = labels_;
   if (target.type.rank() == 0 || target.rows() != inputs_.rows()) {
     reject("{}: it has {} rows but '{}' has {}; every array needs one row per sample", target.place,
            target.type.rank() == 0 ? 0 : target.rows(), inputs_.feeds()[0].column().name, inputs_.rows());

@@ -21,6 +21,8 @@ class Examples {
   int64_t piece() const { return piece_; }
 
   const Loss& loss() const { return loss_; }
+  const Inputs& inputs() const { return inputs_; }
+  const data::Column& target() const { return labels_; }
 
   /// The given rows, in memory that the next call reuses.
   const Batch& gather(std::span<const int64_t> rows);
@@ -31,8 +33,9 @@ class Examples {
  private:
   Examples(const Network& network, const data::Table& table, const data::Column& target, const LossChoice& loss,
            int64_t batch_size, const Notes& notes);
-  ir::Value sketch_output(const Network& network, const data::Column& target);
+  ir::Value sketch_output(const Network& network);
 
+  data::Column labels_;  // the target, with any words as numbers
   Inputs inputs_;
   std::vector<int64_t> rows_;
   int64_t piece_;

@@ -4,6 +4,8 @@
 #include <array>
 
 #include "core/errors.h"
+#include "data/cells.h"
+#include "data/text.h"
 
 namespace burnish::train {
 namespace {
@@ -11,7 +13,8 @@ namespace {
 using data::Column;
 using importer::Port;
 
-constexpr std::array<std::string_view, 4> kTargetNames{"y", "label", "labels", "target"};
+// The y comes last, because in a table it may be a coordinate.
+constexpr std::array<std::string_view, 4> kTargetNames{"label", "labels", "target", "y"};
 
 bool fits(const Port& port, const Shape& shape, bool any_rows) {
   if (!port.shape) return true;
@@ -53,20 +56,53 @@ bool is_input(const importer::ModelFile& file, std::string_view name) {
   return std::ranges::find(file.inputs(), name, &Port::name) != file.inputs().end();
 }
 
+// An array of words in a .npz file is some note about the data. In a table it is a column like any other.
 std::vector<const Column*> other_columns(const importer::ModelFile& file, const data::Table& table,
                                          const Column* target) {
   std::vector<const Column*> others;
   for (const Column& column : table.columns) {
-    if (&column != target && column.unreadable.empty() && !is_input(file, column.name)) others.push_back(&column);
+    const bool counts = column.unreadable.empty() || column.is_from_text;
+    if (&column != target && counts && !is_input(file, column.name)) others.push_back(&column);
   }
   return others;
 }
 
-const Column& column_for(const Port& port, const importer::ModelFile& file, const data::Table& table,
-                         const Column* target) {
-  if (const Column* named = table.find(port.name)) return *named;
+// A table's columns, in the file's order, are the features of a lone input.
+Column features_for(const Port& port, const std::vector<const Column*>& columns, const std::string& source,
+                    const Notes& notes) {
+  const auto is_list = [](const Column* column) { return column->type.rank() > 1; };
+  if (std::ranges::count_if(columns, is_list) == 1) return **std::ranges::find_if(columns, is_list);
+  const std::string listed =
+      fmt::format("{} columns from '{}' to '{}'", columns.size(), columns.front()->name, columns.back()->name);
+  const Shape shape{1, std::ssize(columns)};
+  if (!fits(port, shape, true) && !reshaped_to_fit(port, shape)) {
+    reject(
+        "{}: the {} do not fit the model's input '{}', which expects {}; name the target, and remove any other "
+        "column that is not a feature",
+        source, listed, port.name, declared_type(port));
+  }
+  note(notes, fmt::format("{}: the {} are the input '{}'", source, listed, port.name));
+  Column features = data::side_by_side(columns, is_float(port.dtype) ? port.dtype : DType::Float64, source);
+  features.name.clear();
+  for (const Column* column : columns) features.name += (features.name.empty() ? "" : ",") + column->name;
+  return features;
+}
+
+Column column_for(const Port& port, const importer::ModelFile& file, const data::Table& table, const Column* target,
+                  const Notes& notes) {
+  const Column* named = table.find(port.name);
+  const auto others = other_columns(file, table, target);
+  // In a table of x, y and z, the x is one feature, and not the whole of an input that has the same name.
+  const bool is_one_feature = named != nullptr && named->is_from_text && named->type.rank() <= 1 &&
+                              file.inputs().size() == 1 && !fits(port, {1}, true) && !fits(port, {1, 1}, true);
+  if (named != nullptr && !is_one_feature) return *named;
   if (file.inputs().size() == 1) {
-    const auto others = other_columns(file, table, target);
+    std::vector<const Column*> features;
+    for (const Column& column : table.columns) {
+      if (&column != target && column.is_from_text) features.push_back(&column);
+    }
+    if (features.size() > 1) return features_for(port, features, table.source, notes);
+    if (named != nullptr) return *named;
     if (others.size() == 1) return *others[0];
     if (table.columns.size() == 1) return table.columns[0];
   }
@@ -100,7 +136,8 @@ data::Feed feed_for(const Port& port, const Column& column, bool any_rows) {
   const Shape& shape = column.type.shape;
   if (fits(port, shape, any_rows)) return {column, {port.dtype, shape}};
   // Grey pictures have one order of pixels, wherever the model puts its one channel or if it flattens them.
-  if (column.is_image && shape.size() == 3) {
+  // Text has no other way to give a shape than a flat row.
+  if ((column.is_image && shape.size() == 3) || (column.is_from_text && shape.size() <= 2)) {
     if (const auto fitted = reshaped_to_fit(port, shape)) return {column, {port.dtype, *fitted}};
   }
   reject("{}: it is {}, but the model's input '{}' expects {}; {}", column.place, to_string(column.type), port.name,
@@ -115,7 +152,9 @@ const Column* find_target(const importer::ModelFile& file, const data::Table& ta
     return named;
   }
   for (const std::string_view usual : kTargetNames) {
-    if (const Column* found = table.find(usual); found != nullptr && !is_input(file, usual)) return found;
+    for (const Column& column : table.columns) {
+      if (data::same_word(column.name, usual) && !is_input(file, column.name)) return &column;
+    }
   }
   const auto is_named = [&](const Port& port) { return table.find(port.name) != nullptr; };
   const auto others = other_columns(file, table, nullptr);
@@ -125,8 +164,10 @@ const Column* find_target(const importer::ModelFile& file, const data::Table& ta
 Inputs::Inputs(const Network& network, const data::Table& table, const Column* target, const Notes& notes)
     : source_(table.source), fixed_batch_(network.fixed_batch()) {
   network.file->require_supported();
+  for (const std::string& decided : table.notes) note(notes, decided);
   for (const Port& port : network.file->inputs()) {
-    const data::Feed& feed = feeds_.emplace_back(feed_for(port, column_for(port, *network.file, table, target), true));
+    const data::Feed& feed =
+        feeds_.emplace_back(feed_for(port, column_for(port, *network.file, table, target, notes), true));
     const Column& column = feed.column();
     fit_whole_ = fit_whole_ && fits(port, feed.type().shape, false);
     if (column.is_image) {

@@ -13,7 +13,7 @@ namespace {
 
 constexpr double kDefaultLearningRate = 1e-3;  // PyTorch's
 
-const TrainOptions& checked(const TrainOptions& options) {
+const TrainOptions& checked(const TrainOptions& options, bool has_validation_data) {
   static constexpr int64_t kMost = int64_t{1} << 31;  // keeps the products of these within 64 bits
   const auto require_count = [](int64_t value, int64_t least, std::string_view what) {
     if (value < least || value > kMost) reject("the {} must be from {} to {}, not {}", what, least, kMost, value);
@@ -24,7 +24,53 @@ const TrainOptions& checked(const TrainOptions& options) {
   require_count(options.warmup, 0, "number of warm-up steps");
   require_count(options.batch_size, 1, "batch size");
   require_count(options.accumulate, 1, "number of batches to accumulate");
+  require_count(options.early_stopping, 0, "number of epochs to wait before stopping early");
+  const double share = options.validation_share;
+  if (!(share >= 0 && share < 1)) reject("the share to hold out must be between 0 and 1, not {}", share);
+  if (share > 0 && has_validation_data) reject("both validation data and a share to hold out are given; give one");
+  if (options.early_stopping > 0 && share == 0 && !has_validation_data) {
+    reject("early stopping needs something to validate on; give validation data, or a share to hold out");
+  }
   return options;
+}
+
+// Takes a seeded share out of `rows`, whatever order the file is in.
+std::vector<int64_t> hold_out(std::vector<int64_t>& rows, const TrainOptions& options) {
+  const int64_t count = std::llround(options.validation_share * static_cast<double>(rows.size()));
+  if (count == 0 || count == std::ssize(rows)) {
+    reject("holding out {} of {} rows leaves none to {}; change the share", options.validation_share, rows.size(),
+           count == 0 ? "validate on" : "train on");
+  }
+  data::shuffle(rows, options.seed, 0);
+  std::vector<int64_t> held(rows.begin(), rows.begin() + count);
+  rows.erase(rows.begin(), rows.begin() + count);
+  std::ranges::sort(rows);
+  std::ranges::sort(held);
+  note(options.on_note, fmt::format("{} rows are held out for validation", count));
+  return held;
+}
+
+// Features that come from a table are told apart only by their order.
+void require_same_columns(const Examples& training, const Examples& validation) {
+  for (size_t i = 0; i < training.inputs().feeds().size(); ++i) {
+    const data::Column& first = training.inputs().feeds()[i].column();
+    const data::Column& second = validation.inputs().feeds()[i].column();
+    if (first.is_from_text && second.is_from_text && first.name != second.name) {
+      reject("{}: its features are {}, but the training data's are {}; give both the same columns in the same order",
+             second.place, second.name, first.name);
+    }
+  }
+}
+
+std::optional<Examples> validation_for(const Network& network, Examples& training, const data::Table& data,
+                                       const data::Table* validation, const TrainOptions& options) {
+  if (validation == nullptr && options.validation_share == 0) return std::nullopt;
+  const LossChoice loss{.name = std::string(training.loss().name()), .words = training.target().words};
+  Examples examples(network, validation != nullptr ? *validation : data, options.target, loss, options.batch_size,
+                    nullptr);
+  require_same_columns(training, examples);
+  if (validation == nullptr) examples.rows() = hold_out(training.rows(), options);
+  return examples;
 }
 
 TrainPlan plan_for(const Network& network, const std::vector<size_t>& chosen, Examples& examples,
@@ -37,7 +83,7 @@ TrainPlan plan_for(const Network& network, const std::vector<size_t>& chosen, Ex
     const bool trains = std::ranges::binary_search(chosen, i);
     if (trains) plan.weights.push_back(network.file->weights()[i].name);
     (trains ? plan.trained_numbers : plan.frozen_numbers) += network.weights[i].size();
-    if (!trains) plan.memory_bytes += network.weights[i].bytes();
+    if (!trains || options.early_stopping > 0) plan.memory_bytes += network.weights[i].bytes();
   }
   plan.samples_per_step = std::min(plan.samples, options.batch_size * options.accumulate);
   const int64_t steps_per_epoch = ceil_div(plan.samples, plan.samples_per_step);
@@ -72,17 +118,16 @@ void require_short_pieces(const Network& network, Examples& examples, int64_t ro
 }  // namespace
 
 Loop::Loop(const Network& network, const data::Table& data, const data::Table* validation, const TrainOptions& options)
-    : options_(checked(options)),
+    : options_(checked(options, validation != nullptr)),
       optimizer_(optimizer_from(options)),
-      examples_(network, data, options.target, {options.loss}, options.batch_size, options.on_note),
+      examples_(network, data, options.target, {options.loss, options.label_smoothing}, options.batch_size,
+                options.on_note),
+      validation_(validation_for(network, examples_, data, validation, options)),
       chosen_(choose_weights(*network.file, options.train_only, options.freeze)),
       plan_(plan_for(network, chosen_, examples_, options)),
       schedule_(options.schedule, plan_.learning_rate, options.warmup, plan_.steps) {
   require_short_pieces(network, examples_, plan_.samples_per_step);
-  if (validation != nullptr) {
-    validation_.emplace(network, *validation, options.target, LossChoice{plan_.loss}, options.batch_size, nullptr);
-    require_short_pieces(network, *validation_, std::ssize(validation_->rows()));
-  }
+  if (validation_) require_short_pieces(network, *validation_, std::ssize(validation_->rows()));
 }
 
 Learner Loop::learner_for(Network network) const { return {std::move(network), chosen_, examples_.loss(), optimizer_}; }
@@ -94,7 +139,8 @@ TrainResult Loop::run(Learner& learner) {
   if (options_.on_start) options_.on_start(plan_);
 
   TrainResult result;
-  result.before = result.after = validate(learner, 0, 0);
+  validate(learner, 0, result);
+  result.before = result.after;
   for (int64_t epoch = 1; result.steps < plan_.steps; ++epoch) {
     if (options_.shuffle) data::shuffle(order, options_.seed, epoch);
     for (int64_t first = 0; first < plan_.samples && result.steps < plan_.steps; first += plan_.samples_per_step) {
@@ -103,9 +149,13 @@ TrainResult Loop::run(Learner& learner) {
       report.learning_rate = schedule_.rate(report.step);
       report.loss = take_step(learner.step(), order.subspan(first, report.samples), report.step, report.learning_rate);
       report.seconds = std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
-      if (options_.on_step && !options_.on_step(report)) return {result.steps, true, result.before};
+      if (options_.on_step && !options_.on_step(report)) {
+        best_.reset();
+        return {result.steps, true, result.before};
+      }
     }
-    result.after = validate(learner, result.steps, epoch);
+    validate(learner, epoch, result);
+    if (result.best_epoch && epoch - *result.best_epoch >= options_.early_stopping) break;
   }
   return result;
 }
@@ -119,12 +169,21 @@ double Loop::take_step(Step& step, std::span<const int64_t> rows, int64_t number
        culprit.empty() ? "try a lower learning rate, or clip the gradients" : culprit + ": correct the data");
 }
 
-std::optional<Score> Loop::validate(const Learner& learner, int64_t step, int64_t epoch) {
-  if (!validation_) return std::nullopt;
-  const Score score = evaluate(learner.network(), *validation_);
-  if (options_.on_validation) options_.on_validation({step, epoch, score});
-  return score;
+void Loop::validate(const Learner& learner, int64_t epoch, TrainResult& result) {
+  if (!validation_) return;
+  Network network = learner.network();
+  const Score score = evaluate(network, *validation_);
+  if (options_.on_validation) options_.on_validation({result.steps, epoch, score});
+  if (options_.early_stopping == 0) {
+    result.after = score;
+  } else if (!result.after || score.loss < result.after->loss) {
+    result.after = score;
+    result.best_epoch = epoch;
+    best_ = std::move(network);
+  }
 }
+
+Network Loop::outcome(const Learner& learner) const { return best_ ? *best_ : learner.network(); }
 
 void Loop::require_finite(const Network& trained, int64_t steps) const {
   for (const size_t position : chosen_) {

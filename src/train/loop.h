@@ -16,12 +16,15 @@ class Loop {
 
   TrainResult run(Learner& learner);
 
+  /// The network that a run gives: the best that early stopping saw, or else the learner's.
+  Network outcome(const Learner& learner) const;
+
   /// Fails if training left NaN or infinity in a weight, which the last update can do with no loss to show it.
   void require_finite(const Network& trained, int64_t steps) const;
 
  private:
   double take_step(Step& step, std::span<const int64_t> rows, int64_t number, double rate);
-  std::optional<Score> validate(const Learner& learner, int64_t step, int64_t epoch);
+  void validate(const Learner& learner, int64_t epoch, TrainResult& result);
 
   const TrainOptions& options_;
   Optimizer optimizer_;
@@ -30,6 +33,7 @@ class Loop {
   std::vector<size_t> chosen_;
   TrainPlan plan_;
   Schedule schedule_;
+  std::optional<Network> best_;
 };
 
 }  // namespace burnish::train

@@ -1,5 +1,7 @@
 #include "train/loss.h"
 
+#include <fmt/ranges.h>
+
 #include <algorithm>
 #include <cmath>
 
@@ -77,12 +79,16 @@ Loss::Loss(const LossChoice& choice, const Value& output, const Column& target, 
   if (choice.smoothing != 0 && criterion_->targets != Targets::Classes) {
     reject("label smoothing is for cross-entropy and nll, not for {}; leave it out", name());
   }
+  if (!(choice.smoothing >= 0 && choice.smoothing <= 1)) {
+    reject("label smoothing must be from 0 to 1, not {}", choice.smoothing);
+  }
   options_.smoothing = choice.smoothing;
   if (criterion_->targets == Targets::Classes && !pairs_with_each(output, target)) {
     fit_labels(output, target);
   } else {
     fit_elements(output, target);
   }
+  if (!target.words.empty()) require_word_for_each_class(output, target, notes);
   if (name() == "cross-entropy" && logits_behind_softmax(ir::move_axis(output, class_axis_, -1))) {
     note(notes, "the model ends in Softmax, so the loss is taken at the logits behind it");
   } else if (name() == "bce") {
@@ -91,6 +97,24 @@ Loss::Loss(const LossChoice& choice, const Value& output, const Column& target, 
                 : is_probability(output) ? "bce takes the model's output as probabilities"
                                          : "the model does not end in Sigmoid, so bce takes its output as logits");
   }
+}
+
+// The model does not say what its classes are called, so with one missing the others could be numbered wrongly.
+void Loss::require_word_for_each_class(const Value& output, const Column& target, const Notes& notes) const {
+  constexpr size_t kMostListed = 20;
+  const std::span listed(target.words.data(), std::min(target.words.size(), kMostListed));
+  const std::string words = fmt::format("{}{}", listed, listed.size() < target.words.size() ? " and more" : "");
+  if (criterion_->targets != Targets::Classes && criterion_->targets != Targets::Probabilities) {
+    reject("{}: it holds words, {}, but {} needs numbers", target.place, words, name());
+  }
+  const int64_t classes = criterion_->targets == Targets::Classes ? output.dim(class_axis_) : 2;
+  if (std::ssize(target.words) != classes) {
+    reject(
+        "{}: it has {} different labels, {}, but the model has {} classes; give every class a row, or number them "
+        "from 0",
+        target.place, target.words.size(), words, classes);
+  }
+  note(notes, "the classes, numbered from 0, are " + words);
 }
 
 void Loss::fit_labels(const Value& output, const Column& target) {

@@ -9,6 +9,9 @@ namespace burnish::train {
 struct LossChoice {
   std::string name;  // empty to choose from the target
   double smoothing = 0;
+
+  /// The classes that labels given as words stand for. Empty for the target's own, in sorted order.
+  std::vector<std::string> words;
 };
 
 /// A criterion fitted to a model's output and a data set's target.
@@ -32,6 +35,7 @@ class Loss {
  private:
   void fit_labels(const ir::Value& output, const data::Column& target);
   void fit_elements(const ir::Value& output, const data::Column& target);
+  void require_word_for_each_class(const ir::Value& output, const data::Column& target, const Notes& notes) const;
 
   /// The output and the target in the dtypes and shapes that the criterion takes.
   std::pair<ir::Value, ir::Value> arrange(const ir::Value& output, const ir::Value& target) const;

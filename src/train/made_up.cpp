@@ -31,12 +31,14 @@ Array made_up(const importer::Port& port, int64_t rows, const Notes& notes) {
   if (guessed) note(notes, fmt::format("'{}' has free axes, and is taken as {}", port.name, to_string(shape)));
   const Type type{port.dtype, shape};
   if (port.name.find("mask") != std::string::npos) return drawn(type, [](auto&) { return 1; });
-  if (is_inexact(port.dtype)) return drawn(type, std::normal_distribution<double>());
+  if (is_inexact(port.dtype)) return made_up_numbers(type);
   // Any table that integers might index has these two rows.
   return drawn(type, std::uniform_int_distribution<int>(0, 1));
 }
 
 }  // namespace
+
+Array made_up_numbers(const Type& type) { return drawn(type, std::normal_distribution<double>()); }
 
 data::Table made_up_inputs(const Network& network, int64_t rows, const Notes& notes) {
   data::Table table{"the made-up data"};

@@ -4,6 +4,9 @@
 
 namespace burnish::train {
 
+/// Seeded draws from the standard normal distribution.
+Array made_up_numbers(const Type& type);
+
 /// Seeded random inputs of the declared shapes, for timing or checking a model that comes with no data.
 data::Table made_up_inputs(const Network& network, int64_t rows, const Notes& notes);
 

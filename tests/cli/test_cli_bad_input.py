@@ -149,6 +149,10 @@ def test_a_failed_run_leaves_an_old_output_alone(mlp):
         ("--log missing/log.jsonl", "missing/log.jsonl"),
         ("--log mlp.onnx", "overwrite"),
         ("--epoch 2", "--epoch"),
+        ("--validate 1.5", "between 0 and 1"),
+        ("--validate 0.001", "none to validate on"),
+        ("--early-stopping 2", "validat"),
+        ("--label-smoothing 2", "from 0 to 1"),
     ],
 )
 def test_bad_options(mlp, options, phrase):

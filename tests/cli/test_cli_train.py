@@ -263,3 +263,33 @@ def test_losses_and_their_gradients_match_pytorch(rng, loss, ending, shape, kind
     loss = loss or re.search(r"the loss is (\S+),", result.stderr)[1]
     burnish(f"grad end.onnx --data data.npz --wrt x --loss {loss} --out g.npz")
     assert_allclose(np.load("g.npz")["x"], scores.grad, atol=1e-6)
+
+
+def test_label_smoothing_changes_the_training_loss_but_not_the_validation_score(mlp):
+    result = burnish(f"{TRAIN} --batch-size 50 --label-smoothing 0.3 --validate data.npz")
+    x, y = load_samples()
+    logits = mlp_logits(as_parameters(mlp), x).detach()
+    assert logged_losses() == [pytest.approx(functional.cross_entropy(logits, y, label_smoothing=0.3).item(), 1e-5)]
+    assert f"before training: loss {functional.cross_entropy(logits, y):#.4g}," in result.stdout
+
+
+def test_held_out_rows_are_never_trained_on(mlp):
+    result = burnish(f"{TRAIN} --validate 0.2 --batch-size 1 --lr 0 --epochs 2")
+    x, y = load_samples()
+    each = functional.cross_entropy(mlp_logits(as_parameters(mlp), x), y, reduction="none").detach().numpy()
+    trained = np.isclose(each[:, None], logged_losses(), rtol=1e-5).any(1)
+    assert (len(read_log()), trained.sum()) == (80, 40)
+    assert not trained[:40].all() and not trained[10:].all()
+    assert f"before training: loss {each[~trained].mean():#.4g}," in result.stdout
+
+
+def test_early_stopping_keeps_the_best_epoch(mlp, rng):
+    # Half of the validation labels are noise, so confidence first helps and then hurts.
+    data = dict(np.load("data.npz"))
+    np.savez("test.npz", x=data["x"], y=np.where(np.arange(50) % 2, data["y"], rng.integers(0, 3, 50)))
+    result = burnish(f"{TRAIN} --validate test.npz --epochs 500 --lr 0.03 --early-stopping 3")
+    losses = [float(loss) for loss in re.findall(r"^validation .*: loss ([\d.]+)", result.stdout, re.MULTILINE)]
+    best = int(re.search(r"kept the weights from after epoch (\d+)", result.stdout)[1])
+    assert losses[best] == min(losses) and len(losses) == best + 4
+    burnish(f"train mlp.onnx --data data.npz --out same.onnx --epochs {best} --lr 0.03")
+    assert Path("tuned.onnx").read_bytes() == Path("same.onnx").read_bytes()

@@ -1,5 +1,3 @@
-#include "onnx/operators/indexing.h"
-
 #include "onnx/operators/common.h"
 
 namespace burnish::importer {
@@ -112,12 +110,6 @@ Value reverse_sequences(const Call& n) {
 }
 
 }  // namespace
-
-Value replace_rows(const Value& data, const Value& rows, const Value& updates) {
-  if (rows.size() == 0) return data;
-  const Value winners = scatter(Fn::Max, iota(rows.size()), rows, 0, data.dim(0));
-  return select(along_axis(less(winners, 0), 0, data.rank()), data, gather(updates, maximum(winners, 0), 0));
-}
 
 void add_indexing(Registry& registry) {
   registry.add("Gather", gather_slices, {{Role::Weight, "table"}, kSetting});

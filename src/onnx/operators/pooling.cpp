@@ -1,5 +1,4 @@
 #include "onnx/operators/common.h"
-#include "onnx/operators/indexing.h"
 #include "onnx/operators/windows.h"
 #include "ops/channels_first.h"
 #include "ops/norms.h"

@@ -1,0 +1,130 @@
+#include "data/csv.h"
+
+#include <algorithm>
+#include <map>
+
+#include "core/errors.h"
+#include "data/cells.h"
+#include "data/csv_records.h"
+#include "data/text.h"
+
+namespace burnish::data {
+namespace {
+
+struct Dialect {
+  char delimiter = ',';
+  size_t width = 1;
+};
+
+bool is_number(std::string_view cell) { return parse_number(cell, '.') || parse_number(cell, ','); }
+
+// The delimiter that gives the most of the first rows one width. The comma comes last, as it may be a decimal mark.
+Dialect find_dialect(std::string_view text) {
+  constexpr int kRowsLookedAt = 100;
+  Dialect best;
+  int most_rows = 0;
+  for (const char delimiter : {'\t', ';', '|', ','}) {
+    std::map<size_t, int> rows_by_width;
+    RecordReader reader(text, delimiter);
+    Record record;
+    for (int i = 0; i < kRowsLookedAt && reader.next(record); ++i) ++rows_by_width[record.filled()];
+    for (const auto& [width, rows] : rows_by_width) {
+      const bool is_wider_tie = rows == most_rows && delimiter == best.delimiter;
+      if (width > 1 && (rows > most_rows || is_wider_tie)) {
+        best = {delimiter, width};
+        most_rows = rows;
+      }
+    }
+  }
+  return best;
+}
+
+// "1,234" may be a thousand and more. Only semicolons between the cells, or another cell like "1,5", say that it is
+// not.
+char find_decimal_mark(std::string_view text, char delimiter) {
+  if (delimiter == ',' && text.find('"') == std::string_view::npos) return '.';
+  bool says_comma = false;
+  RecordReader reader(text, delimiter);
+  for (Record record; reader.next(record);) {
+    for (const std::string& cell : record.cells) {
+      const size_t mark = cell.find_first_of(".,");
+      if (mark == std::string::npos || !is_number(cell)) continue;
+      const bool may_group_thousands = cell.size() - mark == 4 && !cell.starts_with('0') && !cell.starts_with("-0");
+      if (cell[mark] == '.' && !may_group_thousands) return '.';
+      says_comma = says_comma || (cell[mark] == ',' && (delimiter == ';' || !may_group_thousands));
+    }
+  }
+  return says_comma ? ',' : '.';
+}
+
+bool is_title(const Record& record, size_t width) {
+  return width > 1 && !record.has_open_quote && std::ranges::none_of(record.cells, is_number) &&
+         (record.filled() == 1 || record.cells.size() < width);
+}
+
+// Names have no numbers among them, unless they count the columns, as pandas does, or most are words.
+bool is_header(const Record& record) {
+  std::vector<double> numbers;
+  for (const std::string& cell : record.cells) {
+    if (is_number(cell)) numbers.push_back(parse_number(cell).value_or(-1));
+  }
+  bool counts = numbers.size() >= 3;
+  for (size_t i = 0; i < numbers.size(); ++i) counts = counts && numbers[i] == static_cast<double>(i);
+  return counts || 2 * numbers.size() < record.filled();
+}
+
+}  // namespace
+
+std::vector<Column> read_csv(std::string_view text, const std::string& path, std::vector<std::string>& notes) {
+  const Dialect dialect = find_dialect(text);
+  const char decimal_mark = find_decimal_mark(text, dialect.delimiter);
+  RecordReader reader(text, dialect.delimiter);
+  Record record;
+  const auto next = [&] {
+    const bool found = reader.next(record);
+    if (found && record.has_open_quote) reject("{}: a quote on line {} is never closed; close it", path, record.line);
+    return found;
+  };
+  bool more = next();
+  for (; more && is_title(record, dialect.width); more = next()) {
+    notes.push_back(fmt::format("{}: line {} is taken as a title, and skipped", path, record.line));
+  }
+
+  const bool has_header = more && is_header(record);
+  if (more && !has_header) notes.push_back(path + ": it has no header, so its columns are named 1, 2 and so on");
+  if (has_header && record.cells[0].starts_with("# ")) record.cells[0].erase(0, 2);  // as numpy.savetxt writes it
+  const size_t width = std::max(dialect.width, record.filled());
+  record.cells.resize(width);
+  std::vector<Cells> columns;
+  std::vector<bool> is_named;
+  for (size_t i = 0; i < width; ++i) {
+    const std::string name = has_header ? record.cells[i] : std::to_string(i + 1);
+    const std::string label = fmt::format("column {}", i + 1) + (has_header ? " ('" + name + "')" : "");
+    columns.emplace_back(name, path, label);
+    is_named.push_back(!name.empty());
+  }
+  if (has_header) more = next();
+  if (!more) reject("{}: it has no rows of data; give at least one below the header", path);
+
+  for (; more; more = next()) {
+    if (record.cells.size() < width || record.filled() > width) {
+      reject("{}: line {} has {} cells where the others have {}; correct or remove it", path, record.line,
+             record.filled(), width);
+    }
+    for (size_t i = 0; i < width; ++i) {
+      const auto number = parse_number(record.cells[i], decimal_mark);
+      number ? columns[i].add_number(*number) : columns[i].add_word(record.cells[i], record.line);
+    }
+  }
+  std::vector<Column> finished;
+  for (size_t i = 0; i < width; ++i) {
+    if (is_named[i]) {
+      finished.push_back(std::move(columns[i]).finish());
+    } else {
+      notes.push_back(fmt::format("{}: column {} has no name, and is skipped", path, i + 1));
+    }
+  }
+  return finished;
+}
+
+}  // namespace burnish::data

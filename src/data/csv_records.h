@@ -1,0 +1,37 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace burnish::data {
+
+/// A row of a CSV file, with its cells unquoted and trimmed.
+struct Record {
+  std::vector<std::string> cells;
+  int64_t line = 0;  // where it begins, from 1
+  bool has_open_quote = false;
+
+  /// The number of cells up to the last that is not empty.
+  size_t filled() const;
+};
+
+/// Splits text into records, with the quoting of RFC 4180 and any kind of line end.
+class RecordReader {
+ public:
+  RecordReader(std::string_view text, char delimiter) : rest_(text), delimiter_(delimiter) {}
+
+  /// Skips rows with nothing in them. False at the end.
+  bool next(Record& record);
+
+ private:
+  /// True if another cell of the row follows.
+  bool read_cell(std::string& cell, Record& record);
+
+  std::string_view rest_;
+  char delimiter_;
+  int64_t line_ = 1;
+};
+
+}  // namespace burnish::data

@@ -1,0 +1,68 @@
+#include "data/text.h"
+
+#include <algorithm>
+#include <charconv>
+#include <cmath>
+#include <filesystem>
+
+#include "data/bytes.h"
+
+namespace burnish::data {
+namespace {
+
+std::optional<Array> from_utf16(const Array& bytes, bool big_endian) {
+  if (bytes.size() % 2 != 0) return std::nullopt;
+  Array units({DType::UInt16, {bytes.size() / 2}}, bytes.storage());
+  if (big_endian) units = with_bytes_swapped(units);
+  try {
+    // A path is the standard library's one conversion between encodings that is not deprecated.
+    const std::u8string text = std::filesystem::path(std::u16string(units.data<char16_t>(), units.size())).u8string();
+    return Array::borrow({DType::UInt8, {std::ssize(text)}}, text.data()).copy();
+  } catch (const std::system_error&) {
+    return std::nullopt;
+  }
+}
+
+}  // namespace
+
+std::optional<Array> decoded_text(const Array& bytes) {
+  constexpr std::string_view kMark = "\xEF\xBB\xBF";
+  const bool big_endian = text_of(bytes).starts_with("\xFE\xFF");
+  const auto text = big_endian || text_of(bytes).starts_with("\xFF\xFE") ? from_utf16(bytes, big_endian) : bytes;
+  const auto is_control = [](unsigned char c) { return c < '\t'; };
+  if (!text || std::ranges::any_of(text_of(*text).substr(0, 4096), is_control)) return std::nullopt;
+  const int64_t skipped = text_of(*text).starts_with(kMark) ? std::ssize(kMark) : 0;
+  return text->rows(skipped, text->size() - skipped);
+}
+
+std::string_view trimmed(std::string_view text) {
+  for (size_t before = 0; before != text.size();) {
+    before = text.size();
+    for (const std::string_view space : {" ", "\t", "\r", "\n", "\xC2\xA0"}) {
+      while (text.starts_with(space)) text.remove_prefix(space.size());
+      while (text.ends_with(space)) text.remove_suffix(space.size());
+    }
+  }
+  return text;
+}
+
+std::optional<double> parse_number(std::string_view text, char decimal_mark) {
+  constexpr std::string_view kMinusSign = "\xE2\x88\x92";
+  if (same_word(text, "true")) return 1;
+  if (same_word(text, "false")) return 0;
+  if (decimal_mark != '.' && text.find('.') != std::string_view::npos) return std::nullopt;
+  std::string plain(text);
+  if (plain.starts_with(kMinusSign)) plain.replace(0, kMinusSign.size(), "-");
+  if (plain.starts_with('+') && !plain.starts_with("+-")) plain.erase(0, 1);
+  std::ranges::replace(plain, decimal_mark, '.');
+  double number = 0;
+  const auto [end, error] = std::from_chars(plain.data(), plain.data() + plain.size(), number);
+  if (error != std::errc() || end != plain.data() + plain.size() || !std::isfinite(number)) return std::nullopt;
+  return number;
+}
+
+bool same_word(std::string_view a, std::string_view b) {
+  return std::ranges::equal(a, b, [](unsigned char x, unsigned char y) { return std::tolower(x) == std::tolower(y); });
+}
+
+}  // namespace burnish::data

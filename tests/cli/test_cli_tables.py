@@ -1,0 +1,149 @@
+"""CSV, TSV and JSON Lines, as people save them."""
+
+import csv
+import gzip
+import io
+import json
+from pathlib import Path
+
+import numpy as np
+import pytest
+from cli_support import burnish, logged_losses, oracle, rejects, save_model
+from numpy.testing import assert_allclose
+
+WORDS = ["élan", "a, b", 'say "c"']
+NAMES = ["a", "b", "c", "d", "e", "f", "label"]
+
+
+@pytest.fixture
+def rows(mlp):
+    data = np.load("data.npz")
+    return [[*x.tolist(), y.item()] for x, y in zip(data["x"], data["y"], strict=True)]
+
+
+def as_csv(rows, names=NAMES, **dialect):
+    text = io.StringIO()
+    csv.writer(text, **{"lineterminator": "\n", **dialect}).writerows([names, *rows] if names else rows)
+    return text.getvalue()
+
+
+def as_json_lines(objects):
+    return "".join(json.dumps(entry) + "\n" for entry in objects)
+
+
+def with_words(rows):
+    return [[*row[:-1], sorted(WORDS)[row[-1]]] for row in rows]
+
+
+def with_commas(rows):
+    return [[str(cell).replace(".", ",") for cell in row] for row in rows]
+
+
+def score_of(path, options=""):
+    return json.loads(burnish(f"eval mlp.onnx --data {path} --json {options}").stdout)
+
+
+FORMS = {
+    "plain": as_csv,
+    "crlf": lambda rows: as_csv(rows, lineterminator="\r\n"),
+    "cr": lambda rows: as_csv(rows, lineterminator="\r"),
+    "tabs": lambda rows: as_csv(rows, delimiter="\t"),
+    "quoted": lambda rows: as_csv(rows, quoting=csv.QUOTE_ALL),
+    "spaced": lambda rows: as_csv(rows).replace(",", " , ").upper(),
+    "semicolons and decimal commas": lambda rows: as_csv(with_commas(rows), delimiter=";"),
+    "quoted decimal commas": lambda rows: as_csv(with_commas(rows)),
+    "title and blank rows": lambda rows: "Samples, 2nd run\nmore,,,,,,\n\n" + as_csv(rows).replace("\n", "\n,,,\n\n"),
+    "trailing delimiter": lambda rows: as_csv(rows).replace("\n", ",\n").rstrip(),
+    "pandas index": lambda rows: as_csv([[i, *row] for i, row in enumerate(rows)], ["", *range(6), "label"]),
+    "label first": lambda rows: as_csv([[row[-1], *row[:-1]] for row in rows], ["y", *NAMES[:-1]]),
+    "features named x and y": lambda rows: as_csv(rows, ["x", "y", *NAMES[2:]]),
+    "words": lambda rows: as_csv(with_words(rows)),
+    "byte-order mark": lambda rows: as_csv([row[-1:] + row[:-1] for row in rows], NAMES[::-1]).encode("utf-8-sig"),
+    "utf-16": lambda rows: as_csv(with_words(rows), delimiter="\t").encode("utf-16"),
+    "utf-16 big-endian": lambda rows: ("\ufeff" + as_csv(rows)).encode("utf-16-be"),
+    "gzip": lambda rows: gzip.compress(as_csv(rows).encode()),
+    "json lists": lambda rows: as_json_lines({"id": "a", "v": row[:-1], "y": row[-1]} for row in rows),
+    "json fields": lambda rows: as_json_lines(dict(zip(NAMES, row, strict=True)) for row in with_words(rows)) + "\r\n",
+}
+
+
+@pytest.mark.parametrize("form", FORMS)
+def test_each_form_scores_as_the_arrays_do(rows, form):
+    content = FORMS[form](rows)
+    Path("table").write_bytes(content if isinstance(content, bytes) else content.encode())
+    assert score_of("table") == score_of("data.npz")
+
+
+def test_a_table_with_no_header_has_numbered_columns(rows):
+    Path("table.csv").write_text(as_csv(with_words(rows), None))
+    rejects("eval mlp.onnx --data table.csv", "no target")
+    assert score_of("table.csv", "--target 7") == score_of("data.npz")
+
+
+def test_flat_rows_take_the_shape_of_an_image(cnn):
+    images = np.load("images.npz")["x"]
+    np.savetxt("pixels.csv", images.reshape(12, -1), delimiter=",")
+    burnish("run cnn.onnx --data pixels.csv --out out.npz")
+    assert_allclose(np.load("out.npz")["logits"], oracle("cnn.onnx", image=images), rtol=1e-5, atol=1e-5)
+
+
+def test_columns_go_to_inputs_by_name():
+    save_model("two.onnx", "(float[N,1] a, float[N,1] b) => (float[N,1] d) { d = Sub(a, b) }")
+    Path("table.csv").write_text("b,note,a\n1,,5\n2.5,late,3\n")
+    burnish("run two.onnx --data table.csv --out out.npz")
+    assert np.load("out.npz")["d"].tolist() == [[4], [0.5]]
+
+
+def test_validation_words_keep_the_training_numbers(rows):
+    Path("train.csv").write_text(as_csv(with_words(rows)))
+    Path("words.csv").write_text(as_csv(with_words([row for row in rows if row[-1] > 0])))
+    Path("numbers.csv").write_text(as_csv([row for row in rows if row[-1] > 0]))
+    train = "train mlp.onnx --out tuned.onnx --log log.jsonl"
+    expected = burnish(f"{train} --data data.npz --validate numbers.csv").stdout.splitlines()[:2], logged_losses()
+    found = burnish(f"{train} --data train.csv --validate words.csv").stdout.splitlines()[:2], logged_losses()
+    assert found == expected
+    rejects("eval mlp.onnx --data words.csv", "2 different labels", "3 classes")
+    Path("swapped.csv").write_text(as_csv(rows, ["b", "a", *NAMES[2:]]))
+    rejects(f"{train} --data train.csv --validate swapped.csv", "same order")
+
+
+@pytest.mark.parametrize("cell", ["n/a", "", "nan", "1.2.3", "12 kg", "1,234", "1e999"])
+@pytest.mark.parametrize("column", [2, 6])
+def test_a_cell_that_is_no_number_is_named(rows, cell, column):
+    rows[10][column] = cell
+    Path("table.csv").write_text(as_csv(rows))
+    rejects("eval mlp.onnx --data table.csv", "table.csv", "line 12", f"column {column + 1} ('{NAMES[column]}')")
+
+
+@pytest.mark.parametrize(
+    "ending, phrases",
+    [
+        ("1,2,3\n", ["line 52", "3 cells"]),
+        ("1,2,3,4,5,6,0,8\n", ["line 52", "8 cells"]),
+        ('1,"2\n', ["line 52", "quote"]),
+    ],
+)
+def test_a_malformed_row_is_named(rows, ending, phrases):
+    Path("table.csv").write_text(as_csv(rows) + ending)
+    rejects("eval mlp.onnx --data table.csv", *phrases)
+
+
+def test_a_column_too_many_is_not_dropped_silently(rows):
+    Path("table.csv").write_text(as_csv([[i, *row] for i, row in enumerate(rows)], ["id", *NAMES]))
+    rejects("eval mlp.onnx --data table.csv", "7 columns from 'id' to 'f'", "float32[N,6]")
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        '{"x": [1, 2], "y": 0}',
+        '{"x": [1, 2, 3, 4, 5, null], "y": 0}',
+        '{"x": [1, 2, 3, 4, 5, 6]}',
+        '{"x": [1, 2, 3',
+        "[1, 2]",
+        pytest.param('{"x": ' + "[" * 100000, id="deep"),
+    ],
+)
+def test_a_bad_json_line_is_named(rows, line):
+    Path("data.jsonl").write_text(as_json_lines({"x": row[:-1], "y": row[-1]} for row in rows) + line)
+    rejects("eval mlp.onnx --data data.jsonl", "data.jsonl", "line 51")
