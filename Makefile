@@ -3,6 +3,7 @@
 # make python the Python package, in build/release/python
 # make test   all tests
 # make bench  speed beside the peers
+# make real-models  published models against ONNX Runtime and PyTorch; downloads 1.3 GB
 # make lint   formatters and linters
 BUILD := build/release
 ENV := $(or $(realpath .env),$(CURDIR)/.env)
@@ -61,6 +62,9 @@ python: $(BUILD)/build.ninja $(ENV)/python/made-from
 test: python everything
 	$(PYTHON) -m pytest --quiet
 	$(BUILD)/bin/assay run $(BUILD) --html $(BUILD)/test-report.html
+
+real-models: python
+	PYTHONPATH=$(BUILD)/python $(PYTHON) tests/real_models/compare.py --folder $(BUILD)/real-models
 
 clean:
 	rm -rf build

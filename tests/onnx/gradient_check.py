@@ -113,6 +113,7 @@ def check_gradients(model, inputs):
     rng = np.random.default_rng(0)
     inputs = {name: np.asarray(array) for name, array in inputs.items()}
     wrt = [name for name, array in inputs.items() if _is_float(array) and name not in _fixed_names(model)]
+    assert wrt, "the model has no input to differentiate"
     inputs |= {name: _nudged(inputs[name], rng) for name in wrt}
     native = burnish.load(model.SerializeToString(), threads=1)
     exact = burnish.load(in_float64(model).SerializeToString(), threads=1)

@@ -12,6 +12,7 @@ DATA = Path(onnx.__file__).parent / "backend" / "test" / "data"
 _STRINGS = "tensors of strings are not supported"
 _NUMPY_DRAWS = "it expects the very numbers that NumPy's generator drew"
 _ROUNDING = "where the exact result is 0, it expects NumPy's rounding error of 1.9e-7 to within 1e-7"
+_COMPARISON = "ONNX's runner cannot compare a sequence that holds a scalar"
 KNOWN_FAILURES = {
     "test_ai_onnx_ml_label_encoder_*": _STRINGS,
     "test_equal_string*": _STRINGS,
@@ -22,7 +23,7 @@ KNOWN_FAILURES = {
     "test_image_decoder_*": "ImageDecoder is not supported",
     "test_dft_inverse": _ROUNDING,
     "test_dft_inverse_opset19": _ROUNDING,
-    "test_loop16_seq_none": "ONNX's runner cannot compare a sequence that holds a scalar",
+    "test_loop16_seq_none": _COMPARISON,
     "test_gradient_of_*": "the Gradient operator is not supported",
     "test_bernoulli*": _NUMPY_DRAWS,
     "test_training_dropout": _NUMPY_DRAWS,
@@ -58,4 +59,7 @@ def load_inputs(name, model):
 
 
 def differentiable_names():
-    return [name for name in names("node") if not failure_reason(name) and is_differentiable(load_model(name))]
+    """The node cases that run, whether or not the runner accepts their results, and have a derivative."""
+    runnable = [name for name in names("node") if failure_reason(name) in (None, _ROUNDING, _COMPARISON)]
+    # That one's only float input is an empty sequence.
+    return [name for name in runnable if name != "test_loop13_seq" and is_differentiable(load_model(name))]

@@ -32,5 +32,6 @@ void add_shapes(Registry& registry);
 void add_signal(Registry& registry);
 void add_slices(Registry& registry);
 void add_training(Registry& registry);
+void add_trees(Registry& registry);
 
 }  // namespace burnish::importer
