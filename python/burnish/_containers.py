@@ -9,9 +9,8 @@ from collections.abc import Mapping
 from typing import Any
 
 import onnx
-from onnx import helper
-
 from burnish._model import load
+from onnx import helper
 
 # For an output: its tensor's name, the names of its elements, or None for an optional with no element.
 Layout = str | list[str] | None

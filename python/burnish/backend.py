@@ -4,9 +4,9 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
-import onnx
 from onnx.backend import base
 
+import onnx
 from burnish._containers import flatten, has_containers
 from burnish._errors import InputError
 from burnish._model import load

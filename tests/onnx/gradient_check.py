@@ -4,12 +4,12 @@ A float64 copy of the model is checked against its own finite differences. The m
 kernels, is then checked against that copy.
 """
 
+import burnish
 import numpy as np
+from burnish._containers import flatten, has_containers
+
 import onnx
 from onnx import TensorProto, helper, numpy_helper
-
-import burnish
-from burnish._containers import flatten, has_containers
 
 FLOATS = (TensorProto.FLOAT16, TensorProto.BFLOAT16, TensorProto.FLOAT, TensorProto.DOUBLE)
 
@@ -39,7 +39,9 @@ def _tensor_type(declared):
 
 def _fixed_names(model):
     nodes = model.graph.node
-    return {name for node in nodes for i, name in enumerate(node.input) if i in NOT_DIFFERENTIABLE.get(node.op_type, ())}
+    return {
+        name for node in nodes for i, name in enumerate(node.input) if i in NOT_DIFFERENTIABLE.get(node.op_type, ())
+    }
 
 
 def is_differentiable(model):

@@ -2,12 +2,12 @@
 
 import dataclasses
 
-import numpy as np
-import onnx
-import onnxruntime
-from onnx import helper, numpy_helper
-
 import burnish
+import numpy as np
+import onnxruntime
+
+import onnx
+from onnx import helper, numpy_helper
 
 _rng = np.random.default_rng(3)
 
@@ -69,7 +69,10 @@ def node(operator, *inputs, opset=21, outputs=1, **attributes):
     graph = helper.make_graph(
         [helper.make_node(name, names, results, "it", domain=domain, **attributes)],
         "case",
-        [helper.make_tensor_value_info(n, helper.np_dtype_to_tensor_dtype(a.dtype), a.shape) for n, a in arrays.items()],
+        [
+            helper.make_tensor_value_info(n, helper.np_dtype_to_tensor_dtype(a.dtype), a.shape)
+            for n, a in arrays.items()
+        ],
         [helper.make_empty_tensor_value_info(name) for name in results if name],
     )
     opsets = [helper.make_opsetid("", opset), *([helper.make_opsetid(domain, 1)] if domain else [])]

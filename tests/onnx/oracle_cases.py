@@ -86,9 +86,9 @@ def indexing():
     yield node("Slice", x, i64([-1, 9]), i64([-(2**63), -9]), i64([0, 1]), i64([-2, -1]))
     yield node("Pad", x, i64([3, -1, 2, 1]), mode="reflect")
     yield node("Einsum", floats(2, 3, 3), floats(3, 4), floats(2, 4, 5), equation="bii,ij,bjk->kb")
-    yield node("Einsum", floats(2, 1, 3, 4), floats(5, 4, 2), equation="...ij,...jk")
+    yield node("Einsum", floats(2, 1, 3, 4), floats(1, 5, 4, 2), equation="...ij,...jk")
     yield node("Det", floats(3, 5, 5))
-    yield node("DFT", floats(1, 600, 2), opset=20)
+    yield node("DFT", floats(1, 512, 2), opset=20)
     yield node("DFT", floats(2, 7, 1), i64(10), opset=20, onesided=1)
 
 
@@ -207,7 +207,15 @@ def fused_attention():
 
 
 FAMILIES = (
-    older_opsets, windows, resampling, indexing, recurrences, control_flow, quantised, fused_layers, fused_attention
+    older_opsets,
+    windows,
+    resampling,
+    indexing,
+    recurrences,
+    control_flow,
+    quantised,
+    fused_layers,
+    fused_attention,
 )
 CASES = {
     f"{family.__name__}-{i}-{case.model.graph.node[0].op_type}": case

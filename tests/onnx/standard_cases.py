@@ -3,8 +3,9 @@
 import fnmatch
 from pathlib import Path
 
-import onnx
 from gradient_check import is_differentiable
+
+import onnx
 from onnx import numpy_helper
 
 DATA = Path(onnx.__file__).parent / "backend" / "test" / "data"

@@ -1,11 +1,11 @@
 """A bad model or value gives an InputError that says where the fault is."""
 
+import burnish
 import numpy as np
 import pytest
 from making import Case, f32, floats, graph, i64, node, parse
-from onnx import TensorProto, helper
 
-import burnish
+from onnx import TensorProto, helper
 
 X = floats(2, 3)
 IMAGE = floats(1, 2, 4, 4)

@@ -1,12 +1,11 @@
 """Values and derivatives where they are easily got wrong: infinities, zeros, repeats and empty axes."""
 
+import burnish.backend
 import numpy as np
 import pytest
 import standard_cases
 from making import f32, floats, graph, i64, node
 from numpy.testing import assert_allclose, assert_array_equal
-
-import burnish.backend
 
 INF = np.inf
 
@@ -106,6 +105,13 @@ def test_empty_axes_leave_no_stale_memory(case, expected):
     assert_array_equal(case.run()[0], expected.astype(np.float32), strict=True)
     if case.model.graph.node[0].op_type not in ("Gemm", "Pad"):
         assert not any(gradient.any() for gradient in case.gradients())
+
+
+@pytest.mark.parametrize("length", [1, 257, 600, 48_000])
+def test_long_fourier_transforms(length):
+    x = floats(2, length, 2)
+    expected = np.fft.fft(x.astype(np.float64) @ [1, 1j])
+    assert_allclose(node("DFT", x).run()[0] @ [1, 1j], expected, rtol=0, atol=1e-5 * abs(expected).max())
 
 
 def test_a_query_that_may_see_no_key_makes_no_nan():

@@ -1,14 +1,14 @@
 """Loading and saving: storage formats, side files, and which weights train."""
 
+import burnish
 import ml_dtypes
 import numpy as np
-import onnx
 import pytest
 from making import Case, f32, floats, i64, parse
 from numpy.testing import assert_array_equal
-from onnx import helper, numpy_helper
 
-import burnish
+import onnx
+from onnx import helper, numpy_helper
 
 LINEAR = "(float[N,4] x) => (float[N,300] y) { y = Gemm(x, w, b) }"
 NUMPY_TYPES = ["bool", "int8", "uint16", "int32", "uint32", "int64", "uint64", "float16", "float64", "complex64"]
@@ -16,7 +16,9 @@ NARROW_TYPES = ["bfloat16", "float8_e4m3fn", "float8_e5m2fnuz", "float4_e2m1fn",
 
 
 @pytest.mark.parametrize("raw", [False, True])
-@pytest.mark.parametrize("dtype", [*map(np.dtype, NUMPY_TYPES), *(np.dtype(getattr(ml_dtypes, n)) for n in NARROW_TYPES)])
+@pytest.mark.parametrize(
+    "dtype", [*map(np.dtype, NUMPY_TYPES), *(np.dtype(getattr(ml_dtypes, n)) for n in NARROW_TYPES)]
+)
 def test_each_element_type_is_read_and_comes_back(dtype, raw, tmp_path):
     values = np.array([1, 0, 3 if dtype.name.startswith("u") else -2, 1, 0]).astype(dtype)
     code = helper.np_dtype_to_tensor_dtype(dtype)
@@ -26,7 +28,9 @@ def test_each_element_type_is_read_and_comes_back(dtype, raw, tmp_path):
     loaded = Case(model, {}).load()
     assert_array_equal(loaded.run({})["y"], values, strict=True)
     loaded.save(tmp_path / "saved.onnx")
-    assert_array_equal(numpy_helper.to_array(onnx.load(tmp_path / "saved.onnx").graph.initializer[0]), values, strict=True)
+    assert_array_equal(
+        numpy_helper.to_array(onnx.load(tmp_path / "saved.onnx").graph.initializer[0]), values, strict=True
+    )
 
 
 def test_an_unchanged_model_is_saved_byte_for_byte(tmp_path):

@@ -1,10 +1,9 @@
 """ONNX's own conformance tests, run by ONNX's own runner through burnish.backend."""
 
+import burnish.backend
 import onnx.backend.test
 import pytest
 import standard_cases
-
-import burnish.backend
 
 SUITES = {
     "node": "OnnxBackendNodeModelTest",

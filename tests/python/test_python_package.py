@@ -8,14 +8,14 @@ import threading
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+import burnish
 import numpy as np
-import onnx
 import pytest
 import torch
+from burnish import _arrays
 from numpy.testing import assert_allclose, assert_array_equal
 
-import burnish
-from burnish import _arrays
+import onnx
 
 rng = np.random.default_rng(0)
 W = rng.standard_normal((4, 3)).astype(np.float32)

@@ -6,12 +6,11 @@ import subprocess
 import sys
 from pathlib import Path
 
+import burnish
 import numpy as np
 import onnxruntime
 import torch
 from models import MODELS
-
-import burnish
 
 OUTPUT_TOLERANCE = 1e-4
 GRADIENT_TOLERANCE = 1e-3
@@ -82,7 +81,9 @@ def compare(name, folder, threads):
     }
     if real.original:
         error, share = gradient_error(model, real)
-        checks[f"gradients off by {error:.1e} over {share:.1%} of weights"] = error <= GRADIENT_TOLERANCE and share > 0.99
+        checks[f"gradients off by {error:.1e} over {share:.1%} of weights"] = (
+            error <= GRADIENT_TOLERANCE and share > 0.99
+        )
     print(f"{name}: " + "; ".join(text if passed else f"FAILED {text}" for text, passed in checks.items()), flush=True)
     return all(checks.values())
 

@@ -140,8 +140,8 @@ Value matmul_few_bits(const Call& n) {
   const int64_t block = n.get_count("block_size");
   if (bits != 2 && bits != 4 && bits != 8) reject("'bits' must be 2, 4 or 8, not {}", bits);
   const int64_t blocks = ceil_div(depth, block);
-  const Value scales = as_float(reshape(n[2], {width, blocks}));
-  Value zero_points = full(scales.type(), 1 << (bits - 1));
+  const Value scales = widened(reshape(n[2], {width, blocks}));
+  Value zero_points = full({DType::Float32, scales.shape()}, 1 << (bits - 1));
   if (n.has_input(3)) {
     const Value rows = reshape(n[3], {width, -1});
     zero_points = slice(is_float(rows.dtype()) ? as_float(rows) : unpack(rows, bits), 1, 0, blocks);
@@ -151,7 +151,7 @@ Value matmul_few_bits(const Call& n) {
     return slice(flatten_at(broadcast_to(expand_dims(v, 2), {width, blocks, block}), 1), 1, 0, depth);
   };
   const Value levels = slice(unpack(reshape(n[1], {width, -1}), bits), 1, 0, depth);
-  const Value weights = (levels - by_element(zero_points)) * by_element(scales);
+  const Value weights = convert(levels - by_element(zero_points), scales.dtype()) * by_element(scales);
   const Value a = widened(n[0]);
   return plus(convert(matmul(a, matrix_transpose(convert(weights, a.dtype()))), n[0].dtype()), n.optional(5));
 }
