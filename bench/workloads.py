@@ -175,7 +175,7 @@ def step_flops(model: nn.Module, inputs: Tensor) -> int:
     with (
         FlopCounterMode(display=False) as counter,
         sdpa_kernel(SDPBackend.MATH),
-        torch.backends.mkldnn.flags(enabled=False),
+        torch.backends.mkldnn.flags(enabled=False, allow_tf32=None),
     ):
         model(inputs[:1])
     return 3 * len(inputs) * counter.get_total_flops()

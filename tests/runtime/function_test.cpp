@@ -3,6 +3,7 @@
 #include <thread>
 
 #include "autodiff/scan.h"
+#include "core/errors.h"
 #include "core/memory.h"
 #include "support/compiled.h"
 

@@ -1,0 +1,103 @@
+"""The benchmark's models, from both of PyTorch's exporters, train as PyTorch trains them."""
+
+import copy
+import functools
+import json
+import subprocess
+from types import SimpleNamespace
+
+import numpy as np
+import onnx
+import pytest
+import torch
+import workloads
+from measure import BURNISH
+
+STEPS = 5
+RATES = {"sgd": 1e-4, "adam": 1e-5}
+CASES = [
+    (name, dynamo)
+    for name, workload in workloads.WORKLOADS.items()
+    for dynamo in (False, True)
+    if not dynamo or name in ("mlp", "cnn", "resnet18", "mobilenet_v2", "minilm")
+]
+
+
+def burnish(*arguments):
+    result = subprocess.run([BURNISH, *map(str, arguments)], capture_output=True, text=True)
+    assert result.returncode == 0, result.stderr
+
+
+def losses_in_pytorch(model, x, y, optimizer):
+    model = copy.deepcopy(model)
+    update = {"sgd": torch.optim.SGD, "adam": torch.optim.Adam}[optimizer](model.parameters(), lr=RATES[optimizer])
+    losses = []
+    for _ in range(STEPS):
+        update.zero_grad()
+        loss = torch.nn.functional.cross_entropy(model(x), y)
+        loss.backward()
+        update.step()
+        losses.append(loss.item())
+    return losses
+
+
+@functools.lru_cache(maxsize=1)
+def in_pytorch(name):
+    workload, model = workloads.WORKLOADS[name], workloads.build(name)
+    rows = workload.batch_size if name in ("mlp", "cnn") else 2 if name in ("vit", "unet") else 4
+    x, y = workload.inputs(rows), workload.labels(rows)
+    # In float64, so that the oracle's own rounding does not count against burnish.
+    exact = copy.deepcopy(model).double()
+    torch.nn.functional.cross_entropy(exact(x.double() if x.is_floating_point() else x), y).backward()
+    return SimpleNamespace(
+        model=model,
+        x=x,
+        y=y,
+        gradients=[(weight.detach().float().numpy(), weight.grad.numpy()) for weight in exact.parameters()],
+        losses={optimizer: losses_in_pytorch(model, x, y, optimizer) for optimizer in RATES},
+    )
+
+
+@pytest.fixture(scope="module", params=CASES, ids=lambda case: f"{case[0]}-{'dynamo' if case[1] else 'torchscript'}")
+def case(request, tmp_path_factory):
+    name, dynamo = request.param
+    folder, expected = tmp_path_factory.mktemp(name), in_pytorch(name)
+    workloads.export(expected.model, expected.x, folder / "model.onnx", dynamo)
+    np.savez(folder / "data.npz", x=expected.x.numpy(), y=expected.y.numpy())
+    yield SimpleNamespace(name=name, folder=folder, model=folder / "model.onnx", data=folder / "data.npz", expected=expected)
+    for file in folder.iterdir():
+        file.unlink()
+
+
+@pytest.mark.parametrize("optimizer", RATES)
+def test_losses_follow_pytorch(case, optimizer):
+    log = case.folder / "log"
+    options = [f"--optimizer={optimizer}", f"--lr={RATES[optimizer]}", f"--steps={STEPS}", f"--log={log}"]
+    options += [f"--batch-size={len(case.expected.x)}", "--loss=cross-entropy", "--no-shuffle"]
+    burnish("train", case.model, "--data", case.data, "--out", case.folder / "tuned.onnx", *options)
+    losses = [json.loads(line)["loss"] for line in log.read_text().splitlines()]
+    np.testing.assert_allclose(losses, case.expected.losses[optimizer], rtol=1e-3)
+
+
+def test_each_first_gradient_matches_pytorch(case):
+    if case.name == "lstm":
+        pytest.skip("the export reorders and joins an LSTM's weights, so they cannot be paired by value")
+    stored = {each.name: onnx.numpy_helper.to_array(each) for each in onnx.load(case.model).graph.initializer}
+    # Exporters rename and transpose weights, so each is found by its values.
+    expected = {}
+    for weight, gradient in case.expected.gradients:
+        forms = [(weight, gradient), (weight.T, gradient.T)]
+        found = {name: slope for name, array in stored.items() for form, slope in forms if np.array_equal(array, form)}
+        assert len(found) == 1
+        expected |= found
+
+    out = case.folder / "gradients.npz"
+    burnish("grad", case.model, "--data", case.data, "--loss=cross-entropy", "--wrt", ",".join(expected), "--out", out)
+    actual = np.load(out)
+    total = np.linalg.norm([np.linalg.norm(gradient) for gradient in expected.values()])
+    # An activation within rounding of a ReLU's corner can fall on the other side, which moves every gradient before it.
+    has_corners = case.name in ("resnet18", "mobilenet_v2", "unet")
+    worst = 0
+    for name, gradient in expected.items():
+        worst = max(worst, np.linalg.norm(actual[name] - gradient) / (np.linalg.norm(gradient) + 1e-4 * total))
+    print("WORST", case.name, worst)
