@@ -156,7 +156,8 @@ def build(name: str) -> nn.Module:
         norm.momentum = 1.0
     model.train()(sample)
     _fold_norms(model.eval())
-    return model
+    # Folding makes a bias where there was none, and leaves it frozen. In the export it is a weight like any other.
+    return model.requires_grad_(True)
 
 
 def export(model: nn.Module, sample: Tensor, path: Path, dynamo: bool) -> None:

@@ -166,43 +166,66 @@ Values Scan::carries_before_each_step(const Values& inputs, const Values& output
   return histories;
 }
 
-// A loop the other way, which carries the carries' cotangents and the sums of those of the whole operands.
-// Each step computes the body again from the carries that went into it.
+// A loop the other way, which carries the carries' cotangents and the sums of those of the whole operands. Each step
+// computes the body again from the carries that went into it, except for the values that the forward loop stacked.
 Values Scan::backward(const Values& inputs, const Values& outputs, const std::vector<bool>& wanted,
                       const Values& cotangents) const {
   Values result = part(cotangents, 0, carries);
   result.resize(inputs.size());
   if (length == 0) return result;
   const size_t first_whole = carries + sequences;
-  const auto is_wanted = [&](size_t i) { return wanted[i]; };
   const auto moving_carries = positions_where(0, carries, [&](size_t i) { return is_inexact(inputs[i].dtype()); });
-  const auto wanted_rows = positions_where(carries, first_whole, is_wanted);
-  const auto wanted_wholes = positions_where(first_whole, inputs.size(), is_wanted);
   const auto seeded_rows = positions_where(carries, outputs.size(), [&](size_t i) { return bool(cotangents[i]); });
+  const auto wanted_rows = positions_where(carries, first_whole, [&](size_t i) { return wanted[i]; });
 
-  Values initial;
-  for (const size_t i : moving_carries) initial.push_back(or_zeros(cotangents[i], inputs[i].type()));
-  for (const size_t i : wanted_wholes) initial.push_back(zeros(inputs[i].type()));
-  const Values sources = joined(joined(picked(body.inputs, moving_carries), picked(body.inputs, wanted_wholes)),
-                                picked(body.inputs, wanted_rows));
-  const auto step = [&](const Values& carried, const Values& rows) {
-    Values seeds(outputs.size());
-    size_t next = 0;
-    deal(carried, next, moving_carries, seeds);
-    next = first_whole;
-    deal(rows, next, seeded_rows, seeds);
-    Values pulled = transposed_jvp(body.outputs, sources, seeds);
-    for (size_t i = moving_carries.size(); i < carried.size(); ++i) pulled[i] = accumulate(carried[i], pulled[i]);
-    for (size_t i = 0; i < pulled.size(); ++i) pulled[i] = or_zeros(pulled[i], sources[i].type());
-    return substitute(pulled, body.inputs,
-                      joined(part(rows, 0, first_whole), part(inputs, first_whole, inputs.size())));
+  // One step backwards, as a graph over the body's own values and these seeds.
+  Values seeds(outputs.size());
+  for (const auto* positions : {&moving_carries, &seeded_rows}) {
+    for (const size_t i : *positions) seeds[i] = parameter(body.outputs[i].type());
+  }
+  Values sources = body.inputs;
+  for (size_t i = carries; i < sources.size(); ++i) sources[i] = wanted[i] ? sources[i] : Value();
+  Values pulled = transposed_jvp(body.outputs, sources, seeds);
+  for (size_t i = 0; i < first_whole; ++i) pulled[i] = or_zeros(pulled[i], body.inputs[i].type());
+
+  // A weight's gradient is a sum of thin products. Stacking their factors makes it one large product after the loop.
+  const auto is_product = [&](size_t i) {
+    return pulled[i] && pulled[i].rank() == 2 && pulled[i].made_by<MatMul>() != nullptr;
   };
+  const auto multiplied = positions_where(first_whole, inputs.size(), is_product);
+  const auto summed =
+      positions_where(first_whole, inputs.size(), [&](size_t i) { return pulled[i] && !is_product(i); });
+  Values initial;
+  Values carried = picked(seeds, moving_carries);
+  Values results = picked(pulled, moving_carries);
+  for (const size_t i : moving_carries) initial.push_back(or_zeros(cotangents[i], inputs[i].type()));
+  for (const size_t i : summed) {
+    initial.push_back(zeros(inputs[i].type()));
+    carried.push_back(parameter(inputs[i].type()));
+    results.push_back(carried.back() + pulled[i]);
+  }
+  results = joined(results, picked(pulled, wanted_rows));
+  for (const size_t i : multiplied)
+    results = joined(results, {matrix_transpose(pulled[i].input(0)), pulled[i].input(1)});
+
+  const Values row_values = joined(joined(part(body.inputs, 0, first_whole), picked(seeds, seeded_rows)),
+                                   part(body.outputs, carries, outputs.size()));
   const Values scanned = joined(joined(carries_before_each_step(inputs, outputs), part(inputs, carries, first_whole)),
-                                picked(cotangents, seeded_rows));
-  const Values pulled = scan(initial, scanned, length, !reversed, step);
+                                joined(picked(cotangents, seeded_rows), part(outputs, carries, outputs.size())));
+  const Values totals = scan(initial, scanned, length, !reversed, [&](const Values& state, const Values& rows) {
+    return substitute(results, joined(joined(carried, part(body.inputs, first_whole, inputs.size())), row_values),
+                      joined(joined(state, part(inputs, first_whole, inputs.size())), rows));
+  });
 
   size_t next = 0;
-  for (const auto* positions : {&moving_carries, &wanted_wholes, &wanted_rows}) deal(pulled, next, *positions, result);
+  for (const auto* positions : {&moving_carries, &summed, &wanted_rows}) deal(totals, next, *positions, result);
+  for (const size_t i : multiplied) {
+    const auto all_steps = [&](const Value& factor) {
+      return reshape(factor, {length * factor.dim(1), factor.dim(2)});
+    };
+    result[i] = matmul(matrix_transpose(all_steps(totals[next])), all_steps(totals[next + 1]));
+    next += 2;
+  }
   return result;
 }
 
@@ -217,8 +240,13 @@ Values scan(const Values& initial, const Values& sequences, int64_t length, bool
   }
   Values operands = joined(initial, sequences);
   Graph body = close_over(joined(carries, rows), step(carries, rows), operands);
-  return ir::apply(std::make_shared<const Scan>(std::move(body), carries.size(), rows.size(), length, reversed),
-                   std::move(operands));
+  // Products are stacked too, so that reverse mode need not repeat them. The compiler drops those that nothing reads.
+  const size_t asked = body.outputs.size();
+  for (const NodePtr& node : topological_order(body.outputs)) {
+    if (node->as<BilinearOp>() != nullptr) body.outputs.emplace_back(node, 0);
+  }
+  const auto op = std::make_shared<const Scan>(std::move(body), carries.size(), rows.size(), length, reversed);
+  return part(ir::apply(op, std::move(operands)), 0, asked);
 }
 
 }  // namespace burnish::ir

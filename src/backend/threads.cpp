@@ -1,7 +1,14 @@
 #include "backend/threads.h"
 
+#include <atomic>
+#include <chrono>
 #include <exception>
-#include <mutex>
+#include <memory>
+#include <thread>
+#include <utility>
+#include <vector>
+
+#include "core/memory.h"
 
 #ifdef __SSE__
 #include <xmmintrin.h>
@@ -16,35 +23,114 @@ uint32_t float_mode() { return _mm_getcsr() & kFlushBits; }
 void set_float_mode(uint32_t mode) {
   if (mode != float_mode()) _mm_setcsr((_mm_getcsr() & ~kFlushBits) | mode);
 }
+void pause() { _mm_pause(); }
 #else
 constexpr uint32_t kFlushBits = 0;
 uint32_t float_mode() { return 0; }
 void set_float_mode(uint32_t) {}
+void pause() {}
 #endif
 
-}  // namespace
+// Spins for a few microseconds, and gives false if the condition has not come true.
+template <class Condition>
+bool spin_until(const Condition& condition) {
+  for (int i = 0; i < 256; ++i) {
+    if (condition()) return true;
+    pause();
+  }
+  return false;
+}
 
-void run_parts(int parts, void (*body)(const void*, int), const void* context) {
-  const uint32_t mode = float_mode();
-  std::mutex mutex;
+// One worker's place to be offered a part. The caller takes back a part that the worker has not begun, so a worker
+// that is asleep, or has lost its core to another process, delays nothing. OpenMP's barriers wait for every thread, and
+// on a busy machine cost a time slice for each kernel.
+struct alignas(kAlignment) Seat {
+  enum State : uint8_t { kIdle, kOffered, kTaken, kClosed };
+
+  std::atomic<int> state{kIdle};
+  void (*body)(const void*, int) = nullptr;
+  const void* context = nullptr;
+  uint32_t mode = 0;
   std::exception_ptr failure;
-  int failed_part = parts;
-#pragma omp parallel for num_threads(parts) schedule(static, 1)
-  for (int part = 0; part < parts; ++part) {
-    const uint32_t own_mode = float_mode();
+
+  void run_if_offered(int part) {
+    int expected = kOffered;
+    if (state.load(std::memory_order_relaxed) != kOffered || !state.compare_exchange_strong(expected, kTaken)) return;
     set_float_mode(mode);
     try {
       body(context, part);
     } catch (...) {
-      const std::scoped_lock lock(mutex);
-      if (part < failed_part) {
-        failed_part = part;
-        failure = std::current_exception();
-      }
+      failure = std::current_exception();
     }
-    set_float_mode(own_mode);
+    state.store(kIdle, std::memory_order_release);
   }
-  if (failure) std::rethrow_exception(failure);
+
+  void serve(int part) {
+    // Long enough to span the serial work between two steps.
+    constexpr auto kWakefulness = std::chrono::milliseconds(2);
+    const auto has_news = [&] { return state.load(std::memory_order_relaxed) != kIdle; };
+    for (; state != kClosed; run_if_offered(part)) {
+      if (spin_until(has_news)) continue;
+      const auto bedtime = std::chrono::steady_clock::now() + kWakefulness;
+      while (!spin_until(has_news) && std::chrono::steady_clock::now() < bedtime) std::this_thread::yield();
+      state.wait(kIdle);
+    }
+  }
+};
+
+// The workers of one calling thread. They are never joined, so a forked child, which has none, still exits.
+class Team {
+ public:
+  Team() = default;
+  Team(const Team&) = delete;
+  Team& operator=(const Team&) = delete;
+  ~Team() {
+    for (const auto& seat : seats_) {
+      seat->state = Seat::kClosed;
+      seat->state.notify_one();
+    }
+  }
+
+  void run(int parts, void (*body)(const void*, int), const void* context) {
+    if (is_busy_) {
+      for (int part = 0; part < parts; ++part) body(context, part);
+      return;
+    }
+    while (std::ssize(seats_) < parts) {
+      const int part = static_cast<int>(seats_.size());
+      seats_.push_back(std::make_shared<Seat>());
+      if (part > 0) std::thread([seat = seats_.back(), part] { seat->serve(part); }).detach();
+    }
+    is_busy_ = true;
+    for (int part = parts - 1; part >= 0; --part) {
+      Seat& seat = *seats_[part];
+      seat.body = body;
+      seat.context = context;
+      seat.mode = float_mode();
+      seat.state = Seat::kOffered;
+      if (part > 0) seat.state.notify_one();
+    }
+    for (int part = 0; part < parts; ++part) seats_[part]->run_if_offered(part);
+    std::exception_ptr first_failure;
+    for (int part = parts - 1; part >= 0; --part) {
+      Seat& seat = *seats_[part];
+      while (!spin_until([&] { return seat.state == Seat::kIdle; })) std::this_thread::yield();
+      if (seat.failure) first_failure = std::exchange(seat.failure, nullptr);
+    }
+    is_busy_ = false;
+    if (first_failure) std::rethrow_exception(first_failure);
+  }
+
+ private:
+  std::vector<std::shared_ptr<Seat>> seats_;  // the first is the caller's own
+  bool is_busy_ = false;
+};
+
+}  // namespace
+
+void run_parts(int parts, void (*body)(const void*, int), const void* context) {
+  thread_local Team team;
+  team.run(parts, body, context);
 }
 
 FlushDenormals::FlushDenormals() : outer_mode_(float_mode()) { set_float_mode(kFlushBits); }

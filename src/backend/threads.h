@@ -5,7 +5,7 @@
 
 namespace burnish::backend {
 
-/// Runs body(context, part) for each part at once, on the one thread pool, with the caller's floating-point mode.
+/// Runs body(context, part) for each part, on up to that many threads, with the caller's floating-point mode.
 /// If parts throw, the first of them is thrown again here.
 void run_parts(int parts, void (*body)(const void*, int), const void* context);
 

@@ -4,11 +4,12 @@ namespace burnish::compile {
 
 ir::Values canonicalize(const ir::Values& outputs) {
   ir::Values values = merge_common(simplify(sink_transposes(outputs)));
-  return pool_before_clamping(values);
+  return simplify(narrow_to_slices(pool_before_clamping(recognize_composites(values))));
 }
 
 ir::Values optimize(const ir::Values& outputs, const backend::Backend& backend) {
-  const ir::Values legal = merge_common(simplify(legalize(canonicalize(outputs), backend)));
+  const ir::Values legal =
+      merge_common(simplify(legalize(prune_scans(join_embeddings(canonicalize(outputs))), backend)));
   return fuse_elementwise(fuse_epilogues(legal, backend), backend);
 }
 

@@ -18,6 +18,18 @@ ir::Values sink_transposes(const ir::Values& outputs);
 /// Clamps after a max-pool instead of before it, on fewer elements.
 ir::Values pool_before_clamping(const ir::Values& outputs);
 
+/// Finds GELU, layer norm and guarded softmax where they are spelled out.
+ir::Values recognize_composites(const ir::Values& outputs);
+
+/// Computes only the rows that a later slice keeps. An encoder's last layer often needs just the first token.
+ir::Values narrow_to_slices(const ir::Values& outputs);
+
+/// Turns a sum of zero-padded pieces that do not overlap, which is the gradient of a split, into one Concat.
+ir::Values join_embeddings(const ir::Values& outputs);
+
+/// Drops the stacked results of a Scan that nothing reads.
+ir::Values prune_scans(const ir::Values& outputs);
+
 /// Decomposes the composites that the back end has no kernel for, and reduces one run of axes at a time.
 ir::Values legalize(const ir::Values& outputs, const backend::Backend& backend);
 

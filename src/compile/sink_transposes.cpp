@@ -15,7 +15,26 @@ Value reorder(const Value& x, const Axes& order) {
   return broadcast_to(transpose(x.input(0), order), permuted(x.shape(), order));
 }
 
+// Work with nothing but numbers moves before a chain of reshapes and transposes, where its operand is dense.
+Value before_views(const Node& node, const Values& inputs) {
+  const auto varies = [](const Value& input) { return !uniform_value(input); };
+  if (node.as<Elementwise>() == nullptr || std::ranges::count_if(inputs, varies) != 1) return {};
+  std::vector<OpPtr> views;
+  Value source = *std::ranges::find_if(inputs, varies);
+  for (; source.made_by<Reshape>() != nullptr || source.made_by<Transpose>() != nullptr; source = source.input(0)) {
+    views.push_back(source.node()->shared_op());
+  }
+  if (views.size() < 2 || !is_float(source.dtype())) return {};
+  Values operands;
+  for (const Value& input : inputs)
+    operands.push_back(varies(input) ? source : full({input.dtype(), source.shape()}, *uniform_value(input)));
+  Value result = ir::apply(node.shared_op(), operands)[0];
+  for (; !views.empty(); views.pop_back()) result = ir::apply(views.back(), {result})[0];
+  return result;
+}
+
 Values sink(const NodePtr& node, const Values& inputs) {
+  if (const Value moved = before_views(*node, inputs)) return {moved};
   // The first operand that is a whole computed tensor sets the layout.
   const auto leader = std::ranges::find_if(
       inputs, [](const Value& input) { return input.made_by<Broadcast>() == nullptr && !input.node()->is_static(); });

@@ -23,7 +23,8 @@ Values Softmax::decompose(const Values& inputs) const {
   const Value shifted = inputs[0] - stop_gradient(reduce(Fn::Max, inputs[0], {-1}, true));
   const Value powers = exp(shifted);
   const Value total = sum(powers, {-1}, true);
-  return {logarithm ? shifted - log(total) : powers / total};
+  const Value y = logarithm ? shifted - log(total) : powers / total;
+  return {guarded ? select(is_nan(y), 0, y) : y};
 }
 
 Values Softmax::backward(const Values&, const Values& outputs, const std::vector<bool>&,

@@ -7,7 +7,8 @@ namespace burnish::ir {
 /// Softmax, or its logarithm, along the last axis.
 class Softmax final : public Op {
  public:
-  explicit Softmax(bool logarithm) : logarithm(logarithm) {}
+  explicit Softmax(bool logarithm, bool guarded = false) : logarithm(logarithm), guarded(guarded) {}
+  std::string attributes() const override { return guarded ? "guarded" : ""; }
   std::string_view name() const override { return logarithm ? "LogSoftmax" : "Softmax"; }
   Types infer(const Types& inputs) const override;
   Values decompose(const Values& inputs) const override;
@@ -15,6 +16,9 @@ class Softmax final : public Op {
                   const Values& cotangents) const override;
 
   const bool logarithm;
+
+  /// A row that would be NaN, as one of nothing but minus infinity would, is zero.
+  const bool guarded;
 };
 
 /// (Softmax's result, its cotangent) -> the cotangent of its operand.

@@ -20,6 +20,7 @@ struct Arrangement {
 struct Footprint {
   int64_t activation_bytes = 0;  // of the whole batch
   int64_t weight_bytes = 0;      // those that each slice reads whole, so not embedding tables
+  int64_t gradient_bytes = 0;    // of all that the predictions depend on
 };
 
 Footprint footprint_of(const ir::Values& predictions);

@@ -95,9 +95,10 @@ def test_each_first_gradient_matches_pytorch(case):
     burnish("grad", case.model, "--data", case.data, "--loss=cross-entropy", "--wrt", ",".join(expected), "--out", out)
     actual = np.load(out)
     total = np.linalg.norm([np.linalg.norm(gradient) for gradient in expected.values()])
-    # An activation within rounding of a ReLU's corner can fall on the other side, which moves every gradient before it.
-    has_corners = case.name in ("resnet18", "mobilenet_v2", "unet")
-    worst = 0
+    # An activation within rounding of a ReLU's corner can fall on its other side, which moves every gradient before
+    # it. On mobilenet_v2 that puts PyTorch's own float32 gradients 1e-2 from its float64 ones.
+    tolerance = 3e-2 if case.name in ("cnn", "resnet18", "mobilenet_v2", "unet") else 1e-5
     for name, gradient in expected.items():
-        worst = max(worst, np.linalg.norm(actual[name] - gradient) / (np.linalg.norm(gradient) + 1e-4 * total))
-    print("WORST", case.name, worst)
+        # The second term is for gradients that are zero but for rounding, such as an attention key's bias.
+        scale = np.linalg.norm(gradient) + 1e-4 * total
+        assert np.linalg.norm(actual[name] - gradient) <= tolerance * scale, name

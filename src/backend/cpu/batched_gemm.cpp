@@ -36,10 +36,13 @@ BatchedGemm::BatchedGemm(const simd::Gemm& gemm, Tables tables, Batch batch, int
     gemm_.depth *= gemm_.segments;
     gemm_.segments = 1;
   }
-  // Threads that split the rows each pack all of B, which costs more than each reading all of A.
+  // Threads that split the rows each read all of B, and those that split the columns all of A. Rows are a little better
+  // than that suggests, since the kernels before and after split by rows too, and so find their data in their own
+  // cache.
   const int64_t panels = ceil_div(gemm_.n, routines_->panel_width);
   const bool is_even = panels % threads == 0 || panels >= 8 * threads || gemm_.m < simd::kTileRows * threads;
-  splits_columns_ = count_ < threads && is_even && 4 * gemm_.n > gemm_.m;
+  splits_columns_ = count_ < threads && is_even && gemm_.n > gemm_.m &&
+                    gemm_.n * gemm_.depth * gemm_.segments > gemm_.m * (gemm_.n + gemm_.depth) / 2;
 }
 
 void BatchedGemm::pack(const float* b, float* packed) const {

@@ -1,3 +1,5 @@
+#include <cmath>
+
 #include "backend/cpu/kernels.h"
 #include "backend/cpu/simd/rows.h"
 #include "backend/threads.h"
@@ -33,20 +35,23 @@ class RowKernel : public Kernel {
 
 class SoftmaxKernel final : public RowKernel {
  public:
-  SoftmaxKernel(const KernelRequest& request, bool logarithm)
-      : RowKernel(request), logarithm_(logarithm), is_backward_(request.inputs.size() > 1) {}
+  SoftmaxKernel(const KernelRequest& request, bool logarithm, bool guarded)
+      : RowKernel(request), logarithm_(logarithm), guarded_(guarded), is_backward_(request.inputs.size() > 1) {}
 
   bool may_overwrite(size_t, size_t) const override { return true; }
 
   void launch(const Arguments& arguments) const override {
     for_each_row([&](int64_t, int64_t at, int) {
-      if (!is_backward_) return routines_.softmax(logarithm_, arguments.in(0) + at, length_, arguments.out() + at);
-      routines_.softmax_backward(logarithm_, arguments.in(0) + at, arguments.in(1) + at, length_, arguments.out() + at);
+      float* y = arguments.out() + at;
+      if (is_backward_)
+        return routines_.softmax_backward(logarithm_, arguments.in(0) + at, arguments.in(1) + at, length_, y);
+      routines_.softmax(logarithm_, arguments.in(0) + at, length_, y);
+      if (guarded_ && std::isnan(y[0])) std::fill_n(y, length_, 0.0F);
     });
   }
 
  private:
-  bool logarithm_, is_backward_;
+  bool logarithm_, guarded_, is_backward_;
 };
 
 class LayerNormKernel final : public RowKernel {
@@ -89,9 +94,10 @@ class LayerNormBackwardKernel final : public RowKernel {
 
 KernelPtr make_softmax(const KernelRequest& request) {
   if (!all_dense(request)) return nullptr;
-  const auto* forward = op_as<ir::Softmax>(request);
-  return std::make_unique<SoftmaxKernel>(
-      request, forward != nullptr ? forward->logarithm : op_as<ir::SoftmaxBackward>(request)->logarithm);
+  if (const auto* forward = op_as<ir::Softmax>(request)) {
+    return std::make_unique<SoftmaxKernel>(request, forward->logarithm, forward->guarded);
+  }
+  return std::make_unique<SoftmaxKernel>(request, op_as<ir::SoftmaxBackward>(request)->logarithm, false);
 }
 
 KernelPtr make_layer_norm(const KernelRequest& request) {

@@ -59,10 +59,14 @@ HWY_INLINE V value_of(const float* const* operands, int64_t i) {
 template <ir::Fn kFn>
 void over_block(const float* const* operands, float* result, int64_t count) {
   const float* const copies[] = {operands[0], operands[1], operands[2], operands[3]};  // which no store can alias
-  for (int64_t i = 0; i < count; i += kMostLanes) {
-    unrolled<kMostLanes / kLanes>(
-        [&](int k) BURNISH_INLINE { store(value_of<kFn>(copies, i + k * kLanes), result + i + k * kLanes); });
+  constexpr int kVectors = 4;
+  int64_t i = 0;
+  for (; i + kVectors * kLanes <= count; i += kVectors * kLanes) {
+    V values[kVectors];
+    unrolled<kVectors>([&](int k) BURNISH_INLINE { values[k] = value_of<kFn>(copies, i + k * kLanes); });
+    unrolled<kVectors>([&](int k) BURNISH_INLINE { store(values[k], result + i + k * kLanes); });
   }
+  for (; i < count; i += kLanes) store(value_of<kFn>(copies, i), result + i);
 }
 
 template <ir::Fn... kFns>
