@@ -13,7 +13,7 @@ struct detail::Access {
 
   static Tensor tensor(std::shared_ptr<TensorState> state) { return Tensor(std::move(state)); }
   static TensorState& state(const Tensor& tensor) { return *tensor.state_; }
-  static ModelState& state(const Model& model) { return *model.state_; }
+  static ModelState& state(Model& model) { return *model.state_; }
   static const data::Table& table(const Dataset& dataset);
 };
 

@@ -2,9 +2,12 @@
 
 #include <algorithm>
 #include <cmath>
+#include <random>
 
 #include "core/errors.h"
 #include "data/cells.h"
+#include "graph/graph.h"
+#include "graph/random.h"
 
 namespace burnish::train {
 namespace {
@@ -61,12 +64,25 @@ ir::Value Examples::sketch_output(const Network& network) {
     reject("{}: for {} samples its first output, '{}', is {}; a loss needs a row of floating-point numbers for each",
            network.file->name(), piece_, network.file->outputs()[0].name, to_string(output.type()));
   }
+  const auto draws = [](const ir::NodePtr& node) { return node->as<ir::RandomUniform>() != nullptr; };
+  if (std::ranges::any_of(ir::topological_order({output}), draws))
+    keys_ = Array::uninitialized({DType::UInt64, {piece_}});
   return output;
 }
 
 const Batch& Examples::gather(std::span<const int64_t> rows) {
   inputs_.gather(rows, batch_.inputs);
   batch_.targets[0] = target_.gather(rows);
+  return batch_;
+}
+
+const Batch& Examples::gather_for_step(std::span<const int64_t> rows, uint64_t seed, int64_t step) {
+  gather(rows);
+  if (!keys_) return batch_;
+  std::seed_seq words{seed, seed >> 32, static_cast<uint64_t>(step)};
+  const uint64_t base = std::mt19937_64(words)();
+  std::ranges::transform(rows, keys_.data<uint64_t>(), [&](int64_t row) { return base + row; });
+  batch_.inputs.push_back(keys_.rows(0, std::ssize(rows)));
   return batch_;
 }
 

@@ -27,6 +27,10 @@ class Examples {
   /// The given rows, in memory that the next call reuses.
   const Batch& gather(std::span<const int64_t> rows);
 
+  /// The same. For a model that draws random numbers it adds a last input: a key for each row, from the seed, the step
+  /// and the row's number. Any slice of the batch then has a key of its own in its first row.
+  const Batch& gather_for_step(std::span<const int64_t> rows, uint64_t seed, int64_t step);
+
   /// Says where one of these rows holds NaN or infinity. Empty if none does.
   std::string find_non_finite(std::span<const int64_t> rows);
 
@@ -40,6 +44,7 @@ class Examples {
   std::vector<int64_t> rows_;
   int64_t piece_;
   Batch batch_;
+  Array keys_;  // absent if the model draws nothing
   Loss loss_;
   data::Feed target_;
 };

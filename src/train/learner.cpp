@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "core/errors.h"
+#include "graph/views.h"
 
 namespace burnish::train {
 namespace {
@@ -79,7 +80,9 @@ Learner::Learner(Network network, std::vector<size_t> chosen, const Loss& loss, 
   }
   Objective objective{
       [frozen = frozen_, positions = chosen_](const ir::Values& values, const ir::Values& inputs, ir::Reader& reader) {
-        return ir::Values{frozen.trace(inputs, reader, positions, values)[0]};
+        const auto keys = inputs.begin() + std::ssize(frozen.file->inputs());  // see Examples::gather_for_step
+        const ir::Value key = keys == inputs.end() ? ir::Value() : ir::reshape(ir::slice(*keys, 0, 0, 1), {});
+        return ir::Values{frozen.trace({inputs.begin(), keys}, reader, positions, values, key)[0]};
       },
       [loss](const ir::Values& outputs, const ir::Values& targets) { return loss.total(outputs[0], targets[0]); }};
   step_ = std::make_unique<Step>(std::move(objective), std::move(weights), decays, optimizer, frozen_.target);

@@ -13,7 +13,7 @@ namespace {
 
 constexpr double kDefaultLearningRate = 1e-3;  // PyTorch's
 
-const TrainOptions& checked(const TrainOptions& options, bool has_validation_data) {
+TrainOptions checked(const TrainOptions& options, bool has_validation_data) {
   static constexpr int64_t kMost = int64_t{1} << 31;  // keeps the products of these within 64 bits
   const auto require_count = [](int64_t value, int64_t least, std::string_view what) {
     if (value < least || value > kMost) reject("the {} must be from {} to {}, not {}", what, least, kMost, value);
@@ -135,7 +135,7 @@ Learner Loop::learner_for(Network network) const { return {std::move(network), c
 TrainResult Loop::run(Learner& learner) {
   const std::span<int64_t> order = examples_.rows();
   const int64_t first_piece = std::min(examples_.piece(), plan_.samples);
-  plan_.memory_bytes += learner.step().prepare(examples_.gather(order.first(first_piece)));
+  plan_.memory_bytes += learner.step().prepare(examples_.gather_for_step(order.first(first_piece), options_.seed, 1));
   if (options_.on_start) options_.on_start(plan_);
 
   TrainResult result;
@@ -161,7 +161,8 @@ TrainResult Loop::run(Learner& learner) {
 }
 
 double Loop::take_step(Step& step, std::span<const int64_t> rows, int64_t number, double rate) {
-  for_each_piece(rows, examples_.piece(), [&](auto piece) { step.accumulate(examples_.gather(piece)); });
+  for_each_piece(rows, examples_.piece(),
+                 [&](auto piece) { step.accumulate(examples_.gather_for_step(piece, options_.seed, number)); });
   const double loss = step.update(rate);
   if (std::isfinite(loss)) return loss;
   const std::string culprit = examples_.find_non_finite(rows);

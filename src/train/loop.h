@@ -26,7 +26,7 @@ class Loop {
   double take_step(Step& step, std::span<const int64_t> rows, int64_t number, double rate);
   void validate(const Learner& learner, int64_t epoch, TrainResult& result);
 
-  const TrainOptions& options_;
+  const TrainOptions options_;
   Optimizer optimizer_;
   Examples examples_;
   std::optional<Examples> validation_;

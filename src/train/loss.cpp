@@ -124,6 +124,8 @@ void Loss::fit_labels(const Value& output, const Column& target) {
            to_string(target.type), sample_shape(output), name());
   }
   class_axis_ = *axis;
+  target_type_ = {DType::Int64, target.type.shape};
+  if (!target.words.empty()) return;  // they are counted instead
   const int64_t classes = output.dim(class_axis_);
   data::for_each_value(target, [&](int64_t row, double label) {
     if (label == kIgnoredLabel) {
@@ -135,7 +137,6 @@ void Loss::fit_labels(const Value& output, const Column& target) {
           target.place, row, label, classes, classes - 1);
     }
   });
-  target_type_ = {DType::Int64, target.type.shape};
 }
 
 void Loss::fit_elements(const Value& output, const Column& target) {
@@ -145,6 +146,7 @@ void Loss::fit_elements(const Value& output, const Column& target) {
            axis_of_labels(output, target) ? "; if these are class labels, use cross-entropy" : "");
   }
   const auto require = [&](bool (*test)(double), std::string_view allowed) {
+    if (!target.words.empty()) return;
     data::for_each_value(target, [&](int64_t row, double value) {
       if (!test(value)) {
         reject("{}: row {} holds {}, but {} needs {} (rows count from 0)", target.place, row, value, name(), allowed);

@@ -5,13 +5,13 @@
 namespace burnish::train {
 
 ir::Values Network::trace(const ir::Values& inputs, ir::Reader& reader, const std::vector<size_t>& positions,
-                          const ir::Values& values) const {
+                          const ir::Values& values, const ir::Value& random_key) const {
   ir::Values all(weights.size());
   for (size_t i = 0; i < positions.size(); ++i) all[positions[i]] = values[i];
   for (size_t i = 0; i < all.size(); ++i) {
     if (!all[i]) all[i] = ir::constant(weights[i]);
   }
-  return file->trace(inputs, all, reader);
+  return file->trace(inputs, all, reader, random_key);
 }
 
 runtime::Function Network::inference() const {

@@ -13,7 +13,7 @@ struct Network {
 
   /// The outputs, with `values` for the weights at `positions` and the others as constants.
   ir::Values trace(const ir::Values& inputs, ir::Reader& reader, const std::vector<size_t>& positions = {},
-                   const ir::Values& values = {}) const;
+                   const ir::Values& values = {}, const ir::Value& random_key = {}) const;
 
   /// A function from inputs to outputs, which shares the weights as they are now.
   runtime::Function inference() const;

@@ -147,3 +147,10 @@ def test_a_column_too_many_is_not_dropped_silently(rows):
 def test_a_bad_json_line_is_named(rows, line):
     Path("data.jsonl").write_text(as_json_lines({"x": row[:-1], "y": row[-1]} for row in rows) + line)
     rejects("eval mlp.onnx --data data.jsonl", "data.jsonl", "line 51")
+
+
+def test_a_misspelt_label_is_listed(rows):
+    rows = with_words(rows)
+    rows[3][-1] = "elan"
+    Path("table.csv").write_text(as_csv(rows))
+    rejects("eval mlp.onnx --data table.csv", "4 different labels", '"elan"', "3 classes")

@@ -293,3 +293,15 @@ def test_early_stopping_keeps_the_best_epoch(mlp, rng):
     assert losses[best] == min(losses) and len(losses) == best + 4
     burnish(f"train mlp.onnx --data data.npz --out same.onnx --epochs {best} --lr 0.03")
     assert Path("tuned.onnx").read_bytes() == Path("same.onnx").read_bytes()
+
+
+def test_dropout_left_in_training_mode_draws_anew_at_each_step(mlp):
+    graph = "(float[N,6] x) => (float[N,8] out) { kept = Dropout(x, rate, on) out = MatMul(kept, w1) }"
+    save_model("mlp.onnx", graph, {"w1": mlp["w1"], "rate": np.array(0.5, np.float32), "on": np.array(True)})
+
+    def losses(seed):
+        burnish(f"{TRAIN} --steps 4 --batch-size 50 --no-shuffle --lr 0 --seed {seed}")
+        return logged_losses()
+
+    assert losses(1) == losses(1)
+    assert len({*losses(1), *losses(2)}) == 8
