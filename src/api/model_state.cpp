@@ -71,6 +71,7 @@ TrainResult Model::State::train(const data::Table& data, const data::Table* vali
   const auto give_back = [&] {
     const std::scoped_lock lock(mutex_);
     learner_ = nullptr;
+    learner.step().finish();  // makes room for the copy of the weights
     compiled_ = std::make_shared<api::Compiled>(loop.outcome(learner));
   };
   TrainResult result;

@@ -8,8 +8,8 @@ ir::Values canonicalize(const ir::Values& outputs) {
 }
 
 ir::Values optimize(const ir::Values& outputs, const backend::Backend& backend) {
-  const ir::Values legal =
-      merge_common(simplify(legalize(prune_scans(join_embeddings(canonicalize(outputs))), backend)));
+  const ir::Values tidy = prune_scans(block_scan_weights(join_embeddings(canonicalize(outputs))));
+  const ir::Values legal = merge_common(simplify(legalize(tidy, backend)));
   return fuse_elementwise(fuse_epilogues(legal, backend), backend);
 }
 

@@ -27,6 +27,10 @@ ir::Values narrow_to_slices(const ir::Values& outputs);
 /// Turns a sum of zero-padded pieces that do not overlap, which is the gradient of a split, into one Concat.
 ir::Values join_embeddings(const ir::Values& outputs);
 
+/// Lays a recurrence's trained weights out in narrow blocks, which a product reads in place instead of packing them
+/// again at every step.
+ir::Values block_scan_weights(const ir::Values& outputs);
+
 /// Drops the stacked results of a Scan that nothing reads.
 ir::Values prune_scans(const ir::Values& outputs);
 

@@ -109,21 +109,29 @@ class Step::Implementation {
     return loss / count;
   }
 
+  void finish() {
+    lanes_.clear();
+    first_slice_.reset();
+    later_slice_.reset();
+    update_.reset();
+  }
+
   Arrays weights() const {
     Arrays result;
     for (size_t i = 0; i < weights_.size(); ++i)
-      result.push_back(update_ ? forms_[i].restore(weights_[i]) : weights_[i]);
+      result.push_back(is_set_up_ ? forms_[i].restore(weights_[i]) : weights_[i]);
     return result;
   }
 
  private:
   // Settles the weights' stored forms and the arrangement, from the first batch.
   void set_up(const Batch& batch) {
-    if (update_) return;
+    if (is_set_up_) return;
     const size_t count = weights_.size();
     input_count_ = batch.inputs.size();
     const Footprint footprint = survey(batch);
     for (size_t i = 0; i < count; ++i) weights_[i] = forms_[i].store(weights_[i]);
+    is_set_up_ = true;
     update_.emplace(optimizer_, weights_, decays_, target_);
 
     const int64_t rows = rows_of(batch);
@@ -208,7 +216,8 @@ class Step::Implementation {
   }
 
   Objective objective_;
-  Arrays weights_;  // in their stored forms once `update_` is set
+  Arrays weights_;  // in their stored forms once set up
+  bool is_set_up_ = false;
   std::vector<bool> decays_;
   Optimizer optimizer_;
   runtime::Target target_;
@@ -230,6 +239,7 @@ Step::~Step() = default;
 size_t Step::prepare(const Batch& batch) { return implementation_->prepare(batch); }
 void Step::accumulate(const Batch& batch) { implementation_->accumulate(batch); }
 double Step::update(double learning_rate) { return implementation_->update(learning_rate); }
+void Step::finish() { implementation_->finish(); }
 Arrays Step::weights() const { return implementation_->weights(); }
 
 }  // namespace burnish::train

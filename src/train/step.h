@@ -42,6 +42,9 @@ class Step {
   /// If that is not finite, the weights stay as they were.
   double update(double learning_rate);
 
+  /// Frees the gradients, the optimizer's state and the plans. Only `weights` may be called afterwards.
+  void finish();
+
   /// Copies of the weights as they are now, in the dtypes and layouts that they were given in.
   Arrays weights() const;
 

@@ -41,6 +41,11 @@ struct Strip {
   int64_t a_step;
   const float* b;
   int64_t b_step, b_panel;
+
+  // The next strip's rows of A, where they lie together. Each tile fetches this many cache lines of them.
+  const float* next_a;
+  int64_t next_lines;
+
   int64_t columns;
   float* c;
 
@@ -72,6 +77,10 @@ HWY_INLINE void tile(const Strip& strip, const float* b, int64_t column) {
   unrolled<kRows>([&](int r) BURNISH_INLINE { a[r] = strip.a[r]; });
   const int64_t a_step = strip.a_step;
   const int64_t b_step = strip.b_step;
+  for (int64_t line = 0; line < strip.next_lines; ++line) {
+    __builtin_prefetch(strip.next_a + (column / kPanel * strip.next_lines + line) * 16, 0, 2);
+  }
+
   for (int64_t s = 0; s < strip.block.segments; ++s) {
     int64_t at = strip.a_segments[strip.block.segment + s];
 #pragma GCC unroll 2
@@ -216,6 +225,8 @@ int64_t consecutive_tiles(const Offsets& a_rows, int64_t row, int64_t end) {
 void multiply_block(const Gemm& gemm, const float* a, const Block& block, Range rows, Strip& strip,
                     float* packed_rows) {
   const bool packs = gemm.a_step > 16 && strip.columns > 2 * kPanel;
+  const bool is_dense = gemm.a_step == 1 && gemm.a_rows.table == nullptr && gemm.a_rows.stride == block.steps;
+  const int64_t next_lines = is_dense ? ceil_div(kTileRows * block.steps / 16, ceil_div(strip.columns, kPanel)) : 0;
   a += block.step * gemm.a_step;
   for (int64_t row = rows.begin; row < rows.end;) {
     if (const int64_t tiles = packs ? consecutive_tiles(gemm.a_rows, row, rows.end) : 0; tiles > 0) {
@@ -223,6 +234,7 @@ void multiply_block(const Gemm& gemm, const float* a, const Block& block, Range 
       strip.block = {0, 1, 0, block.depth()};
       strip.a_segments = {};
       strip.a_step = kTileRows;
+      strip.next_lines = 0;
       for (int64_t t = 0; t < tiles; ++t, row += kTileRows) {
         for (int64_t r = 0; r < kTileRows; ++r) {
           strip.a[r] = packed_rows + t * block.depth() * kTileRows + r;
@@ -242,6 +254,8 @@ void multiply_block(const Gemm& gemm, const float* a, const Block& block, Range 
       strip.a[r] = a + gemm.a_rows[row];
       strip.c_rows[r] = gemm.c_rows[row];
     }
+    strip.next_a = strip.a[0] + height * block.steps;
+    strip.next_lines = row < rows.end ? next_lines : 0;
     run_strip_of(height, strip);
   }
 }

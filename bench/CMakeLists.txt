@@ -1,0 +1,5 @@
+find_package(dnnl QUIET)
+if(dnnl_FOUND)
+  add_executable(bench_kernels EXCLUDE_FROM_ALL kernels.cpp)
+  target_link_libraries(bench_kernels PRIVATE burnish_runtime DNNL::dnnl)
+endif()

@@ -1,0 +1,46 @@
+"""The main job on real data: the small CNN learns Fashion-MNIST, and ONNX Runtime agrees about the result."""
+
+import gzip
+import json
+import subprocess
+from pathlib import Path
+
+import numpy as np
+import onnx
+import onnxruntime
+import pytest
+import workloads
+from measure import BURNISH
+
+DATA = Path("/usr/share/datasets/fashion-mnist")
+pytestmark = pytest.mark.skipif(not DATA.is_dir(), reason="needs Debian's dataset-fashion-mnist")
+
+
+def read_split(prefix):
+    images = np.frombuffer(gzip.decompress((DATA / f"{prefix}-images-idx3-ubyte.gz").read_bytes()), np.uint8, offset=16)
+    labels = np.frombuffer(gzip.decompress((DATA / f"{prefix}-labels-idx1-ubyte.gz").read_bytes()), np.uint8, offset=8)
+    return {"x": images.reshape(-1, 1, 28, 28) / np.float32(255), "y": labels.astype(np.int64)}
+
+
+def burnish(command):
+    return subprocess.run([BURNISH, *command.split()], check=True, stdout=subprocess.PIPE).stdout
+
+
+def test_two_epochs_pass_88_percent(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    test = read_split("t10k")
+    np.savez("test.npz", **test)
+    np.savez("train.npz", **read_split("train"))
+    workloads.export(workloads.build("cnn"), workloads.WORKLOADS["cnn"].inputs(2), Path("cnn.onnx"), dynamo=True)
+
+    burnish("train cnn.onnx --data train.npz --validate test.npz --epochs 2 --out tuned.onnx")
+    accuracy = json.loads(burnish("eval tuned.onnx --data test.npz --json"))["accuracy"]
+    assert accuracy > 0.88
+    session = onnxruntime.InferenceSession("tuned.onnx")
+    logits = np.concatenate([session.run(None, {"x": part})[0] for part in np.split(test["x"], 100)])
+    # One image in the 10,000 may be a tie to within rounding.
+    assert np.mean(logits.argmax(1) == test["y"]) == pytest.approx(accuracy, abs=1.5e-4)
+
+    burnish("train cnn.onnx --data train.npz --steps 0 --out same.onnx")
+    assert onnx.load("same.onnx") == onnx.load("cnn.onnx")
+    Path("train.npz").unlink()
