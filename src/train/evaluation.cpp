@@ -6,20 +6,26 @@
 
 namespace burnish::train {
 
-Score evaluate(const Network& network, Examples& examples) {
+namespace {
+
+// `forward` is traced with `weights` as arguments.
+Score score_of(const decltype(Objective::predict)& forward, const Arrays& weights, const runtime::Target& target,
+               Examples& examples) {
   const auto measure = [&](const ir::Values& arguments, ir::Reader& reader) {
-    const ir::Value output = network.trace({arguments.begin(), arguments.end() - 1}, reader)[0];
+    const auto inputs = arguments.begin() + std::ssize(weights);
+    const ir::Value output = forward({arguments.begin(), inputs}, {inputs, arguments.end() - 1}, reader)[0];
     ir::Values results = examples.loss().total(output, arguments.back());
     std::ranges::copy(examples.loss().hits(output, arguments.back()), std::back_inserter(results));
     return results;
   };
-  const runtime::Function function(measure, network.target);
-  Arrays arguments;
+  const runtime::Function function(measure, target);
+  Arrays arguments = weights;
   Arrays results;
   std::vector<double> totals;
   for_each_piece(examples.rows(), examples.piece(), [&](std::span<const int64_t> rows) {
     const Batch& batch = examples.gather(rows);
-    arguments = batch.inputs;
+    arguments.resize(weights.size());
+    arguments.insert(arguments.end(), batch.inputs.begin(), batch.inputs.end());
     arguments.push_back(batch.targets[0]);
     function.run(arguments, results);
     totals.resize(results.size());
@@ -28,6 +34,19 @@ Score evaluate(const Network& network, Examples& examples) {
   Score score{.loss = totals[0] / totals[1], .samples = std::ssize(examples.rows())};
   if (totals.size() > 2) score.accuracy = totals[2] / totals[3];
   return score;
+}
+
+}  // namespace
+
+Score evaluate(const Network& network, Examples& examples) {
+  const auto forward = [&](const ir::Values&, const ir::Values& inputs, ir::Reader& reader) {
+    return network.trace(inputs, reader);
+  };
+  return score_of(forward, {}, network.target, examples);
+}
+
+Score evaluate(const Step& step, const runtime::Target& target, Examples& examples) {
+  return score_of(std::bind_front(&Step::predict, &step), step.stored_weights(), target, examples);
 }
 
 Arrays predict(const Network& network, const runtime::Function& inference, Inputs& inputs, int64_t batch_size) {

@@ -7,6 +7,9 @@ namespace burnish::train {
 /// The loss and accuracy over the rows in use. Its plan and packed weights are gone when it returns.
 Score evaluate(const Network& network, Examples& examples);
 
+/// The same with the weights that a step is training, which are neither copied nor packed.
+Score evaluate(const Step& step, const runtime::Target& target, Examples& examples);
+
 /// The model's outputs: for the arrays as they are if `batch_size` is zero, else for each batch, joined.
 Arrays predict(const Network& network, const runtime::Function& inference, Inputs& inputs, int64_t batch_size);
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <map>
 
 #include "core/errors.h"
 #include "data/cells.h"
@@ -50,6 +51,13 @@ std::string way_out(const Port& port, const Shape& shape) {
     return fmt::format("the file fixes the first axis: give {} at a time", port.shape->at(0));
   if (const auto fitted = reshaped_to_fit(port, shape)) return "reshape it to " + to_string(*fitted);
   return "give data of that shape";
+}
+
+void require_same_rows(const Column& a, const Column& b, const std::string& source) {
+  if (a.rows() != b.rows()) {
+    reject("{}: '{}' has {} rows but '{}' has {}; every array needs one row per sample", source, a.name, a.rows(),
+           b.name, b.rows());
+  }
 }
 
 bool is_input(const importer::ModelFile& file, std::string_view name) {
@@ -176,6 +184,17 @@ Inputs::Inputs(const Network& network, const data::Table& table, const Column* t
       note(notes, fmt::format("{}: uint8 is converted to {} and not rescaled", column.place, port.dtype));
     }
   }
+  require_named_rows_to_agree(network.file->inputs());
+}
+
+// Left to the graph, an array of one row could broadcast against the others.
+void Inputs::require_named_rows_to_agree(const std::vector<Port>& ports) const {
+  std::map<std::string, const Column*> first_with_name;
+  for (size_t i = 0; i < ports.size(); ++i) {
+    if (ports[i].axis_names.empty() || ports[i].axis_names[0].empty()) continue;
+    const Column& column = feeds_[i].column();
+    require_same_rows(*first_with_name.emplace(ports[i].axis_names[0], &column).first->second, column, source_);
+  }
 }
 
 int64_t Inputs::rows() const {
@@ -184,10 +203,7 @@ int64_t Inputs::rows() const {
   for (const data::Feed& feed : feeds_) {
     const Column& column = feed.column();
     if (column.type.rank() == 0) reject("{}: it is a scalar; to go in batches it needs a row per sample", column.place);
-    if (column.rows() != first.rows()) {
-      reject("{}: '{}' has {} rows but '{}' has {}; every array needs one row per sample", source_, first.name,
-             first.rows(), column.name, column.rows());
-    }
+    require_same_rows(first, column, source_);
   }
   if (first.rows() == 0) reject("{}: it has no rows; give at least one sample", first.place);
   return first.rows();

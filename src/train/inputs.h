@@ -48,6 +48,8 @@ class Inputs {
   const std::vector<data::Feed>& feeds() const { return feeds_; }
 
  private:
+  void require_named_rows_to_agree(const std::vector<importer::Port>& ports) const;
+
   std::string source_;
   std::vector<data::Feed> feeds_;
   int64_t fixed_batch_;

@@ -8,6 +8,7 @@
 
 #include "core/errors.h"
 #include "graph/views.h"
+#include "train/evaluation.h"
 
 namespace burnish::train {
 namespace {
@@ -87,6 +88,8 @@ Learner::Learner(Network network, std::vector<size_t> chosen, const Loss& loss, 
       [loss](const ir::Values& outputs, const ir::Values& targets) { return loss.total(outputs[0], targets[0]); }};
   step_ = std::make_unique<Step>(std::move(objective), std::move(weights), decays, optimizer, frozen_.target);
 }
+
+Score Learner::evaluate(Examples& examples) const { return train::evaluate(*step_, frozen_.target, examples); }
 
 Network Learner::network() const {
   Network network = frozen_;

@@ -19,6 +19,8 @@ class Learner {
 
   Step& step() { return *step_; }
 
+  Score evaluate(Examples& examples) const;
+
   /// The network with a copy of the weights as they are now.
   Network network() const;
 

@@ -6,7 +6,6 @@
 #include <set>
 
 #include "core/errors.h"
-#include "train/evaluation.h"
 
 namespace burnish::train {
 namespace {
@@ -161,8 +160,12 @@ TrainResult Loop::run(Learner& learner) {
 }
 
 double Loop::take_step(Step& step, std::span<const int64_t> rows, int64_t number, double rate) {
-  for_each_piece(rows, examples_.piece(),
-                 [&](auto piece) { step.accumulate(examples_.gather_for_step(piece, options_.seed, number)); });
+  const auto accumulate = [&](auto piece) { step.accumulate(examples_.gather_for_step(piece, options_.seed, number)); };
+  try {
+    for_each_piece(rows, examples_.piece(), accumulate);
+  } catch (const InputError& error) {
+    reject("the batch of step {} does not suit the model: {}; correct the data", number, error.what());
+  }
   const double loss = step.update(rate);
   if (std::isfinite(loss)) return loss;
   const std::string culprit = examples_.find_non_finite(rows);
@@ -172,15 +175,15 @@ double Loop::take_step(Step& step, std::span<const int64_t> rows, int64_t number
 
 void Loop::validate(const Learner& learner, int64_t epoch, TrainResult& result) {
   if (!validation_) return;
-  Network network = learner.network();
-  const Score score = evaluate(network, *validation_);
+  const Score score = learner.evaluate(*validation_);
   if (options_.on_validation) options_.on_validation({result.steps, epoch, score});
   if (options_.early_stopping == 0) {
     result.after = score;
   } else if (!result.after || score.loss < result.after->loss) {
     result.after = score;
     result.best_epoch = epoch;
-    best_ = std::move(network);
+    best_.reset();  // so that there are never two
+    best_ = learner.network();
   }
 }
 

@@ -74,6 +74,15 @@ class Step::Implementation {
     return bytes;
   }
 
+  const Arrays& stored_weights() const { return weights_; }
+
+  // `stored` begins with the weights.
+  Values predict(const Values& stored, const Values& inputs, ir::Reader& reader) const {
+    Values weights;
+    for (size_t i = 0; i < forms_.size(); ++i) weights.push_back(forms_[i].restore(stored[i]));
+    return objective_.predict(weights, inputs, reader);
+  }
+
   void accumulate(const Batch& batch) {
     set_up(batch);
     const backend::FlushDenormals flush;
@@ -177,13 +186,6 @@ class Step::Implementation {
     return footprint;
   }
 
-  // `stored` begins with the weights.
-  Values predict(const Values& stored, const Values& inputs, ir::Reader& reader) const {
-    Values weights;
-    for (size_t i = 0; i < forms_.size(); ++i) weights.push_back(forms_[i].restore(stored[i]));
-    return objective_.predict(weights, inputs, reader);
-  }
-
   // The gradient program, over a Lane's inputs and outputs.
   Values gradient(const Values& all, ir::Reader& reader, bool accumulates) const {
     const size_t count = weights_.size();
@@ -236,6 +238,12 @@ Step::Step(Objective objective, Arrays weights, std::vector<bool> decays, const 
                                                        optimizer, target.resolved())) {}
 
 Step::~Step() = default;
+
+Values Step::predict(const Values& stored, const Values& inputs, ir::Reader& reader) const {
+  return implementation_->predict(stored, inputs, reader);
+}
+
+const Arrays& Step::stored_weights() const { return implementation_->stored_weights(); }
 size_t Step::prepare(const Batch& batch) { return implementation_->prepare(batch); }
 void Step::accumulate(const Batch& batch) { implementation_->accumulate(batch); }
 double Step::update(double learning_rate) { return implementation_->update(learning_rate); }

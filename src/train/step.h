@@ -35,6 +35,12 @@ class Step {
   /// Compiles for batches like this one, and gives the bytes that training will hold in all.
   size_t prepare(const Batch& batch);
 
+  /// The weights themselves, in the forms that the step keeps them in. The next update changes them.
+  const Arrays& stored_weights() const;
+
+  /// The objective's predictions from values of those forms, so that validation needs no copy. Call `prepare` first.
+  ir::Values predict(const ir::Values& stored, const ir::Values& inputs, ir::Reader& reader) const;
+
   /// Adds a batch's gradient to the one that the next update uses.
   void accumulate(const Batch& batch);
 

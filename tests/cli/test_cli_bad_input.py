@@ -165,3 +165,16 @@ def test_bad_usage(mlp):
     rejects("train mlp.onnx --data data.npz", "--out")
     rejects("grad mlp.onnx --data data.npz --wrt w9 --out g.npz", "'w9'")
     assert "Example: burnish train" in burnish("train --help").stdout
+
+
+def test_one_row_does_not_broadcast_along_a_shared_batch_axis():
+    save_model("two.onnx", "(float[N] a, float[N] b) => (float[N] d) { d = Sub(a, b) }")
+    np.savez("data.npz", a=np.zeros(5), b=np.zeros(1))
+    rejects("run two.onnx --data data.npz --out out.npz", "'a' has 5 rows but 'b' has 1")
+
+
+def test_an_index_out_of_range_names_its_step():
+    table = {"table": np.ones((4, 2), np.float32)}
+    save_model("ids.onnx", "(int64[N] ids) => (float[N,2] out) { out = Gather(table, ids) }", table)
+    np.savez("data.npz", ids=[0, 1, 2, 9], y=[0, 1, 0, 1])
+    rejects("train ids.onnx --data data.npz --out o.onnx --batch-size 2 --no-shuffle", "step 2", "index 9", "Gather")
