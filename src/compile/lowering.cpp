@@ -104,8 +104,9 @@ class Lowering {
     const bool has_work = std::ranges::any_of(types, [](const Type& type) { return type.size() > 0; });
     if (has_work) {
       const auto* scan = dynamic_cast<const ir::Scan*>(op.get());
-      launch.kernel = scan != nullptr && scan->length > 0 ? make_scan_kernel(*scan, launch.request, backend_)
-                                                          : backend_.make_kernel(launch.request);
+      launch.is_nested = scan != nullptr && scan->length > 0;
+      launch.kernel =
+          launch.is_nested ? make_scan_kernel(*scan, launch.request, backend_) : backend_.make_kernel(launch.request);
       if (!launch.kernel) return {};
     }
     Placements results;

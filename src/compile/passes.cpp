@@ -7,8 +7,8 @@ ir::Values canonicalize(const ir::Values& outputs) {
   return simplify(narrow_to_slices(pool_before_clamping(recognize_composites(values))));
 }
 
-ir::Values optimize(const ir::Values& outputs, const backend::Backend& backend) {
-  const ir::Values tidy = prune_scans(block_scan_weights(join_embeddings(canonicalize(outputs))));
+ir::Values optimize(const ir::Values& outputs, const backend::Backend& backend, int threads) {
+  const ir::Values tidy = prune_scans(slice_batch(block_scan_weights(join_embeddings(canonicalize(outputs))), threads));
   const ir::Values legal = merge_common(simplify(legalize(tidy, backend)));
   return fuse_elementwise(fuse_epilogues(legal, backend), backend);
 }

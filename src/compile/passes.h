@@ -31,6 +31,9 @@ ir::Values join_embeddings(const ir::Values& outputs);
 /// again at every step.
 ir::Values block_scan_weights(const ir::Values& outputs);
 
+/// Where every output has a row for each sample, loops over slices of the batch that stay in cache.
+ir::Values slice_batch(const ir::Values& outputs, int threads);
+
 /// Drops the stacked results of a Scan that nothing reads.
 ir::Values prune_scans(const ir::Values& outputs);
 
@@ -45,6 +48,6 @@ ir::Values fuse_elementwise(const ir::Values& outputs, const backend::Backend& b
 ir::Values canonicalize(const ir::Values& outputs);
 
 /// Every pass, in order.
-ir::Values optimize(const ir::Values& outputs, const backend::Backend& backend);
+ir::Values optimize(const ir::Values& outputs, const backend::Backend& backend, int threads);
 
 }  // namespace burnish::compile

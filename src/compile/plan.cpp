@@ -28,6 +28,11 @@ void Plan::run(void* const* input_data, void* const* output_data, void* arena, c
     for (const size_t output : launch.outputs) pointers.push_back(address(output));
     const backend::Arguments arguments{pointers.data(), pointers.data() + launch.inputs.size(),
                                        launch.scratch ? address(*launch.scratch) : nullptr};
+    // Its own launches name their nodes.
+    if (const auto* nested = launch.is_nested ? static_cast<const NestedKernel*>(launch.kernel.get()) : nullptr) {
+      nested->run(arguments, hook);
+      continue;
+    }
     try {
       hook ? hook(launch, arguments) : launch.kernel->launch(arguments);
     } catch (...) {
@@ -39,7 +44,7 @@ void Plan::run(void* const* input_data, void* const* output_data, void* arena, c
 Plan make_plan(const ir::Graph& graph, const backend::Backend& backend, const PlanOptions& options) {
   ir::Values roots = options.checks;
   roots.insert(roots.end(), graph.outputs.begin(), graph.outputs.end());
-  roots = optimize(roots, backend);
+  roots = optimize(roots, backend, options.threads);
   const auto first_output = roots.begin() + std::ssize(options.checks);
   PlanOptions optimized = options;
   optimized.checks.assign(roots.begin(), first_output);

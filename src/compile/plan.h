@@ -31,10 +31,18 @@ struct Launch {
   std::vector<Source> inputs;
   std::vector<size_t> outputs;
   std::optional<size_t> scratch;
+  bool is_nested = false;
 };
 
 /// Stands in for a launch, to trace, time or check it.
 using LaunchHook = std::function<void(const Launch&, const backend::Arguments&)>;
+
+/// A kernel that runs a plan of its own. A hook sees the launches of that plan, not this one.
+class NestedKernel : public backend::Kernel {
+ public:
+  virtual void run(const backend::Arguments& arguments, const LaunchHook& hook) const = 0;
+  void launch(const backend::Arguments& arguments) const final { run(arguments, {}); }
+};
 
 /// A graph as a list of launches over planned memory. It owns no arena, so any number of runs may share it.
 struct Plan {

@@ -2,22 +2,41 @@
 
 #include <algorithm>
 
+#include "backend/threads.h"
 #include "compile/plan.h"
 #include "core/memory.h"
 #include "graph/leaves.h"
+#include "graph/views.h"
 
 namespace burnish::compile {
 namespace {
 
-class ScanKernel final : public backend::Kernel {
+// The operand as a dense constant, broadcast or transposed, so that plans share it. Absent if it is any other view.
+ir::Value as_transposed_constant(const backend::OperandSpec& operand) {
+  Layout layout = operand.layout;
+  for (size_t axis = 0; axis < layout.shape.size(); ++axis) {
+    if (layout.strides[axis] == 0) layout.shape[axis] = std::min<int64_t>(layout.shape[axis], 1);
+  }
+  Axes order = all_axes(std::ssize(layout.shape));
+  if (!layout.is_dense()) {
+    std::ranges::stable_sort(order, std::greater(), [&](int64_t axis) { return layout.strides[axis]; });
+  }
+  const Layout stored = layout.transposed(order);
+  if (!stored.is_dense()) return {};
+  const Array array({operand.dtype, stored.shape}, std::const_pointer_cast<void>(operand.constant));
+  return broadcast_to(transpose(ir::constant(array), inverse_permutation(order)), operand.layout.shape);
+}
+
+class ScanKernel final : public NestedKernel {
  public:
-  ScanKernel(const ir::Scan& scan, Plan body)
+  ScanKernel(const ir::Scan& scan, Plan body, int lanes)
       : body_(std::move(body)),
         carries_(scan.carries),
         operands_(scan.body.inputs.size()),
         length_(scan.length),
         reversed_(scan.reversed),
-        scratch_bytes_(body_.arena_bytes) {
+        lanes_(lanes),
+        scratch_bytes_(body_.arena_bytes * lanes) {
     for (size_t i = 0; i < carries_ + scan.sequences; ++i) input_bytes_.push_back(scan.body.inputs[i].type().bytes());
     for (const Type& type : body_.outputs) output_bytes_.push_back(type.bytes());
     for (size_t i = 0; i < carries_; ++i) {
@@ -29,10 +48,18 @@ class ScanKernel final : public backend::Kernel {
   std::string_view implementation() const override { return "replay"; }
   size_t scratch_bytes() const override { return scratch_bytes_; }
 
-  void launch(const backend::Arguments& arguments) const override {
+  void run(const backend::Arguments& arguments, const LaunchHook& hook) const override {
+    backend::parallel_ranges(lanes_, length_, [&](int64_t begin, int64_t end, int lane) {
+      run_steps(arguments, hook, begin, end, static_cast<std::byte*>(arguments.scratch) + lane * body_.arena_bytes);
+    });
+  }
+
+ private:
+  void run_steps(const backend::Arguments& arguments, const LaunchHook& hook, int64_t begin, int64_t end,
+                 void* arena) const {
     std::vector<void*> inputs(arguments.inputs, arguments.inputs + operands_);
     std::vector<void*> outputs(output_bytes_.size());
-    for (int64_t step = 0; step < length_; ++step) {
+    for (int64_t step = begin; step < end; ++step) {
       const int64_t row = reversed_ ? length_ - 1 - step : step;
       // Carries alternate between a spare and the result, so that the last lands in the result.
       const bool uses_spares = (length_ - step) % 2 == 0;
@@ -44,16 +71,16 @@ class ScanKernel final : public backend::Kernel {
       }
       for (size_t i = carries_; i < outputs.size(); ++i)
         outputs[i] = arguments.out<std::byte>(i) + row * output_bytes_[i];
-      body_.run(inputs.data(), outputs.data(), arguments.scratch);
+      body_.run(inputs.data(), outputs.data(), arena, hook);
       std::copy_n(outputs.begin(), carries_, inputs.begin());
     }
   }
 
- private:
   Plan body_;
   size_t carries_, operands_;
   int64_t length_;
   bool reversed_;
+  int lanes_;
   size_t scratch_bytes_;
   std::vector<size_t> input_bytes_, output_bytes_, spares_;
 };
@@ -66,13 +93,18 @@ backend::KernelPtr make_scan_kernel(const ir::Scan& scan, const backend::KernelR
   ir::Values arguments = scan.body.inputs;
   for (size_t i = 0; i < arguments.size(); ++i) {
     const backend::OperandSpec& operand = request.inputs[i];
-    if (!operand.layout.is_dense()) return nullptr;
-    if (i >= scan.carries + scan.sequences && operand.constant) {
-      arguments[i] = ir::constant(Array(operand.type(), std::const_pointer_cast<void>(operand.constant)));
+    const bool is_fixed = i >= scan.carries + scan.sequences && operand.constant;
+    if (const ir::Value view = is_fixed ? as_transposed_constant(operand) : ir::Value()) {
+      arguments[i] = view;
+    } else if (!operand.layout.is_dense()) {
+      return nullptr;
     }
   }
   const ir::Graph body{scan.body.inputs, ir::call(scan.body, arguments)};
-  return std::make_unique<ScanKernel>(scan, make_plan(body, backend, {request.threads}));
+  // Steps that carry nothing are independent, so each thread can take its own if they share out evenly.
+  const bool is_even = scan.length % request.threads == 0 || scan.length >= 8 * request.threads;
+  const int lanes = scan.carries == 0 && is_even ? request.threads : 1;
+  return std::make_unique<ScanKernel>(scan, make_plan(body, backend, {request.threads / lanes}), lanes);
 }
 
 }  // namespace burnish::compile

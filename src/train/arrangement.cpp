@@ -2,12 +2,8 @@
 
 #include <algorithm>
 #include <cmath>
-#include <cstdlib>
 
-#include "autodiff/scan.h"
 #include "core/errors.h"
-#include "graph/builder.h"
-#include "graph/graph.h"
 
 namespace burnish::train {
 namespace {
@@ -26,38 +22,12 @@ int64_t Arrangement::slice_rows(int64_t rows, int64_t bytes_per_row) const {
   return ceil_div(rows, std::max<int64_t>(rows / wanted, 1));
 }
 
-Footprint footprint_of(const ir::Values& predictions) {
-  Footprint footprint;
-  for (const ir::NodePtr& node : ir::topological_order(predictions)) {
-    if (node->as<ir::Parameter>() != nullptr)
-      footprint.gradient_bytes += static_cast<int64_t>(node->types()[0].bytes());
-    if (const auto* scan = node->as<ir::Scan>()) {
-      const Footprint body = footprint_of(scan->body.outputs);
-      footprint.activation_bytes += body.activation_bytes * scan->length;
-      footprint.weight_bytes += body.weight_bytes * scan->length;
-    }
-    if (node->as<ir::BilinearOp>() == nullptr) continue;
-    footprint.activation_bytes += static_cast<int64_t>(node->types()[0].bytes());
-    const ir::Value* weight = &node->inputs()[1];
-    while (weight->made_by<ir::View>() != nullptr) weight = &weight->input(0);
-    if (!weight->node()->inputs().empty()) continue;
-    // Each slice transforms a 3x3 convolution's filters, which costs more than reading them.
-    const auto* convolution = node->as<ir::Convolution>();
-    const bool is_transformed = convolution != nullptr && convolution->geometry.window.size == Shape{3, 3};
-    footprint.weight_bytes += static_cast<int64_t>(weight->type().bytes()) * (is_transformed ? 2 : 1);
-  }
-  return footprint;
-}
-
-// Every slice reads all the weights twice and adds to all their gradients, so it must hold enough rows to pay for that.
-// Beyond that, the smaller a slice, the more of it stays in cache. Lanes have no barriers, but each has gradients and
-// a slice of its own, so they are used only where those are small beside the whole batch's activations.
-Arrangement arrange(const Footprint& footprint, int64_t rows, int threads) {
-  constexpr int64_t kSmallestSlice = 1 << 20;
+// Lanes have no barriers, but each has gradients and a slice of its own, so they are used only where those are small
+// beside the whole batch's activations.
+Arrangement arrange(const compile::Footprint& footprint, int64_t rows, int threads) {
   constexpr int64_t kSpareBytes = 32 << 20;
-  if (const char* e = std::getenv("TUNE_LANES")) return {atoi(e), atol(std::getenv("TUNE_SLICE")) << 10};
-  const int64_t slice_bytes = std::max(kSmallestSlice, footprint.weight_bytes * 3 / 2);
-  const int64_t lane_bytes = (threads - 1) * (footprint.gradient_bytes + slice_bytes);
+  const int64_t slice_bytes = footprint.slice_bytes();
+  const int64_t lane_bytes = (threads - 1) * (footprint.parameter_bytes + slice_bytes);
   if (rows >= threads && footprint.activation_bytes >= slice_bytes * threads &&
       lane_bytes <= std::max(kSpareBytes, footprint.activation_bytes / 4)) {
     return {threads, slice_bytes};

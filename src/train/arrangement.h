@@ -1,6 +1,7 @@
 #pragma once
 
-#include "train/step.h"
+#include "compile/footprint.h"
+#include "runtime/function.h"
 
 namespace burnish::train {
 
@@ -16,17 +17,8 @@ struct Arrangement {
   int64_t slice_rows(int64_t rows, int64_t bytes_per_row) const;
 };
 
-/// The sizes that the choice rests on.
-struct Footprint {
-  int64_t activation_bytes = 0;  // of the whole batch
-  int64_t weight_bytes = 0;      // those that each slice reads whole, so not embedding tables
-  int64_t gradient_bytes = 0;    // of all that the predictions depend on
-};
-
-Footprint footprint_of(const ir::Values& predictions);
-
 /// The best arrangement if samples are independent. It depends on nothing measured, so that runs repeat bit for bit.
-Arrangement arrange(const Footprint& footprint, int64_t rows, int threads);
+Arrangement arrange(const compile::Footprint& footprint, int64_t rows, int threads);
 
 /// True if two samples of the batch give the same predictions apart as together. `predict` takes `weights` and then the
 /// inputs. False also where the model refuses other batch sizes, or the two cannot be told apart.

@@ -138,7 +138,7 @@ class Step::Implementation {
     if (is_set_up_) return;
     const size_t count = weights_.size();
     input_count_ = batch.inputs.size();
-    const Footprint footprint = survey(batch);
+    const compile::Footprint footprint = survey(batch);
     for (size_t i = 0; i < count; ++i) weights_[i] = forms_[i].store(weights_[i]);
     is_set_up_ = true;
     update_.emplace(optimizer_, weights_, decays_, target_);
@@ -169,15 +169,15 @@ class Step::Implementation {
   }
 
   // Traces the model once, only to look at it.
-  Footprint survey(const Batch& batch) {
-    Footprint footprint;
+  compile::Footprint survey(const Batch& batch) {
+    compile::Footprint footprint;
     const size_t count = weights_.size();
     const auto look = [&](const Values& all, ir::Reader& reader) {
       const Values predictions =
           compile::canonicalize(objective_.predict(part_of(all, 0, count), part_of(all, count, input_count_), reader));
       ir::Users users = ir::users_in(predictions);
       for (size_t i = 0; i < count; ++i) forms_[i].adapt_to(users[all[i]]);
-      footprint = footprint_of(predictions);
+      footprint = compile::footprint_of(predictions);
       return Values{};
     };
     Arrays arguments = weights_;

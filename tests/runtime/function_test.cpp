@@ -101,8 +101,9 @@ TEST(Function, ReplaysAScanBodyInEitherDirection) {
       });
     };
     const auto kernels = expect_as_reference(
-        with_gradients(recurrence), {random.floats({3, 7}), random.floats({length, 3, 7}), random.floats({7, 7})});
-    EXPECT_EQ(kernels.contains("Scan/replay"), length > 0);
+        with_gradients(recurrence),
+        {random.floats({3, 64}), random.floats({length, 3, 64}), random.array({DType::Float32, {64, 64}}, -0.2, 0.2)});
+    EXPECT_EQ(kernels.contains("MatMul/gemm"), length > 0);
   }
 }
 

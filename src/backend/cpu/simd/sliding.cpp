@@ -29,6 +29,15 @@ HWY_INLINE void depthwise_tile(const DepthwiseRun& run, const float* source, int
     unrolled<kPixels>([&](int p) BURNISH_INLINE { unrolled<kVectors>([&](int v) BURNISH_INLINE { body(p, v); }); });
   };
   each([&](int p, int v) BURNISH_INLINE { sums[p][v] = zero(); });
+  // The window's last row is new to the cache, and its pixels are too far apart for the processor to see a pattern.
+  if (!run.taps.empty()) {
+    unrolled<kPixels>([&](int p) BURNISH_INLINE {
+      const int64_t ahead = p + 2 * kPixels;
+      __builtin_prefetch(source + run.taps.back().offset + channel + ahead * run.source_step);
+      __builtin_prefetch((run.finish.gate != nullptr ? run.finish.gate : target) + offset + channel +
+                         ahead * run.target_step);
+    });
+  }
   for (const Tap& tap : run.taps) {
     const float* x = source + tap.offset + channel;
     V w[kVectors];
@@ -86,6 +95,8 @@ void correlate(const Sweep& sweep, int64_t count, std::span<const Tap> taps, Ran
       unrolled<kTaps>([&](int t) BURNISH_INLINE { sums[t] = zero(); });
       const float* x = source + channel;
       for (int64_t p = 0; p < count; ++p, x += source_step) {
+        __builtin_prefetch(x + offsets[kTaps - 1] + 32);
+        __builtin_prefetch(target + p * target_step + channel + 32);
         const V dy = access.load(target + p * target_step + channel);
         unrolled<kTaps>([&](int t) BURNISH_INLINE { sums[t] = hn::MulAdd(access.load(x + offsets[t]), dy, sums[t]); });
       }

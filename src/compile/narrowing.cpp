@@ -1,0 +1,122 @@
+#include "compile/narrowing.h"
+
+#include <algorithm>
+#include <ranges>
+
+#include "graph/builder.h"
+#include "graph/graph.h"
+#include "ops/layer_norm.h"
+#include "ops/softmax.h"
+
+namespace burnish::compile {
+namespace {
+
+using namespace ir;
+
+Need part_taken_by(const Node& node) {
+  const auto* op = node.as<Slice>();
+  if (op == nullptr || node.types()[0].size() == 0) return std::nullopt;
+  const Shape& shape = node.inputs()[0].shape();
+  for (int64_t axis = 0; axis < std::ssize(shape); ++axis) {
+    Region region = Region::whole(shape);
+    region.starts[axis] = op->region.starts[axis];
+    region.lengths[axis] = op->region.lengths[axis];
+    if (region == op->region && region.lengths[axis] < shape[axis]) {
+      return Part{shape[axis], element_count(shape, axis + 1, std::ssize(shape)), region.starts[axis],
+                  region.lengths[axis]};
+    }
+  }
+  return std::nullopt;
+}
+
+// True if each place on this axis of the result comes from the same place of the first operand, and from no other.
+bool keeps_apart(const Node& node, int64_t axis) {
+  if (const auto* op = node.as<Reduce>()) return !std::ranges::binary_search(op->axes, axis);
+  if (node.as<MatMul>() != nullptr) return axis + 2 == node.types()[0].rank();
+  if (const auto* op = node.as<Convolution>()) return axis == 0 && op->direction != Convolution::Direction::ToWeights;
+  if (const auto* op = node.as<SumPool>()) return axis == 0 && !op->spreads && node.inputs().size() == 1;
+  return axis == 0 && node.as<MaxPool>() != nullptr;
+}
+
+// What each operand must give for a part of the first result. Empty if the node cannot compute just that.
+std::vector<Need> needs_for(const Node& node, const Part& part) {
+  const Shape& shape = node.types()[0].shape;
+  if (node.inputs().empty() || node.inputs()[0].size() == 0) return {};
+  const int64_t axis = *part.axis_in(shape);
+  const Shape& first = node.inputs()[0].shape();
+  std::vector<Need> needs(node.inputs().size());
+  if (node.as<Elementwise>() != nullptr || node.as<Convert>() != nullptr) {
+    needs.assign(needs.size(), part);
+  } else if ((node.as<Reshape>() != nullptr && part.axis_in(first)) ||
+             ((node.as<Softmax>() != nullptr || node.as<LayerNorm>() != nullptr) && axis + 1 < std::ssize(shape))) {
+    needs[0] = part;
+  } else if (const auto* op = node.as<Transpose>()) {
+    needs[0] = part.moved(shape, first, op->order[axis]);
+  } else if (node.as<Broadcast>() != nullptr) {
+    if (first[axis] != 1) needs[0] = part.moved(shape, first, axis);
+  } else if (keeps_apart(node, axis)) {
+    needs[0] = part.moved(shape, first, axis);
+  } else if (const auto* joined = node.as<Concat>(); joined != nullptr && joined->axis != axis) {
+    for (size_t i = 0; i < needs.size(); ++i) {
+      if (node.inputs()[i].size() == 0) return {};
+      needs[i] = part.moved(shape, node.inputs()[i].shape(), axis);
+    }
+  } else {
+    return {};
+  }
+  return needs;
+}
+
+// The node on narrowed operands. Some ops hold a shape of their own.
+Values rebuild(const Node& node, const Values& inputs, const Shape& shape) {
+  if (node.as<Reshape>() != nullptr) return {reshape(inputs[0], shape)};
+  if (node.as<Broadcast>() != nullptr) return {broadcast_to(inputs[0], shape)};
+  if (const auto* pool = node.as<SumPool>()) return {sum_pool(inputs[0], pool->window)};
+  if (const auto* op = node.as<Convolution>()) {
+    ConvGeometry geometry = op->geometry;
+    geometry.x[0] = geometry.y[0] = shape[0];
+    return {make<Convolution>(inputs, op->direction, geometry)};
+  }
+  return ir::apply(node.shared_op(), inputs);
+}
+
+}  // namespace
+
+ir::Values narrow(const ir::Values& outputs, const std::vector<Need>& output_needs, const Cut& cut) {
+  // From the outputs back: the one part that all readers of a value want, and what each narrowed node asks in turn.
+  std::unordered_map<Value, Need> wanted;
+  std::unordered_map<const Node*, std::vector<Need>> asks;
+  const auto want = [&](const Value& value, const Need& need) {
+    if (const auto [known, is_first] = wanted.emplace(value, need); !is_first && known->second != need)
+      known->second.reset();
+  };
+  for (size_t i = 0; i < outputs.size(); ++i) want(outputs[i], output_needs[i]);
+  const auto order = topological_order(outputs);
+  for (const NodePtr& node : order | std::views::reverse) {
+    Need& own = wanted[{node, 0}];
+    for (int index = 1; index < std::ssize(node->types()); ++index) {
+      if (const auto other = wanted.find({node, index}); other != wanted.end()) own = other->second = std::nullopt;
+    }
+    std::vector<Need> needs = own ? needs_for(*node, *own) : std::vector<Need>();
+    if (needs.empty()) own.reset();
+    if (const Need taken = part_taken_by(*node)) needs = {taken};
+    for (size_t i = 0; i < node->inputs().size(); ++i) want(node->inputs()[i], needs.empty() ? std::nullopt : needs[i]);
+    if (!needs.empty()) asks[node.get()] = std::move(needs);
+  }
+
+  Values results = rewrite(outputs, [&](const NodePtr& node, Values inputs) -> Values {
+    const auto needs = asks.find(node.get());
+    if (needs == asks.end()) return {};
+    if (node->as<Slice>() != nullptr) return wanted.at(node->inputs()[0]) ? inputs : Values{};
+    for (size_t i = 0; i < inputs.size(); ++i) {
+      if (needs->second[i] && !wanted.at(node->inputs()[i])) inputs[i] = cut(inputs[i], *needs->second[i]);
+    }
+    return rebuild(*node, inputs, wanted.at({node, 0})->narrowed(node->types()[0].shape));
+  });
+  for (size_t i = 0; i < outputs.size(); ++i) {
+    if (output_needs[i] && !wanted.at(outputs[i])) results[i] = cut(results[i], *output_needs[i]);
+  }
+  return results;
+}
+
+}  // namespace burnish::compile
