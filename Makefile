@@ -4,6 +4,7 @@
 # make test   all tests
 # make bench  speed beside the peers
 # make real-models  published models against ONNX Runtime and PyTorch; downloads 1.3 GB
+# make docs   rewrite the tables of docs/operators.md
 # make lint   formatters and linters
 BUILD := build/release
 ENV := $(or $(realpath .env),$(CURDIR)/.env)
@@ -53,7 +54,7 @@ demo: $(BUILD)/build.ninja $(ENV)/demo/digits.csv.gz
 	$(BUILD)/bin/burnish train $(DEMO)/cnn.onnx --data $(DEMO)/train.npz --validate $(DEMO)/test.npz \
 	  --epochs 5 --out $(DEMO)/tuned.onnx
 
-.PHONY: python real-models
+.PHONY: python real-models docs
 python: $(BUILD)/build.ninja $(ENV)/python/made-from
 	grep -q '^BURNISH_PYTHON:BOOL=ON' $(BUILD)/CMakeCache.txt || \
 	  $(TOOLS)/bin/cmake -B $(BUILD) -DBURNISH_PYTHON=ON -DPython_EXECUTABLE=$(PYTHON)
@@ -62,6 +63,10 @@ python: $(BUILD)/build.ninja $(ENV)/python/made-from
 test: python everything
 	$(PYTHON) -m pytest --quiet
 	$(BUILD)/bin/assay run $(BUILD) --html $(BUILD)/test-report.html
+
+docs: python
+	$(TOOLS)/bin/ninja -C $(BUILD) list_operators
+	PYTHONPATH=$(BUILD)/python $(PYTHON) tests/onnx/operator_table.py
 
 real-models: python
 	PYTHONPATH=$(BUILD)/python $(PYTHON) tests/real_models/compare.py --folder $(BUILD)/real-models

@@ -18,6 +18,12 @@ burnish_tests(compile burnish_runtime)
 burnish_tests(runtime burnish_runtime)
 burnish_tests(train burnish_train)
 burnish_tests(data burnish_data)
+
+# Prints the importer's registry, from which onnx/operator_table.py writes docs/operators.md.
+add_executable(list_operators onnx/list_operators.cpp)
+target_link_libraries(list_operators PRIVATE burnish_onnx)
+set_target_properties(list_operators PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
+
 find_package(ONNX REQUIRED)
 burnish_tests(api burnish ONNX::onnx ONNX::onnx_proto protobuf::libprotobuf Threads::Threads)
 

@@ -146,6 +146,14 @@ def control_flow():
 def quantised():
     yield node("MatMulInteger", _bytes(2, 3, 700), _bytes(700, 4), _bytes(), _bytes(4))
     yield node("ConvInteger", _bytes(1, 40, 5, 5), _bytes(3, 40, 3, 3), _bytes(), _bytes(), pads=[1, 1, 1, 1])
+    yield graph(
+        """(float[4,300] x, int8[300,5] w, float s) => (float[4,5] y, float[4,300] rounded) {
+            q, step, zero = DynamicQuantizeLinear(x)  p = MatMulInteger(q, w, zero)  f = Cast<to = 1>(p)  y = Mul(f, s)
+            tenth = Constant<value = float {0.1}>()  r = QuantizeLinear(x, tenth)  rounded = DequantizeLinear(r, s) }""",
+        x=floats(4, 300),
+        w=_bytes(300, 5).view(np.int8) // 2,
+        s=f32(0.5),
+    )
     a, scales = floats(2, 3, 40), floats(5, 3) / 8
     for bits in (4, 8):
         sizes = {"K": 40, "N": 5, "bits": bits, "block_size": 16}

@@ -9,6 +9,7 @@ import onnx
 from onnx import numpy_helper
 
 DATA = Path(onnx.__file__).parent / "backend" / "test" / "data"
+KINDS = ("node", "simple", "pytorch-converted", "pytorch-operator")
 
 _STRINGS = "tensors of strings are not supported"
 _NUMPY_DRAWS = "it expects the very numbers that NumPy's generator drew"

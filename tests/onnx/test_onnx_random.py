@@ -1,7 +1,7 @@
 """The random operators draw from the right distributions."""
 
 import numpy as np
-from making import f32, floats, graph, node
+from making import Case, f32, floats, graph, node, parse
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import stats
 
@@ -47,6 +47,16 @@ def test_a_seed_decides_the_numbers():
     first, again, other = (node("RandomUniform", shape=[9], seed=seed).run()[0] for seed in (1.0, 1.0, 2.0))
     assert_array_equal(first, again)
     assert not np.isin(first, other).any()
+
+
+def test_training_draws_anew_at_each_step_and_repeats_with_its_seed():
+    text = "(float[N,64] x) => (float[N,64] out) { d = Dropout(x, ratio, on)  out = Mul(d, w) }"
+    model = Case(parse(text, {"ratio": f32(0.5), "on": np.array(True), "w": floats(64)}), {}).load()
+    data = {"x": floats(4, 64), "y": floats(4, 64)}
+    options = {"loss": "mse", "lr": 0.0, "steps": 3, "no_shuffle": True}
+    first, again, other = (model.train(data, seed=seed, **options).losses for seed in (1, 1, 2))
+    assert first == again
+    assert len({*first, *other}) == 6
 
 
 def test_nodes_and_steps_of_a_loop_draw_apart():

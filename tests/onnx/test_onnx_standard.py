@@ -5,16 +5,10 @@ import onnx.backend.test
 import pytest
 import standard_cases
 
-SUITES = {
-    "node": "OnnxBackendNodeModelTest",
-    "simple": "OnnxBackendSimpleModelTest",
-    "pytorch-converted": "OnnxBackendPyTorchConvertedModelTest",
-    "pytorch-operator": "OnnxBackendPyTorchOperatorModelTest",
-}
 
 
 def cases():
-    for kind in SUITES:
+    for kind in standard_cases.KINDS:
         for name in standard_cases.names(kind):
             reason = standard_cases.failure_reason(name)
             marks = [pytest.mark.xfail(reason=reason, strict=True)] if reason else []
@@ -33,7 +27,8 @@ def suites():
 
 @pytest.mark.parametrize(("kind", "name"), list(cases()))
 def test_case(suites, kind, name):
-    suites[SUITES[kind]](f"{name}_cpu").debug()
+    title = kind.title().replace("Pytorch-", "PyTorch")
+    suites[f"OnnxBackend{title}ModelTest"](f"{name}_cpu").debug()
 
 
 def test_at_least_97_percent_of_the_node_cases_must_pass():

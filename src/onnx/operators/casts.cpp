@@ -2,6 +2,7 @@
 
 #include "core/small_float.h"
 #include "onnx/operators/common.h"
+#include "onnx/operators/whole_numbers.h"
 
 namespace burnish::importer {
 namespace {
@@ -60,6 +61,7 @@ Value cast_input(const Call& n, DType dtype) {
 }  // namespace
 
 Value cast(const Value& x, DType dtype, bool saturate) {
+  if (dtype == DType::Float32) return as_float(x);
   if (!saturate || !is_float(dtype) || size_of(dtype) > 1 || x.dtype() == dtype) return convert(x, dtype);
   const Value wide = x.dtype() == DType::Float64 ? x : convert(x, DType::Float32);
   return convert(clamp(wide, -largest_finite(dtype), largest_finite(dtype)), dtype);

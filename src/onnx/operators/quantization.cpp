@@ -2,12 +2,11 @@
 
 #include "onnx/operators/casts.h"
 #include "onnx/operators/common.h"
+#include "onnx/operators/whole_numbers.h"
 #include "onnx/operators/windows.h"
 
 namespace burnish::importer {
 namespace {
-
-Value as_float(const Value& x) { return convert(x, DType::Float32); }
 
 // A scale or zero point for the whole tensor, for each index of an axis, or for each block of one.
 Value spread(const Call& n, const Value& parameter) {
@@ -30,11 +29,13 @@ Value spread(const Call& n, const Value& parameter) {
 
 // Rounds half to even, adds the zero point, which may be absent, and saturates.
 Value to_integers(const Value& scaled, const Value& zero_point, DType dtype) {
+  if (!is_integer(dtype)) reject("it cannot quantise to {}", dtype);
   const DType wide = bits_of(dtype) > 16 || scaled.dtype() == DType::Float64 ? DType::Float64 : DType::Float32;
   const double count = std::ldexp(1.0, bits_of(dtype));
   const double least = kind_of(dtype) == Kind::Signed ? -count / 2 : 0;
   const Value rounded = map(Fn::Round, {convert(scaled, wide)});
-  return convert(clamp(zero_point ? rounded + convert(zero_point, wide) : rounded, least, least + count - 1), dtype);
+  const Value shifted = zero_point ? rounded + convert(as_float(zero_point), wide) : rounded;
+  return whole_numbers({clamp(shifted, least, least + count - 1)}, dtype);
 }
 
 Value quantize(const Call& n) {
@@ -79,11 +80,11 @@ constexpr int64_t kExactTerms = 256;
 
 template <class Product>
 Value sum_of_pieces(int64_t length, int64_t piece, Product product) {
-  Value total;
-  for (int64_t start = 0; start < length || !total; start += piece) {
-    total = accumulate(total, convert(product(start, std::min(piece, length - start)), DType::Int32));
+  Values terms;
+  for (int64_t start = 0; start < length || terms.empty(); start += piece) {
+    terms.push_back(product(start, std::min(piece, length - start)));
   }
-  return total;
+  return whole_numbers(terms, DType::Int32);
 }
 
 Value integer_matmul(const Value& a, const Value& a_zero, const Value& b, const Value& b_zero) {
@@ -116,10 +117,10 @@ Value quantized_matmul(const Call& n) {
 }
 
 Value quantized_convolution(const Call& n) {
-  Value total = integer_convolution(n, n[0], n[2], n[3], n[5]);
-  if (n.has_input(8)) total = total + along_axis(n[8], 1, total.rank());
+  Value total = as_float(integer_convolution(n, n[0], n[2], n[3], n[5]));
+  if (n.has_input(8)) total = total + along_axis(as_float(n[8]), 1, total.rank());
   const Value factor = as_float(as_scalar(n[1])) * aligned(n[4], total, 1) / as_float(as_scalar(n[6]));
-  return to_integers(as_float(total) * factor, as_scalar(n[7]), n[7].dtype());
+  return to_integers(total * factor, as_scalar(n[7]), n[7].dtype());
 }
 
 // [rows, bytes] -> floats, [rows, bytes * 8 / bits], with the low bits of each byte first.
