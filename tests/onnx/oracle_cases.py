@@ -87,6 +87,7 @@ def indexing():
     yield node("Pad", x, i64([3, -1, 2, 1]), mode="reflect")
     yield node("Einsum", floats(2, 3, 3), floats(3, 4), floats(2, 4, 5), equation="bii,ij,bjk->kb")
     yield node("Einsum", floats(2, 1, 3, 4), floats(1, 5, 4, 2), equation="...ij,...jk")
+    yield node("Trilu", floats(2, 3, 4), i64(-1), upper=0)
     yield node("Det", floats(3, 5, 5))
     yield node("DFT", floats(1, 512, 2), opset=20)
     yield node("DFT", floats(2, 7, 1), i64(10), opset=20, onesided=1)
@@ -141,6 +142,11 @@ def control_flow():
         <domain: "local", opset_import: ["": 21]>
         Leak <alpha: float = 0.5> (p) => (r) { r = LeakyRelu<alpha: float = @alpha>(p) }"""
     yield graph(functions, x=x, w=-np.sign(x) * np.abs(w))
+    containers = """(float[3] x, float[3] w) => (float[3,2] y) {
+        m = Mul(x, w)  all = SequenceConstruct(x, w, m)  first = Constant<value = int64 {0}>()
+        rest = SequenceErase(all, first)  boxed = Optional(rest)  unboxed = OptionalGetElement(boxed)
+        y = ConcatFromSequence<axis = 1, new_axis = 1>(unboxed) }"""
+    yield graph(containers, x=x, w=w)
 
 
 def quantised():
