@@ -51,7 +51,7 @@ void bind_training(nb::module_& module) {
       .def_ro("seconds", &StepReport::seconds);
   nb::class_<TrainResult>(module, "TrainResult")
       .def_ro("before", &TrainResult::before)
-      .def_ro("after", &TrainResult::after);
+      .def_ro("after", &TrainResult::after).def_ro("best_epoch", &TrainResult::best_epoch);
   nb::class_<TrainOptions>(module, "TrainOptions")
       .def(nb::init<>())
       .def_rw("target", &TrainOptions::target)
@@ -67,6 +67,9 @@ void bind_training(nb::module_& module) {
       .def_rw("steps", &TrainOptions::steps)
       .def_rw("batch_size", &TrainOptions::batch_size)
       .def_rw("accumulate", &TrainOptions::accumulate)
+      .def_rw("label_smoothing", &TrainOptions::label_smoothing)
+      .def_rw("early_stopping", &TrainOptions::early_stopping)
+      .def_rw("_validation_share", &TrainOptions::validation_share)
       .def_rw("seed", &TrainOptions::seed)
       .def_rw("shuffle", &TrainOptions::shuffle)
       .def_rw("train_only", &TrainOptions::train_only)

@@ -31,8 +31,10 @@ class StepReport:
 class TrainResult:
     before: Score | None
     after: Score | None
+    best_epoch: int | None
 
-class TrainOptions: ...
+class TrainOptions:
+    _validation_share: float
 
 class Model:
     @staticmethod

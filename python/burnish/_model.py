@@ -60,7 +60,7 @@ class Model:
         self,
         data: Data,
         *,
-        validate: Data | None = None,
+        validate: Data | float | None = None,
         out: Path | None = None,
         log: Path | None = None,
         on_step: Callable[[Step], bool | None] | None = None,

@@ -35,6 +35,7 @@ class TrainResult:
     losses: list[float]  # of each step
     before: Score | None  # on the validation data
     after: Score | None
+    best_epoch: int | None  # whose weights were kept, with early stopping
 
 
 def _dataset(data: Data) -> _core.Dataset:
@@ -68,12 +69,14 @@ def _score(score: _core.Score | None) -> Score | None:
 def train(
     model: _core.Model,
     data: Data,
-    validate: Data | None,
+    validate: Data | float | None,
     log: Path | None,
     on_step: Callable[[Step], bool | None] | None,
     options: Mapping[str, Any],
 ) -> TrainResult:
     settings = _options(options)
+    if isinstance(validate, int | float):
+        settings._validation_share, validate = validate, None
     training, validation = _dataset(data), None if validate is None else _dataset(validate)
     losses = []
     if log is not None:
@@ -89,4 +92,4 @@ def train(
             return verdict is None or bool(verdict)
 
         result = model.train(training, validation, settings, logging.getLogger("burnish").info, after_step)
-    return TrainResult(losses, _score(result.before), _score(result.after))
+    return TrainResult(losses, _score(result.before), _score(result.after), result.best_epoch)

@@ -135,6 +135,11 @@ def test_training_follows_pytorch(model, tmp_path):
     assert_array_equal(burnish.load(files["out"]).weights()["w"], model.weights()["w"])
 
 
+def test_early_stopping_on_a_share_held_out(model):
+    result = model.train({"x": X, "y": LABELS}, validate=0.5, early_stopping=2, epochs=9, lr=0.0, label_smoothing=0.1)
+    assert (result.before.samples, len(result.losses), result.best_epoch) == (3, 2, 0)
+
+
 def test_a_callback_stops_training(model):
     data = {"x": X, "y": LABELS}
     assert len(model.train(data, steps=9, on_step=lambda step: step.step < 3).losses) == 3
