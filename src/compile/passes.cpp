@@ -8,7 +8,8 @@ ir::Values canonicalize(const ir::Values& outputs) {
 }
 
 ir::Values optimize(const ir::Values& outputs, const backend::Backend& backend, int threads) {
-  const ir::Values tidy = prune_scans(slice_batch(block_scan_weights(join_embeddings(canonicalize(outputs))), threads));
+  const ir::Values canonical = canonicalize(widen_halves(outputs));
+  const ir::Values tidy = prune_scans(slice_batch(block_scan_weights(join_embeddings(canonical)), threads));
   const ir::Values legal = merge_common(simplify(legalize(tidy, backend)));
   return fuse_elementwise(fuse_epilogues(legal, backend), backend);
 }

@@ -37,6 +37,9 @@ ir::Values slice_batch(const ir::Values& outputs, int threads);
 /// Drops the stacked results of a Scan that nothing reads.
 ir::Values prune_scans(const ir::Values& outputs);
 
+/// Computes float16 and bfloat16 in float32, which has tuned kernels. Only outputs and explicit conversions round.
+ir::Values widen_halves(const ir::Values& outputs);
+
 /// Decomposes the composites that the back end has no kernel for, and reduces one run of axes at a time.
 ir::Values legalize(const ir::Values& outputs, const backend::Backend& backend);
 

@@ -4,10 +4,11 @@ import collections
 import subprocess
 from pathlib import Path
 
-import onnx
 import standard_cases
 from gradient_check import is_differentiable, walk
 from oracle_cases import CASES
+
+import onnx
 
 ROOT = Path(__file__).resolve().parents[2]
 PAGE = ROOT / "docs" / "operators.md"

@@ -3,15 +3,15 @@
 import contextlib
 import random
 
+import burnish
 import numpy as np
-import onnx
 import pytest
 import standard_cases
+from burnish._containers import has_containers
 from gradient_check import walk
 from oracle_cases import CASES
 
-import burnish
-from burnish._containers import has_containers
+import onnx
 
 # Small, or too large to allocate: what lies between would only be slow.
 NUMBERS = [0, 1, -1, 2, 3, -2, 5, 2**62, -(2**63), 2**63 - 1]

@@ -130,6 +130,16 @@ def test_one_model_follows_conditions_and_lengths_that_change():
         assert_array_equal(model.run({"x": f32(x)})["y"], y)
 
 
+def test_float16_is_rounded_only_by_casts_and_at_the_end():
+    case = graph(
+        """(float[1] x, float16[1] big) => (float16[1] y, float[1] z) {
+            h = Cast<to = 10>(x)  s = Add(h, big)  y = Sub(s, big)  z = Cast<to = 1>(h) }""",
+        x=f32([0.1]),
+        big=np.float16([512]),
+    )
+    assert_array_equal(case.run(), [np.float16([0.1])] * 2)
+
+
 def test_a_long_loop_is_not_unrolled():
     case = graph(
         """(double x, int64 n, bool c) => (double y) {

@@ -6,7 +6,6 @@ import pytest
 import standard_cases
 
 
-
 def cases():
     for kind in standard_cases.KINDS:
         for name in standard_cases.names(kind):
