@@ -18,7 +18,7 @@ using WithoutGil = nb::call_guard<nb::gil_scoped_release>;
 
 // Names in a message come from a file, and need not be UTF-8.
 void raise(PyObject* type, const Error& error) {
-  const std::string_view text = error.what();
+  const std::string text = error.what();
   const nb::object message = nb::steal(PyUnicode_DecodeUTF8(text.data(), std::ssize(text), "replace"));
   PyErr_SetObject(type, message.ptr());
 }

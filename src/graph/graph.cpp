@@ -34,7 +34,7 @@ Values reapply(const NodePtr& node, const Values& inputs) {
   return inputs == node->inputs() ? outputs_of(node) : ir::apply(node->shared_op(), inputs);
 }
 
-Values rewrite(const Values& outputs, const Rewriter& rewriter) {
+Values rewrite(const Values& outputs, const Rewriter& rewriter, const std::function<bool(const NodePtr&)>& is_leaf) {
   std::unordered_map<const Node*, Values> results;
   const auto renamed = [&](Values values) {
     for (Value& value : values) {
@@ -42,12 +42,17 @@ Values rewrite(const Values& outputs, const Rewriter& rewriter) {
     }
     return values;
   };
-  for (const NodePtr& node : topological_order(outputs)) {
+  const auto visit = [&](const NodePtr& node, const Values& inputs) {
     const OriginScope scope(*node);
-    const Values inputs = renamed(node->inputs());
     Values replaced = rewriter(node, inputs);
     results[node.get()] = replaced.empty() ? reapply(node, inputs) : std::move(replaced);
-  }
+  };
+  const auto visit_if_leaf = [&](const NodePtr& node) {
+    if (!is_leaf || !is_leaf(node)) return false;
+    visit(node, node->inputs());
+    return true;
+  };
+  for (const NodePtr& node : topological_order(outputs, visit_if_leaf)) visit(node, renamed(node->inputs()));
   return renamed(outputs);
 }
 
@@ -55,7 +60,10 @@ Values substitute(const Values& outputs, const Values& from, const Values& to) {
   if (types_of(from) != types_of(to)) fail("a graph was called with arguments of other types than its parameters");
   std::unordered_map<Value, Value> replacements;
   for (size_t i = 0; i < from.size(); ++i) replacements.emplace(from[i], to[i]);
-  return rewrite(outputs, [&](const NodePtr& node, const Values& inputs) {
+  const auto is_replaced = [&](const NodePtr& node) {
+    return node->types().size() == 1 && replacements.contains({node, 0});
+  };
+  const auto replace = [&](const NodePtr& node, const Values& inputs) {
     Values results = reapply(node, inputs);
     for (int index = 0; index < std::ssize(results); ++index) {
       if (const auto found = replacements.find({node, index}); found != replacements.end()) {
@@ -63,7 +71,8 @@ Values substitute(const Values& outputs, const Values& from, const Values& to) {
       }
     }
     return results;
-  });
+  };
+  return rewrite(outputs, replace, is_replaced);
 }
 
 Users users_in(const Values& outputs) {

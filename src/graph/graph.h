@@ -21,7 +21,9 @@ std::vector<NodePtr> topological_order(const Values& outputs, const std::functio
 using Rewriter = std::function<Values(const NodePtr& node, const Values& inputs)>;
 
 /// Rebuilds `outputs` from the leaves up. Nodes that nothing changed are kept, and dead ones fall away.
-Values rewrite(const Values& outputs, const Rewriter& rewriter);
+/// The walk does not go below a node for which `is_leaf` is true: the rewriter gets its operands as they are.
+Values rewrite(const Values& outputs, const Rewriter& rewriter,
+               const std::function<bool(const NodePtr&)>& is_leaf = {});
 
 /// The node's op on other operands; the node itself if they are the same.
 Values reapply(const NodePtr& node, const Values& inputs);

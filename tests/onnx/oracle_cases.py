@@ -155,7 +155,8 @@ def quantised():
     yield graph(
         """(float[4,300] x, int8[300,5] w, float s) => (float[4,5] y, float[4,300] rounded) {
             q, step, zero = DynamicQuantizeLinear(x)  p = MatMulInteger(q, w, zero)  f = Cast<to = 1>(p)  y = Mul(f, s)
-            tenth = Constant<value = float {0.1}>()  r = QuantizeLinear(x, tenth)  rounded = DequantizeLinear(r, s) }""",
+            tenth = Constant<value = float {0.1}>()
+            r = QuantizeLinear(x, tenth)  rounded = DequantizeLinear(r, s) }""",
         x=floats(4, 300),
         w=_bytes(300, 5).view(np.int8) // 2,
         s=f32(0.5),

@@ -55,7 +55,7 @@ Value power(const Call& n) {
 
 // Unless `fmod` is set, the result has the divisor's sign.
 Value modulo(const Call& n) {
-  const Value rest = map(Fn::Rem, {n[0], n[1]});
+  Value rest = map(Fn::Rem, {n[0], n[1]});
   if (n.get_flag("fmod")) return rest;
   const Value signs_differ = select(less(n[1], 0), greater(rest, 0), less(rest, 0));
   return select(signs_differ, rest + n[1], rest);

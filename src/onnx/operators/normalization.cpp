@@ -80,7 +80,7 @@ Values batch_normalization(const Call& n) {
   // Before opset 9, `spatial = 0` gives each position statistics of its own.
   const bool by_position = n.opset() < 9 && !n.get_flag("spatial", true);
   const auto statistic = [&](size_t position) {
-    const Value given = convert(n[position], x.dtype());
+    Value given = convert(n[position], x.dtype());
     if (by_position) return move_axis(given, 0, -1);
     require_shape(given, {x.dim(-1)}, fmt::format("input {}", position));
     return given;

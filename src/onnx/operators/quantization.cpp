@@ -127,9 +127,11 @@ Value quantized_convolution(const Call& n) {
 Value unpack(const Value& bytes, int64_t bits) {
   if (bytes.dtype() != DType::UInt8) reject("packed numbers must be uint8, not {}", bytes.dtype());
   const int64_t each = CHAR_BIT / bits;
-  std::vector<double> fields;
-  for (int64_t i = 0; i < 256 * each; ++i)
-    fields.push_back(double((i / each >> (i % each * bits)) & ((1 << bits) - 1)));
+  std::vector<double> fields(256 * each);
+  for (int64_t i = 0; i < std::ssize(fields); ++i) {
+    const int64_t byte = i / each;
+    fields[i] = static_cast<double>((byte >> (i % each * bits)) & ((1 << bits) - 1));
+  }
   return flatten_at(gather(numbers({256, each}, fields, DType::Float32), bytes, 0), 1);
 }
 

@@ -51,6 +51,7 @@ void find_distinct_rows(const Array& rows, bool sorted, const Arrays& outputs) {
   std::map<int64_t, Axes, decltype(before)> by_value(before);
   for (int64_t row = 0; row < rows.shape()[0]; ++row) by_value[row].push_back(row);
   std::vector<Axes> groups;
+  groups.reserve(by_value.size());
   for (auto& entry : by_value) groups.push_back(std::move(entry.second));
   if (!sorted) std::ranges::sort(groups);
   for (int64_t group = 0; group < std::ssize(groups); ++group) {

@@ -83,8 +83,10 @@ Forest read_forest(const Call& n) {
   for (size_t i = 0; i < thresholds.size(); ++i) {
     if (tests[i] < 0 || tests[i] > static_cast<int64_t>(Test::Member)) reject("{} is not a node's mode", tests[i]);
     Fork fork{features[i], static_cast<Test>(tests[i]), thresholds[i], {}, missing[i] != 0, {yes[i], yes_ends[i] != 0}, {no[i], no_ends[i] != 0}};
-    while (fork.test == Test::Member && member < sets.size() && !std::isnan(sets[member++])) {
-      fork.members.push_back(sets[member - 1]);
+    while (fork.test == Test::Member && member < sets.size()) {
+      const double value = sets[member++];
+      if (std::isnan(value)) break;
+      fork.members.push_back(value);
     }
     forest.forks.push_back(std::move(fork));
   }
