@@ -3,7 +3,7 @@
 # make python the Python package, in build/release/python
 # make test   all tests
 # make bench  speed beside the peers
-# make real-models  published models against ONNX Runtime and PyTorch; downloads 1.3 GB
+# make real-models  published models against ONNX Runtime and PyTorch; downloads 1.2 GB
 # make docs   rewrite the tables of docs/operators.md
 # make lint   formatters and linters
 BUILD := build/release
