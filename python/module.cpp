@@ -51,7 +51,8 @@ void bind_training(nb::module_& module) {
       .def_ro("seconds", &StepReport::seconds);
   nb::class_<TrainResult>(module, "TrainResult")
       .def_ro("before", &TrainResult::before)
-      .def_ro("after", &TrainResult::after).def_ro("best_epoch", &TrainResult::best_epoch);
+      .def_ro("after", &TrainResult::after)
+      .def_ro("best_epoch", &TrainResult::best_epoch);
   nb::class_<TrainOptions>(module, "TrainOptions")
       .def(nb::init<>())
       .def_rw("target", &TrainOptions::target)
