@@ -5,7 +5,7 @@
 # make bench  speed beside the peers
 # make real-models  published models against ONNX Runtime and PyTorch; downloads 1.2 GB
 # make docs   rewrite the tables of docs/operators.md
-# make lint   formatters and linters
+# make lint   check the format, and run the linters; `make format` mends the format
 BUILD := build/release
 ENV := $(or $(realpath .env),$(CURDIR)/.env)
 TOOLS := $(ENV)/build
@@ -54,10 +54,12 @@ demo: $(BUILD)/build.ninja $(ENV)/demo/digits.csv.gz
 	$(BUILD)/bin/burnish train $(DEMO)/cnn.onnx --data $(DEMO)/train.npz --validate $(DEMO)/test.npz \
 	  --epochs 5 --out $(DEMO)/tuned.onnx
 
-.PHONY: python real-models docs
-python: $(BUILD)/build.ninja $(ENV)/python/made-from
+.PHONY: configure-python python real-models docs
+configure-python: $(BUILD)/build.ninja $(ENV)/python/made-from
 	grep -q '^BURNISH_PYTHON:BOOL=ON' $(BUILD)/CMakeCache.txt || \
 	  $(TOOLS)/bin/cmake -B $(BUILD) -DBURNISH_PYTHON=ON -DPython_EXECUTABLE=$(PYTHON)
+
+python: configure-python
 	$(TOOLS)/bin/ninja -C $(BUILD) -j$$(nproc) burnish_python
 
 test: python everything
@@ -67,6 +69,26 @@ test: python everything
 docs: python
 	$(TOOLS)/bin/ninja -C $(BUILD) list_operators
 	PYTHONPATH=$(BUILD)/python $(PYTHON) tests/onnx/operator_table.py
+
+$(ENV)/python/peers-made-from: environments/peers.txt $(ENV)/python/made-from
+	$(PYTHON) -m pip install --quiet --no-deps --requirement environments/peers.txt
+	cp environments/peers.txt $@
+
+# BENCH passes options to bench/run.py: make bench BENCH="cnn --only training --no-compile"
+bench: everything $(ENV)/python/peers-made-from
+	$(PYTHON) bench/run.py $(BENCH)
+ifndef BENCH
+	$(TOOLS)/bin/ninja -C $(BUILD) bench_kernels
+	$(BUILD)/bin/bench_kernels
+	$(PYTHON) assay/bench/bench.py $(BUILD)
+endif
+
+lint: configure-python
+	scripts/lint $(BUILD) $(PYTHON) $(TOOLS)/include
+
+format: $(TOOLS)/made-from $(ENV)/python/made-from
+	git ls-files '*.h' '*.cpp' | xargs $(TOOLS)/bin/clang-format -i
+	$(PYTHON) -m ruff format --quiet
 
 real-models: python
 	PYTHONPATH=$(BUILD)/python $(PYTHON) tests/real_models/compare.py --folder $(BUILD)/real-models

@@ -34,16 +34,6 @@ def torch_step(mode: str, stem: str, threads: int) -> Step:
     return step
 
 
-def product_step(threads: int, size: int) -> Step:
-    import torch
-
-    torch.set_num_threads(threads)
-    a, b = torch.randn(2, size, size)
-    # PyTorch's own product goes through MKL, which is slower than oneDNN on some processors.
-    weight = b.to_mkldnn()
-    return lambda: torch._C._nn.mkldnn_linear(a.to_mkldnn(), weight)
-
-
 def inference_step(runtime: str, stem: str, threads: int, rows: int) -> Step:
     x = np.load(f"{stem}.npz")["x"]
     x = np.resize(x, (rows, *x.shape[1:]))
@@ -67,11 +57,9 @@ def inference_step(runtime: str, stem: str, threads: int, rows: int) -> Step:
     return lambda: request.infer([x], share_inputs=True, share_outputs=True)
 
 
-def main(peer: str, stem: str, threads: int, size: int = 0) -> None:
-    if peer == "product":
-        step = product_step(threads, size)
-    elif peer in ("onnxruntime", "openvino"):
-        step = inference_step(peer, stem, threads, size)
+def main(peer: str, stem: str, threads: int, rows: int = 0) -> None:
+    if peer in ("onnxruntime", "openvino"):
+        step = inference_step(peer, stem, threads, rows)
     else:
         step = torch_step(peer, stem, threads)
     for line in sys.stdin:

@@ -35,10 +35,12 @@ def input_shape(stem: Path) -> tuple[int, ...]:
 
 
 def product_peak(options: argparse.Namespace) -> float:
-    peer = Peer("product", Path(), options.threads, PRODUCT_SIZE)
-    seconds = min(peer.take(12))
+    """The faster of burnish and ONNX Runtime on one large product, in operations a second."""
+    stem = options.folder / "product"
+    peer = Peer("onnxruntime", stem, options.threads, PRODUCT_SIZE)
+    seconds = min(peer.take(8))
     peer.finish()
-    return 2 * PRODUCT_SIZE**3 / seconds
+    return 2 * PRODUCT_SIZE**3 / min(seconds, *infer(stem, PRODUCT_SIZE, options.threads, 8))
 
 
 def compare_training(stem: Path, options: argparse.Namespace, peak_flops: float) -> float:
@@ -94,7 +96,9 @@ def main() -> None:
 
     options.folder.mkdir(parents=True, exist_ok=True)
     stems = [options.folder / name for name in options.models]
-    if missing := [stem.name for stem in stems if not stem.with_suffix(".json").exists()]:
+    if missing := [
+        stem.name for stem in [*stems, options.folder / "product"] if not stem.with_suffix(".json").exists()
+    ]:
         subprocess.run([sys.executable, HERE / "workloads.py", options.folder, *missing], stdout=sys.stderr, check=True)
 
     if options.only != "inference":

@@ -132,6 +132,12 @@ WORKLOADS = {
     "lstm": Workload(Recurrent, (64, 128), 32, dynamo=False),
     "unet": Workload(UNet, (3, 128, 128), 8, label_shape=(128, 128)),
 }
+# Not a model: it measures what the machine can do.
+PRODUCT = Workload(lambda: nn.Linear(2048, 2048), (2048,), 2)
+
+
+def _named(name: str) -> Workload:
+    return PRODUCT if name == "product" else WORKLOADS[name]
 
 
 def _fold_norms(model: nn.Module) -> None:
@@ -148,8 +154,8 @@ def _fold_norms(model: nn.Module) -> None:
 def build(name: str) -> nn.Module:
     """The model, with statistics that fit its activations, and no two equal tensors for an exporter to merge."""
     torch.manual_seed(0)
-    model = WORKLOADS[name].make()
-    sample = WORKLOADS[name].inputs(8)
+    workload = _named(name)
+    model, sample = workload.make(), workload.inputs(8)
     for vector in (weight for weight in model.parameters() if weight.ndim == 1):
         vector.add_(torch.randn_like(vector), alpha=0.02)
     for norm in (layer for layer in model.modules() if isinstance(layer, nn.BatchNorm2d)):
@@ -184,7 +190,7 @@ def step_flops(model: nn.Module, inputs: Tensor) -> int:
 
 def write_files(name: str, folder: Path) -> None:
     """NAME.onnx, NAME.pt for the peer, NAME.npz with one batch, and NAME.json with its arithmetic."""
-    workload, model = WORKLOADS[name], build(name)
+    workload, model = _named(name), build(name)
     inputs = workload.inputs(workload.batch_size)
     export(model, inputs, folder / f"{name}.onnx", workload.dynamo)
     torch.save(model, folder / f"{name}.pt")

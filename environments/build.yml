@@ -7,7 +7,6 @@ dependencies:
   - cmake=4.4
   - ninja=1.13
   - ccache=4.14
-  - onednn=3.13.*=omp*
   - libhwy=1.4
   - libonnx=1.22
   - libprotobuf=7.35
@@ -20,9 +19,12 @@ dependencies:
   - pugixml=1.15
   - libsqlite=3.54
   - cpp-httplib=0.43
-  # tests and linters
+  - libiconv=1.18
+  # tests, benchmarks and linters
+  - onednn=3.13.*=omp*
   - gtest=1.17
   - gmock=1.17
   - catch2=3.16
   - doctest=2.5
   - clang-tools=22.1
+  - clang-22=22.1  # clang-tidy's built-in headers

@@ -1,5 +1,5 @@
 # Python, the oracles and the peers: for tests, benchmarks and linting. The programs never need it.
-# It stays apart from build.yml because PyTorch would swap oneDNN's libgomp for LLVM's OpenMP.
+# It stays apart from build.yml, so that building needs none of it.
 channels: [conda-forge]
 dependencies:
   - python=3.11
@@ -11,6 +11,7 @@ dependencies:
   - scipy=1.17
   - nanobind=2.12
   - pytest=9.1
+  - selenium=4.51
   - ruff=0.16
   - mypy=2.3
   - pip

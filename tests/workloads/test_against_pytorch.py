@@ -7,11 +7,12 @@ import subprocess
 from types import SimpleNamespace
 
 import numpy as np
-import onnx
 import pytest
 import torch
 import workloads
 from measure import BURNISH
+
+import onnx
 
 STEPS = 5
 RATES = {"sgd": 1e-4, "adam": 1e-5}
@@ -64,7 +65,9 @@ def case(request, tmp_path_factory):
     folder, expected = tmp_path_factory.mktemp(name), in_pytorch(name)
     workloads.export(expected.model, expected.x, folder / "model.onnx", dynamo)
     np.savez(folder / "data.npz", x=expected.x.numpy(), y=expected.y.numpy())
-    yield SimpleNamespace(name=name, folder=folder, model=folder / "model.onnx", data=folder / "data.npz", expected=expected)
+    yield SimpleNamespace(
+        name=name, folder=folder, model=folder / "model.onnx", data=folder / "data.npz", expected=expected
+    )
     for file in folder.iterdir():
         file.unlink()
 
