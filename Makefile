@@ -75,11 +75,13 @@ $(ENV)/python/peers-made-from: environments/peers.txt $(ENV)/python/made-from
 	cp environments/peers.txt $@
 
 # BENCH passes options to bench/run.py: make bench BENCH="cnn --only training --no-compile"
-bench: everything $(ENV)/python/peers-made-from
+bench: python everything $(ENV)/python/peers-made-from
 	$(PYTHON) bench/run.py $(BENCH)
 ifndef BENCH
 	$(TOOLS)/bin/ninja -C $(BUILD) bench_kernels
 	$(BUILD)/bin/bench_kernels
+	PYTHONPATH=$(BUILD)/python $(PYTHON) bench/activations.py
+	PYTHONPATH=$(BUILD)/python $(PYTHON) bench/lengths.py
 	$(PYTHON) assay/bench/bench.py $(BUILD)
 endif
 

@@ -68,12 +68,16 @@ struct alignas(kAlignment) Seat {
   void serve(int part) {
     // Long enough to span the serial work between two steps.
     constexpr auto kWakefulness = std::chrono::milliseconds(2);
-    const auto has_news = [&] { return state.load(std::memory_order_relaxed) != kIdle; };
+    int seen = kIdle;
+    const auto has_news = [&] {
+      seen = state.load(std::memory_order_relaxed);
+      return seen == kOffered || seen == kClosed;
+    };
     for (; state != kClosed; run_if_offered(part)) {
       if (spin_until(has_news)) continue;
       const auto bedtime = std::chrono::steady_clock::now() + kWakefulness;
       while (!spin_until(has_news) && std::chrono::steady_clock::now() < bedtime) std::this_thread::yield();
-      state.wait(kIdle);
+      if (!has_news()) state.wait(seen);
     }
   }
 };
