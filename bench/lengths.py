@@ -1,4 +1,4 @@
-"""Times the published all-MiniLM-L6-v2 on batches of every length from 8 to 128, beside as many tokens at one length."""
+"""Times the published all-MiniLM-L6-v2 at every length from 8 to 128, beside as many tokens at one length."""
 
 import resource
 import time

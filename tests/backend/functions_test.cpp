@@ -9,6 +9,7 @@ namespace {
 
 using namespace ir;
 
+class Functions : public OnEachInstructionSet {};
 ON_EACH_INSTRUCTION_SET(Functions);
 
 const std::vector<float> kSpecial{

@@ -21,7 +21,6 @@ class OnEachInstructionSet : public ::testing::TestWithParam<int64_t> {
 };
 
 #define ON_EACH_INSTRUCTION_SET(Suite)                                               \
-  class Suite : public OnEachInstructionSet {};                                      \
   INSTANTIATE_TEST_SUITE_P(, Suite, ::testing::Values(HWY_SSE2, HWY_AVX2, HWY_AVX3), \
                            [](const auto& test) { return hwy::TargetName(test.param); })
 

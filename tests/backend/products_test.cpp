@@ -8,6 +8,7 @@ using ::testing::Contains;
 using ::testing::ElementsAre;
 using ::testing::IsSupersetOf;
 
+class Products : public OnEachInstructionSet {};
 ON_EACH_INSTRUCTION_SET(Products);
 
 TEST_P(Products, MatricesOfEveryRaggedSizeAndOrientation) {

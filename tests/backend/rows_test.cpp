@@ -10,6 +10,7 @@ using namespace ir;
 using ::testing::Contains;
 using ::testing::ElementsAre;
 
+class Rows : public OnEachInstructionSet {};
 ON_EACH_INSTRUCTION_SET(Rows);
 
 TEST_P(Rows, ReductionsOverEverySetOfAxes) {
