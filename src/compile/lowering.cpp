@@ -130,6 +130,7 @@ class Lowering {
 
   void precompute(const Launch& launch) const {
     std::vector<void*> pointers;
+    pointers.reserve(launch.inputs.size() + launch.outputs.size());
     for (const auto& input : launch.request.inputs) pointers.push_back(const_cast<void*>(input.constant.get()));
     for (const size_t output : launch.outputs) pointers.push_back(plan_.buffers[output].constant.get());
     const auto scratch = backend_.allocate(launch.kernel->scratch_bytes());
