@@ -90,10 +90,10 @@ Value Slice::adjoint(const Values& inputs, const Value& cotangent) const {
 
 Value reshape(const Value& x, Shape shape) {
   if (const auto rest = std::ranges::find(shape, -1); rest != shape.end()) {
-    const Shape asked = shape;
-    *rest = 1;
-    const int64_t known = element_count(shape);
-    if (known == 0 || x.size() % known != 0) reject("cannot reshape {} to {}", to_string(x.shape()), to_string(asked));
+    Shape others = shape;
+    others[rest - shape.begin()] = 1;
+    const int64_t known = element_count(others);
+    if (known == 0 || x.size() % known != 0) reject("cannot reshape {} to {}", to_string(x.shape()), to_string(shape));
     *rest = x.size() / known;
   }
   const Value& source = x.made_by<Reshape>() != nullptr && element_count(shape) == x.size() ? x.input(0) : x;
