@@ -26,10 +26,12 @@ int64_t Arrangement::slice_rows(int64_t rows, int64_t bytes_per_row) const {
 // beside the whole batch's activations.
 Arrangement arrange(const compile::Footprint& footprint, int64_t rows, int threads) {
   constexpr int64_t kSpareBytes = 32 << 20;
+  constexpr int64_t kEnoughRows = 16;  // to keep a product's tiles full, however small the activations
   const int64_t slice_bytes = footprint.slice_bytes();
-  const int64_t lane_bytes = (threads - 1) * (footprint.parameter_bytes + slice_bytes);
-  if (rows >= threads && footprint.activation_bytes >= slice_bytes * threads &&
-      lane_bytes <= std::max(kSpareBytes, footprint.activation_bytes / 4)) {
+  const int64_t share_bytes = footprint.activation_bytes / threads;
+  const int64_t lane_bytes = (threads - 1) * (footprint.parameter_bytes + std::min(slice_bytes, share_bytes));
+  const bool fills_lanes = rows >= kEnoughRows * threads || (rows >= threads && share_bytes >= slice_bytes);
+  if (fills_lanes && lane_bytes <= std::max(kSpareBytes, footprint.activation_bytes / 4)) {
     return {threads, slice_bytes};
   }
   const int64_t shared_slice = slice_bytes * std::max(threads / 2, 1);
