@@ -82,7 +82,8 @@ Forest read_forest(const Call& n) {
   Forest forest{{}, n.get_ints("tree_roots")};
   for (size_t i = 0; i < thresholds.size(); ++i) {
     if (tests[i] < 0 || tests[i] > static_cast<int64_t>(Test::Member)) reject("{} is not a node's mode", tests[i]);
-    Fork fork{features[i], static_cast<Test>(tests[i]), thresholds[i], {}, missing[i] != 0, {yes[i], yes_ends[i] != 0}, {no[i], no_ends[i] != 0}};
+    Fork fork{features[i],     static_cast<Test>(tests[i]), thresholds[i],           {},
+              missing[i] != 0, {yes[i], yes_ends[i] != 0},  {no[i], no_ends[i] != 0}};
     while (fork.test == Test::Member && member < sets.size()) {
       const double value = sets[member++];
       if (std::isnan(value)) break;
@@ -106,7 +107,8 @@ Value tree_ensemble(const Call& n) {
   const Value leaves = run_procedure("WalkTrees", {x}, {{DType::Int64, {x.dim(0), trees}}}, forest)[0];
 
   const Shape shape{x.dim(0), n.get_count("n_targets")};
-  const Value places = flat_positions({x.dim(0), shape[1]}, gather(integers(n.get_ints("leaf_targetids")), leaves, 0), 1);
+  const Value places =
+      flat_positions({x.dim(0), shape[1]}, gather(integers(n.get_ints("leaf_targetids")), leaves, 0), 1);
   const Value weights = gather(widened(constant(n.get_tensor("leaf_weights"))), leaves, 0);
   const Fn fn = aggregate == kMin ? Fn::Min : aggregate == kMax ? Fn::Max : Fn::Add;
   Value y = reshape(scatter(fn, weights, places, 0, element_count(shape)), shape);
