@@ -44,7 +44,26 @@ class Winograd : public ProductKernel {
  public:
   std::string_view implementation() const final { return "winograd"; }
 
+  size_t scratch_bytes() const final {
+    Carver carver;
+    carve(carver, threads_ - 1);
+    return carver.bytes();
+  }
+
  protected:
+  // One thread's view of the scratch: the three tensors under the transform, and room to pack a product's operands.
+  struct Space {
+    Planes inputs, filters, outputs;
+    float* packing;
+  };
+
+  virtual Space carve(Carver& carver, int thread) const = 0;
+
+  Space space_of(const Arguments& arguments, int thread) const {
+    Carver carver(arguments.scratch);
+    return carve(carver, thread);
+  }
+
   Winograd(const KernelRequest& request, const ir::Convolution& op)
       : ProductKernel(request), threads_(threads_for_convolution(request, op.geometry)) {
     const ir::ConvGeometry& geometry = op.geometry;
@@ -113,29 +132,20 @@ class WinogradApply final : public Winograd {
                                    });
   }
 
-  size_t scratch_bytes() const override {
-    Carver carver;
-    carve(carver, threads_ - 1);
-    return carver.bytes();
-  }
-
   void launch(const Arguments& arguments) const override {
-    const auto space_of = [&](int thread) {
-      Carver carver(arguments.scratch);
-      return carve(carver, thread);
-    };
     if (!streams_tiles_) {
-      transform_all_tiles(arguments.in(0), space_of(0).inputs);
+      transform_all_tiles(arguments.in(0), space_of(arguments, 0).inputs);
     } else if (!packed_) {
-      transform_all_filters(arguments.in(1), space_of(0).filters, [&](int thread) { return space_of(thread).panel; });
+      transform_all_filters(arguments.in(1), space_of(arguments, 0).filters,
+                            [&](int thread) { return space_of(arguments, thread).packing; });
     }
     const simd::Finish finish = finish_for(arguments);
     for_each_block([&](Range tiles, Range channels, int thread) {
-      const Space space = space_of(thread);
+      const Space space = space_of(arguments, thread);
       if (streams_tiles_) {
         transforms_.transform_input(source_, arguments.in(0), zeros_.data(), tiles, space.inputs);
       } else if (!packed_) {
-        transform_filters(arguments.in(1), channels, space.filters, space.panel);
+        transform_filters(arguments.in(1), channels, space.filters, space.packing);
       }
       const simd::Gemm gemm{
           .m = tiles.size(), .n = channels.size(), .depth = in_, .a_rows = {in_}, .c_rows = {channels.size()}};
@@ -144,27 +154,22 @@ class WinogradApply final : public Winograd {
                                    ? packed_.get() + point * plane_stride(filter_floats(out_)) + channels.begin * in_
                                    : space.filters[point];
         gemm_.multiply(gemm, {space.inputs[point], filters, space.outputs[point], {}, true}, {0, gemm.m}, {0, gemm.n},
-                       space.panel);
+                       space.packing);
       }
       transforms_.transform_output(target_, space.outputs, tiles, channels, finish, arguments.out());
     });
   }
 
  private:
-  struct Space {
-    Planes inputs, filters, outputs;
-    float* panel;
-  };
-
   int64_t filter_floats(int64_t channels) const { return round_up(channels, gemm_.panel_width) * in_; }
 
-  Space carve(Carver& carver, int thread) const {
+  Space carve(Carver& carver, int thread) const override {
     Space space{};
     for (int t = 0; t <= thread; ++t) {
       if (t == 0 || streams_tiles_) space.inputs = carver.planes(block_tiles_ * in_);
       if (!packed_ && (t == 0 || !streams_tiles_)) space.filters = carver.planes(filter_floats(block_channels_));
       space.outputs = carver.planes(block_tiles_ * block_channels_);
-      space.panel = carver.take(9 * filter_floats(1));
+      space.packing = carver.take(9 * filter_floats(1));
     }
     return space;
   }
@@ -196,68 +201,54 @@ class WinogradApply final : public Winograd {
   PackedWeights packed_;
 };
 
+// Here the outputs are cotangents, and the filters are the sums that become the gradient.
 class WinogradToWeights final : public Winograd {
  public:
   WinogradToWeights(const KernelRequest& request, const ir::Convolution& op) : Winograd(request, op) {}
 
-  size_t scratch_bytes() const override {
-    Carver carver;
-    carve(carver, threads_ - 1);
-    return carver.bytes();
-  }
-
   void launch(const Arguments& arguments) const override {
-    const auto space_of = [&](int thread) {
-      Carver carver(arguments.scratch);
-      return carve(carver, thread);
-    };
     const float* addend = finish_for(arguments).addend;
     const auto gather = [&](Planes sums, Range rows, Range channels, const float* onto) {
       const int64_t at = rows.begin * out_ + channels.begin;
       transforms_.gather_filters({sums.data + rows.begin * channels.size(), sums.stride}, rows.size(), channels.size(),
                                  out_, onto != nullptr ? onto + at : nullptr, {arguments.out() + at, in_ * out_});
     };
-    if (!streams_tiles_) transform_all_tiles(arguments.in(0), space_of(0).inputs);
+    if (!streams_tiles_) transform_all_tiles(arguments.in(0), space_of(arguments, 0).inputs);
     std::vector<char> has_sums(threads_);
     for_each_block([&](Range tiles, Range channels, int thread) {
-      const Space space = space_of(thread);
+      const Space space = space_of(arguments, thread);
       if (streams_tiles_) transforms_.transform_input(source_, arguments.in(0), zeros_.data(), tiles, space.inputs);
-      transforms_.transform_cotangent(target_, arguments.in(1), zeros_.data(), tiles, channels, space.cotangents);
+      transforms_.transform_cotangent(target_, arguments.in(1), zeros_.data(), tiles, channels, space.outputs);
       const int64_t n = channels.size();
       const simd::Gemm gemm{
           .m = in_, .n = n, .depth = tiles.size(), .a_rows = {1}, .c_rows = {n}, .a_step = in_, .b_step = n};
       for (int64_t point = 0; point < kWinogradPoints; ++point) {
-        const simd::Finish finish{.addend = has_sums[thread] != 0 ? space.sums[point] : nullptr};
-        gemm_.multiply(gemm, {space.inputs[point], space.cotangents[point], space.sums[point], finish}, {0, in_},
-                       {0, n}, space.gemm);
+        const simd::Finish finish{.addend = has_sums[thread] != 0 ? space.filters[point] : nullptr};
+        gemm_.multiply(gemm, {space.inputs[point], space.outputs[point], space.filters[point], finish}, {0, in_},
+                       {0, n}, space.packing);
       }
       if (streams_tiles_) {
         has_sums[thread] = 1;
       } else {
-        gather(space.sums, {0, in_}, channels, addend);
+        gather(space.filters, {0, in_}, channels, addend);
       }
     });
     if (!streams_tiles_) return;
     backend::parallel_ranges(threads_, in_, [&](int64_t begin, int64_t end, int) {
       for (int thread = 0; thread < threads_ && has_sums[thread] != 0; ++thread) {
-        gather(space_of(thread).sums, {begin, end}, {0, out_}, thread == 0 ? addend : arguments.out());
+        gather(space_of(arguments, thread).filters, {begin, end}, {0, out_}, thread == 0 ? addend : arguments.out());
       }
     });
   }
 
  private:
-  struct Space {
-    Planes inputs, cotangents, sums;
-    float* gemm;
-  };
-
-  Space carve(Carver& carver, int thread) const {
+  Space carve(Carver& carver, int thread) const override {
     Space space{};
     for (int t = 0; t <= thread; ++t) {
       if (t == 0 || streams_tiles_) space.inputs = carver.planes(block_tiles_ * in_);
-      space.cotangents = carver.planes(block_tiles_ * block_channels_);
-      space.sums = carver.planes(in_ * block_channels_);
-      space.gemm = carver.take(simd::kGemmScratch);
+      space.outputs = carver.planes(block_tiles_ * block_channels_);
+      space.filters = carver.planes(in_ * block_channels_);
+      space.packing = carver.take(simd::kGemmScratch);
     }
     return space;
   }
