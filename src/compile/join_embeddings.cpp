@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <map>
 
+#include "compile/narrowing.h"
 #include "compile/passes.h"
 #include "graph/builder.h"
 #include "graph/graph.h"
@@ -27,13 +28,9 @@ std::optional<Pieces> pieces_of(const Value& value) {
     return pieces;
   }
   const auto* placed = value.made_by<Embed>();
-  for (int64_t axis = 0; placed != nullptr && axis < value.rank(); ++axis) {
-    Region region = Region::whole(value.shape());
-    region.starts[axis] = placed->region.starts[axis];
-    region.lengths[axis] = placed->region.lengths[axis];
-    if (region == placed->region) return Pieces{axis, {{region.starts[axis], value.input(0)}}};
-  }
-  return std::nullopt;
+  const auto axis = placed != nullptr ? sole_cut_axis(placed->region, value.shape()) : std::nullopt;
+  if (!axis) return std::nullopt;
+  return Pieces{*axis, {{placed->region.starts[*axis], value.input(0)}}};
 }
 
 Values join(const NodePtr& node, const Values& inputs) {

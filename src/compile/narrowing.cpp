@@ -17,16 +17,10 @@ Need part_taken_by(const Node& node) {
   const auto* op = node.as<Slice>();
   if (op == nullptr || node.types()[0].size() == 0) return std::nullopt;
   const Shape& shape = node.inputs()[0].shape();
-  for (int64_t axis = 0; axis < std::ssize(shape); ++axis) {
-    Region region = Region::whole(shape);
-    region.starts[axis] = op->region.starts[axis];
-    region.lengths[axis] = op->region.lengths[axis];
-    if (region == op->region && region.lengths[axis] < shape[axis]) {
-      return Part{shape[axis], element_count(shape, axis + 1, std::ssize(shape)), region.starts[axis],
-                  region.lengths[axis]};
-    }
-  }
-  return std::nullopt;
+  const auto axis = sole_cut_axis(op->region, shape);
+  if (!axis || op->region.lengths[*axis] == shape[*axis]) return std::nullopt;
+  return Part{shape[*axis], element_count(shape, *axis + 1, std::ssize(shape)), op->region.starts[*axis],
+              op->region.lengths[*axis]};
 }
 
 // True if each place on this axis of the result comes from the same place of the first operand, and from no other.
@@ -81,6 +75,16 @@ Values rebuild(const Node& node, const Values& inputs, const Shape& shape) {
 }
 
 }  // namespace
+
+std::optional<int64_t> sole_cut_axis(const ir::Region& region, const Shape& shape) {
+  for (int64_t axis = 0; axis < std::ssize(shape); ++axis) {
+    Region stretch = Region::whole(shape);
+    stretch.starts[axis] = region.starts[axis];
+    stretch.lengths[axis] = region.lengths[axis];
+    if (stretch == region) return axis;
+  }
+  return std::nullopt;
+}
 
 ir::Values narrow(const ir::Values& outputs, const std::vector<Need>& output_needs, const Cut& cut) {
   // From the outputs back: the one part that all readers of a value want, and what each narrowed node asks in turn.

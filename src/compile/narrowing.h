@@ -42,6 +42,9 @@ struct Part {
   }
 };
 
+/// An axis on which the region is one unbroken stretch, if it is whole on all the others.
+std::optional<int64_t> sole_cut_axis(const ir::Region& region, const Shape& shape);
+
 /// Absent for the whole value.
 using Need = std::optional<Part>;
 

@@ -29,8 +29,8 @@ void Plan::run(void* const* input_data, void* const* output_data, void* arena, c
     const backend::Arguments arguments{pointers.data(), pointers.data() + launch.inputs.size(),
                                        launch.scratch ? address(*launch.scratch) : nullptr};
     // Its own launches name their nodes.
-    if (const auto* nested = launch.is_nested ? static_cast<const NestedKernel*>(launch.kernel.get()) : nullptr) {
-      nested->run(arguments, hook);
+    if (launch.is_nested) {
+      static_cast<const NestedKernel&>(*launch.kernel).run(arguments, hook);
       continue;
     }
     try {
