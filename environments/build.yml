@@ -15,6 +15,13 @@ dependencies:
   - nlohmann_json=3.12
   - cli11=2.7
   - fmt=12.2
+  - libjpeg-turbo=3.2
+  - libpng=1.6
+  - libutf8proc=2.11
+  - pcre2=10.47
+  - libcrc32c=1.1
+  - snappy=1.2
+  - openmpi=5.0  # optional: the MPI module is built where it is found
   # assay
   - pugixml=1.15
   - libsqlite=3.54

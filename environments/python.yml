@@ -9,6 +9,8 @@ dependencies:
   - onnx=1.22
   - onnxruntime=1.26.*=*cpu
   - scipy=1.17
+  - scikit-learn=1.9
+  - skl2onnx=1.20
   - nanobind=2.12
   - pytest=9.1
   - selenium=4.51
