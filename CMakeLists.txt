@@ -19,7 +19,8 @@ add_compile_options(-Wall -Wextra -Wno-missing-field-initializers)
 
 find_package(fmt REQUIRED)
 find_package(Threads REQUIRED)
-include(cmake/layers.cmake)
+list(APPEND CMAKE_MODULE_PATH ${PROJECT_SOURCE_DIR}/cmake)
+include(layers)
 
 if(BUILD_TESTING)
   enable_testing()

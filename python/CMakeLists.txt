@@ -5,7 +5,8 @@ execute_process(COMMAND ${Python_EXECUTABLE} -m nanobind --cmake_dir
 find_package(nanobind CONFIG REQUIRED)
 
 set(package ${CMAKE_CURRENT_BINARY_DIR}/burnish)
-nanobind_add_module(burnish_python NB_SUPPRESS_WARNINGS module.cpp tensors.cpp)
+file(GLOB bindings CONFIGURE_DEPENDS *.cpp)
+nanobind_add_module(burnish_python NB_SUPPRESS_WARNINGS ${bindings})
 target_link_libraries(burnish_python PRIVATE burnish)
 set_target_properties(burnish_python PROPERTIES OUTPUT_NAME _core LIBRARY_OUTPUT_DIRECTORY ${package})
 

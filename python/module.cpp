@@ -8,6 +8,7 @@
 
 #include "burnish/model.h"
 #include "burnish/version.h"
+#include "parts.h"
 #include "tensors.h"
 
 namespace burnish::python {
@@ -131,4 +132,6 @@ NB_MODULE(_core, module) {  // NOLINT(performance-unnecessary-value-param): the 
   burnish::python::bind_tensors(module);
   burnish::python::bind_training(module);
   burnish::python::bind_model(module);
+  burnish::python::bind_checkpoints(module);
+  burnish::python::bind_sparse(module);
 }

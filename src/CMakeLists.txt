@@ -15,16 +15,9 @@ find_package(ONNX REQUIRED)
 # Not onnx_proto: it holds a second copy of the messages, and protobuf aborts when Python's onnx loads the first.
 burnish_layer(onnx USES ops autodiff LINKS ONNX::onnx protobuf::libprotobuf)
 
-find_package(ZLIB REQUIRED)
-find_package(nlohmann_json REQUIRED)
-# libzip's CMake package insists on its command-line tools, which many systems package apart.
-find_library(ZIP_LIBRARY zip REQUIRED)
-find_path(ZIP_INCLUDE_DIR zip.h REQUIRED)
-burnish_layer(data USES core LINKS ZLIB::ZLIB ${ZIP_LIBRARY} nlohmann_json::nlohmann_json)
-set_property(SOURCE data/feed.cpp PROPERTY COMPILE_OPTIONS $<$<CONFIG:Release>:-O3>)  # runs at every step
-target_include_directories(burnish_data SYSTEM PRIVATE ${ZIP_INCLUDE_DIR})
-
-burnish_layer(train USES runtime autodiff ops onnx data)
+include(data)
+include(checkpoint OPTIONAL)
+include(train)
 
 # The shared library. Its users see include/ and nothing else.
 burnish_layer(api SHARED USES train)
@@ -37,4 +30,8 @@ find_package(CLI11 REQUIRED)
 burnish_layer(cli PROGRAM USES api LINKS CLI11::CLI11 nlohmann_json::nlohmann_json)
 set_target_properties(burnish_cli PROPERTIES OUTPUT_NAME burnish)
 # Parsing options takes no time to run, and long to optimise.
-set_property(SOURCE cli/main.cpp PROPERTY COMPILE_OPTIONS -O0)
+set_property(SOURCE cli/options.cpp PROPERTY COMPILE_OPTIONS -O0)
+
+# Modules that are loaded at run time, and built only where their libraries are found.
+include(cuda OPTIONAL)
+include(mpi OPTIONAL)

@@ -32,3 +32,9 @@ add_executable(layer_driver api/driver/layer_driver.cpp)
 target_compile_options(layer_driver PRIVATE -O0)
 target_link_libraries(layer_driver PRIVATE burnish)
 set_target_properties(layer_driver PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
+
+# A folder whose tests need more than one line declares them itself.
+file(GLOB declarations CONFIGURE_DEPENDS */tests.cmake)
+foreach(declaration ${declarations})
+  include(${declaration})
+endforeach()

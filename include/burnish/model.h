@@ -40,6 +40,9 @@ struct ModelInfo {
   std::vector<Port> inputs, outputs;
   std::vector<Weight> weights;
   std::vector<Operator> operators;
+
+  /// The names of the classes, in order, if the file has them.
+  std::vector<std::string> classes;
 };
 
 /// An ONNX model and its weights. Several threads may call its const methods at once.

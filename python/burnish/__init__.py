@@ -12,7 +12,7 @@ __all__ = ["Error", "InputError", "Model", "Score", "Step", "TrainResult", "__ve
 
 
 def __getattr__(name: str) -> ModuleType:
-    # Only the backend needs the onnx package, so it is imported on first use.
-    if name == "backend":
-        return importlib.import_module("burnish.backend")
+    # These need the onnx and scipy packages, so they are imported on first use.
+    if name in ("backend", "sparse"):
+        return importlib.import_module(f"burnish.{name}")
     raise AttributeError(f"module 'burnish' has no attribute '{name}'")

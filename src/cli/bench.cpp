@@ -2,16 +2,28 @@
 
 #include <cmath>
 
+#include "burnish/benchmark.h"
 #include "cli/commands.h"
+#include "cli/data_arguments.h"
 #include "cli/json.h"
+#include "cli/model_arguments.h"
 #include "cli/text.h"
 
 namespace burnish::cli {
+namespace {
+
+struct Arguments {
+  ModelArguments model;
+  DataArguments data;
+  BenchmarkOptions benchmark{.on_note = print_note};
+  bool by_node = false;
+  bool json = false;
+};
 
 void bench(const Arguments& arguments) {
   BenchmarkOptions options = arguments.benchmark;
-  Model model = Model::load(arguments.model, arguments.execution);
-  if (!arguments.data.empty()) options.data = Dataset::load(arguments.data);
+  Model model = arguments.model.load();
+  if (!arguments.data.path.empty()) options.data = arguments.data.load(arguments.data.path, arguments.model.path);
   const Benchmark result = benchmark(std::move(model), options);
   if (arguments.json) return fmt::print("{}", to_json(result, options.train));
 
@@ -34,6 +46,23 @@ void bench(const Arguments& arguments) {
                     kernel.shapes});
   }
   print_table(rows, "rrrllll");
+}
+
+}  // namespace
+
+void add_bench(const Command& program) {
+  const auto [command, arguments] = add_command(program, bench, "bench", "Time a step, and show where the time goes",
+                                                "model.onnx --train --batch-size 64");
+  arguments.model.add_to(command);
+  BenchmarkOptions& options = arguments.benchmark;
+  const Option train = command.add_flag("--train", options.train, "Time a training step, not inference");
+  arguments.data.add_to(command, options.target).describe("Default: random inputs of the declared shapes");
+  add_loss(command, options.loss, "chosen from the target");
+  command.add("--optimizer", options.optimizer, "sgd, adam or adamw").show_default().needs(train);
+  command.add_count("--batch-size", options.batch_size, "Default: 32 to train, 1 to run");
+  command.add_count("--steps", options.steps, "Default: as many as take two seconds");
+  command.add_flag("--by-node", arguments.by_node, "List each node's kernels apart");
+  command.add_flag("--json", arguments.json, "Print JSON");
 }
 
 }  // namespace burnish::cli

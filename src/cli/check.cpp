@@ -2,7 +2,10 @@
 
 #include <filesystem>
 
+#include "burnish/check.h"
 #include "cli/commands.h"
+#include "cli/data_arguments.h"
+#include "cli/model_arguments.h"
 #include "cli/supervisor.h"
 #include "cli/test_cases.h"
 #include "cli/text.h"
@@ -10,23 +13,41 @@
 namespace burnish::cli {
 namespace {
 
+struct Arguments {
+  ModelArguments model;
+  DataArguments data;
+  CheckOptions checking{.on_note = print_note};
+};
+
 void check_model(const Arguments& arguments) {
   CheckOptions options = arguments.checking;
-  Model model = Model::load(arguments.model, arguments.execution);
-  if (!arguments.data.empty()) options.data = Dataset::load(arguments.data);
+  Model model = arguments.model.load();
+  if (!arguments.data.path.empty()) options.data = arguments.data.load(arguments.data.path, arguments.model.path);
   const CheckedKernels checked = check_kernels(std::move(model), options);
-  fmt::print("{}: every kernel agrees with the reference: {} forward, {} backward\n", arguments.model,
+  fmt::print("{}: every kernel agrees with the reference: {} forward, {} backward\n", arguments.model.path,
              count_text(checked.forward), count_text(checked.backward));
+}
+
+void check(const Arguments& arguments) {
+  std::error_code ignored;
+  const bool is_folder = std::filesystem::is_directory(arguments.model.path, ignored);
+  if (is_folder && !arguments.data.path.empty())
+    throw InputError("a folder of test cases has its own data; leave out --data");
+  supervise(
+      [&] { is_folder ? run_test_cases(arguments.model.path, arguments.model.execution) : check_model(arguments); });
 }
 
 }  // namespace
 
-void check(const Arguments& arguments) {
-  std::error_code ignored;
-  const bool is_folder = std::filesystem::is_directory(arguments.model, ignored);
-  if (is_folder && !arguments.data.empty())
-    throw InputError("a folder of test cases has its own data; leave out --data");
-  supervise([&] { is_folder ? run_test_cases(arguments.model, arguments.execution) : check_model(arguments); });
+void add_check(const Command& program) {
+  const auto [command, arguments] =
+      add_command(program, check, "check", "Compare a model's tuned kernels with plain loops, or run ONNX test cases",
+                  "model.onnx");
+  arguments.model.add_to(command).describe("An ONNX file, or a folder in ONNX's test-data layout");
+  CheckOptions& options = arguments.checking;
+  arguments.data.add_to(command, options.target).describe("Default: random inputs of the declared shapes");
+  add_loss(command, options.loss, "chosen from the target");
+  command.add_count("--batch-size", options.batch_size, "Samples to use").show_default();
 }
 
 }  // namespace burnish::cli

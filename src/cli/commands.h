@@ -1,34 +1,29 @@
 #pragma once
 
-#include <string>
-#include <vector>
+#include <memory>
+#include <utility>
 
-#include "burnish/benchmark.h"
-#include "burnish/check.h"
+#include "cli/options.h"
 
 namespace burnish::cli {
 
-/// What the command line gave. Each command uses the members that its options fill.
-struct Arguments {
-  std::string model;
-  ExecutionOptions execution;
-  std::string data, validate, out, log;
-  std::vector<std::string> wrt;
-  bool json = false;
-  bool by_node = false;
-  DataOptions feeding;
-  TrainOptions training;
-  BenchmarkOptions benchmark;
-  CheckOptions checking;
-};
+// Each adds one command to the program. A command reports failure by throwing.
+void add_inspect(const Command& program);
+void add_run(const Command& program);
+void add_train(const Command& program);
+void add_eval(const Command& program);
+void add_grad(const Command& program);
+void add_bench(const Command& program);
+void add_check(const Command& program);
+void add_checkpoint(const Command& program);
 
-// Each reports failure by throwing.
-void inspect(const Arguments& arguments);
-void run(const Arguments& arguments);
-void train(const Arguments& arguments);
-void eval(const Arguments& arguments);
-void grad(const Arguments& arguments);
-void bench(const Arguments& arguments);
-void check(const Arguments& arguments);
+/// Adds a command whose action reads `Arguments`, which the caller's options then fill.
+template <class Arguments>
+std::pair<Command, Arguments&> add_command(const Command& parent, void (*action)(const Arguments&),
+                                           const std::string& name, const std::string& purpose,
+                                           const std::string& example) {
+  const auto arguments = std::make_shared<Arguments>();
+  return {parent.add_command(name, purpose, example, [action, arguments] { action(*arguments); }), *arguments};
+}
 
 }  // namespace burnish::cli

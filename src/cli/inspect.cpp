@@ -4,10 +4,16 @@
 
 #include "cli/commands.h"
 #include "cli/json.h"
+#include "cli/model_arguments.h"
 #include "cli/text.h"
 
 namespace burnish::cli {
 namespace {
+
+struct Arguments {
+  ModelArguments model;
+  bool json = false;
+};
 
 using Rows = std::vector<std::vector<std::string>>;
 
@@ -41,17 +47,24 @@ void print_weights(const std::vector<ModelInfo::Weight>& weights) {
   print_table(rows, "llll");
 }
 
-}  // namespace
-
 void inspect(const Arguments& arguments) {
-  const Model model = Model::load(arguments.model, arguments.execution);
+  const Model model = arguments.model.load();
   const ModelInfo& info = model.info();
   if (arguments.json) return fmt::print("{}", to_json(info));
-  fmt::print("{}: opset {}\n", arguments.model, info.opset);
+  fmt::print("{}: opset {}\n", arguments.model.path, info.opset);
   print_ports("inputs", info.inputs);
   print_ports("outputs", info.outputs);
   print_operators(info.operators);
   print_weights(info.weights);
+}
+
+}  // namespace
+
+void add_inspect(const Command& program) {
+  const auto [command, arguments] =
+      add_command(program, inspect, "inspect", "List a model's inputs, outputs, operators and weights", "model.onnx");
+  arguments.model.add_to(command);
+  command.add_flag("--json", arguments.json, "Print JSON");
 }
 
 }  // namespace burnish::cli

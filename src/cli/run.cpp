@@ -1,15 +1,37 @@
 #include "cli/commands.h"
+#include "cli/data_arguments.h"
+#include "cli/model_arguments.h"
 #include "cli/outputs.h"
 #include "cli/text.h"
 
 namespace burnish::cli {
+namespace {
+
+struct Arguments {
+  ModelArguments model;
+  DataArguments data;
+  DataOptions feeding{.on_note = print_note};
+  std::string out;
+};
 
 void run(const Arguments& arguments) {
-  require_output(arguments.out, {arguments.model, arguments.data});
-  const Model model = Model::load(arguments.model, arguments.execution);
-  const TensorMap outputs = model.predict(Dataset::load(arguments.data), arguments.feeding);
+  require_output(arguments.out, {arguments.model.path, arguments.data.path});
+  const Model model = arguments.model.load();
+  const TensorMap outputs =
+      model.predict(arguments.data.load(arguments.data.path, arguments.model.path), arguments.feeding);
   save_npz(arguments.out, outputs);
   print_written(arguments.out, outputs);
+}
+
+}  // namespace
+
+void add_run(const Command& program) {
+  const auto [command, arguments] =
+      add_command(program, run, "run", "Compute a model's outputs", "model.onnx --data x.npz --out y.npz");
+  arguments.model.add_to(command);
+  arguments.data.add_to(command, arguments.feeding.target).required();
+  command.add("--out", arguments.out, "The .npz file to write, with the outputs by name").required();
+  command.add_count("--batch-size", arguments.feeding.batch_size, "Default: the arrays go in whole");
 }
 
 }  // namespace burnish::cli

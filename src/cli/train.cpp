@@ -9,13 +9,22 @@
 #include <span>
 
 #include "cli/commands.h"
+#include "cli/data_arguments.h"
 #include "cli/json.h"
+#include "cli/model_arguments.h"
 #include "cli/outputs.h"
 #include "cli/progress.h"
 #include "cli/text.h"
 
 namespace burnish::cli {
 namespace {
+
+struct Arguments {
+  ModelArguments model;
+  DataArguments data;
+  TrainOptions training{.on_note = print_note};
+  std::string validate, out, log;
+};
 
 std::atomic<bool> interrupted{false};
 
@@ -56,16 +65,14 @@ void print_validation(const ValidationReport& report) {
   std::fflush(stdout);
 }
 
-}  // namespace
-
 void train(const Arguments& arguments) {
   // --out may name the model itself, which is replaced only once training has succeeded.
-  require_output(arguments.out, {arguments.data, arguments.validate});
+  require_output(arguments.out, {arguments.data.path, arguments.validate});
   if (!arguments.log.empty()) {
-    require_output(arguments.log, {arguments.model, arguments.data, arguments.validate, arguments.out});
+    require_output(arguments.log, {arguments.model.path, arguments.data.path, arguments.validate, arguments.out});
   }
-  Model model = Model::load(arguments.model, arguments.execution);
-  const Dataset data = Dataset::load(arguments.data);
+  Model model = arguments.model.load();
+  const Dataset data = arguments.data.load(arguments.data.path, arguments.model.path);
 
   std::optional<Progress> progress;
   std::ofstream log;
@@ -94,9 +101,10 @@ void train(const Arguments& arguments) {
   };
 
   const auto start = std::chrono::steady_clock::now();
-  const TrainResult result = arguments.validate.empty() || share
-                                 ? model.train(data, options)
-                                 : model.train(data, Dataset::load(arguments.validate), options);
+  const TrainResult result =
+      arguments.validate.empty() || share
+          ? model.train(data, options)
+          : model.train(data, arguments.data.load(arguments.validate, arguments.model.path), options);
   const std::chrono::duration<double> elapsed = std::chrono::steady_clock::now() - start;
   progress.reset();
   if (result.stopped)
@@ -107,6 +115,40 @@ void train(const Arguments& arguments) {
   model.save(arguments.out);
   fmt::print("wrote {} after {} in {}\n", arguments.out, count_text(result.steps, "step"),
              duration_text(elapsed.count()));
+}
+
+}  // namespace
+
+void add_train(const Command& program) {
+  const auto [command, arguments] =
+      add_command(program, train, "train", "Train a model's weights",
+                  "model.onnx --data train.npz --validate test.npz --epochs 2 --out tuned.onnx");
+  arguments.model.add_to(command);
+  TrainOptions& options = arguments.training;
+  arguments.data.add_to(command, options.target).required();
+  arguments.data.add_augmentation_to(command);
+  command.add("--out", arguments.out, "The ONNX file to write").required();
+  command.add("--validate", arguments.validate, "Data to score after each epoch, or a share to hold out, such as 0.1");
+  command.add_count("--early-stopping", options.early_stopping,
+                    "End after this many epochs with no lower validation loss, and keep the best");
+  add_loss(command, options.loss, "chosen from the target");
+  command.add("--label-smoothing", options.label_smoothing, "For cross-entropy; from 0 to 1");
+  command.add("--optimizer", options.optimizer, "sgd, adam or adamw").show_default();
+  command.add("--lr", options.learning_rate, "The learning rate. Default: 0.001");
+  command.add("--momentum", options.momentum, "For sgd");
+  command.add("--weight-decay", options.weight_decay, "Spares biases and the scales of norms");
+  command.add("--clip", options.clip, "The largest norm of all gradients together");
+  command.add("--schedule", options.schedule, "constant, linear or cosine").show_default();
+  command.add("--warmup", options.warmup, "Steps over which the learning rate rises");
+  const Option epochs = command.add("--epochs", options.epochs, "Passes over the data. Default: 1");
+  command.add("--steps", options.steps, "Updates, going round the data as often as needed").excludes(epochs);
+  command.add_count("--batch-size", options.batch_size, "Samples in a batch").show_default();
+  command.add_count("--accumulate", options.accumulate, "Batches in one update").show_default();
+  command.add("--seed", options.seed, "Decides the order of the samples").show_default();
+  command.add_flag("--no-shuffle", options.shuffle, "Keep the data's own order", false);
+  command.add("--log", arguments.log, "A JSON Lines file to write, with a line for each step");
+  command.add("--train-only", options.train_only, "Train only weights that match this pattern; repeats");
+  command.add("--freeze", options.freeze, "Do not train weights that match this pattern; repeats");
 }
 
 }  // namespace burnish::cli

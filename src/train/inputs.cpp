@@ -169,7 +169,7 @@ const Column* find_target(const importer::ModelFile& file, const data::Table& ta
   return std::ranges::all_of(file.inputs(), is_named) && others.size() == 1 ? others[0] : nullptr;
 }
 
-Inputs::Inputs(const Network& network, const data::Table& table, const Column* target, const Notes& notes)
+Inputs::Inputs(const Network& network, const data::Table& table, const Column* target, const Notes& notes, bool)
     : source_(table.source), fixed_batch_(network.fixed_batch()) {
   network.file->require_supported();
   for (const std::string& decided : table.notes) note(notes, decided);
@@ -223,7 +223,11 @@ Arrays Inputs::whole() const {
   return arrays;
 }
 
-void Inputs::gather(std::span<const int64_t> rows, Arrays& batch) {
+void Inputs::expect(std::span<const int64_t>, const std::optional<Augmentation>&) {}
+bool Inputs::are_augmented() const { return false; }
+bool Inputs::are_pairs() const { return false; }
+
+void Inputs::gather(std::span<const int64_t> rows, Arrays& batch, const std::optional<Augmentation>&) {
   batch.resize(feeds_.size());
   for (size_t i = 0; i < feeds_.size(); ++i) batch[i] = feeds_[i].gather(rows);
 }

@@ -25,11 +25,19 @@ data::Feed feed_for(const importer::Port& port, const data::Column& column, bool
 /// Null if no name is given and none of these exists.
 const data::Column* find_target(const importer::ModelFile& file, const data::Table& table, const std::string& name);
 
+/// Decides how each row is augmented, together with the row's number.
+struct Augmentation {
+  uint64_t seed = 0;
+  int64_t epoch = 0;
+};
+
 /// A data set's arrays, matched to a model's inputs.
 class Inputs {
  public:
-  /// `target`, which may be null, is never taken as an input.
-  Inputs(const Network& network, const data::Table& table, const data::Column* target, const Notes& notes);
+  /// `target`, which may be null, is never taken as an input. Two columns of text are joined into one sequence, unless
+  /// `texts_apart`.
+  Inputs(const Network& network, const data::Table& table, const data::Column* target, const Notes& notes,
+         bool texts_apart = false);
 
   /// Rejects arrays that cannot be cut into batches: unequal row counts, scalars, or no rows.
   int64_t rows() const;
@@ -43,7 +51,16 @@ class Inputs {
   Arrays whole() const;
 
   /// Points `batch` at the given rows, in memory that the next call reuses.
-  void gather(std::span<const int64_t> rows, Arrays& batch);
+  void gather(std::span<const int64_t> rows, Arrays& batch, const std::optional<Augmentation>& augmentation = {});
+
+  /// Says what the next `gather` will probably ask for, so that decoding can run ahead. It changes no result.
+  void expect(std::span<const int64_t> rows, const std::optional<Augmentation>& augmentation = {});
+
+  /// True if a row differs from one Augmentation to another.
+  bool are_augmented() const;
+
+  /// True if `gather` gives two rows for each one asked for, one after the other: the two texts of a pair.
+  bool are_pairs() const;
 
   const std::vector<data::Feed>& feeds() const { return feeds_; }
 

@@ -1,0 +1,1 @@
+burnish_layer(train USES runtime autodiff ops onnx data)

@@ -1,0 +1,7 @@
+#include "parts.h"
+
+namespace burnish::python {
+
+void bind_checkpoints(nanobind::module_&) {}
+
+}  // namespace burnish::python
