@@ -1,1 +1,1 @@
-burnish_layer(train USES runtime autodiff ops onnx data)
+burnish_layer(train USES runtime autodiff ops onnx data checkpoint)
