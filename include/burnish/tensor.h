@@ -53,7 +53,13 @@ class BURNISH_API Tensor {
   /// True if reading costs nothing more.
   bool is_computed() const;
 
-  /// The elements in row-major order, valid while this tensor or a copy of it lives.
+  /// "cpu", or a name such as "cuda:0". An operation's result is on the GPU if any of its operands is.
+  std::string device() const;
+
+  /// The same elements on a device: "cpu", "cuda" or "cuda:N".
+  Tensor to(const std::string& device) const;
+
+  /// The elements in host memory, in row-major order, valid while this tensor or a copy of it lives.
   const void* data() const;
 
   /// One element, converted to T. Negative indices count from the end.

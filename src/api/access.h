@@ -3,6 +3,7 @@
 #include "burnish/model.h"
 #include "data/table.h"
 #include "graph/tracing.h"
+#include "runtime/function.h"
 
 // The ways between the public types and those inside.
 namespace burnish {
@@ -29,9 +30,12 @@ ir::Values values_of(const Tensors& tensors);
 /// An absent value for no tensor.
 inline ir::Value value_of(const std::optional<Tensor>& tensor) { return tensor ? value_of(*tensor) : ir::Value(); }
 
-/// These compute the tensors if need be.
+/// These compute the tensors if need be, and give them in host memory.
 Array array_of(const Tensor& tensor);
 Arrays arrays_of(const Tensors& tensors);
+
+/// Resolved.
+runtime::Target target_of(const ExecutionOptions& options);
 
 inline const data::Table& table_of(const Dataset& dataset) { return detail::Access::table(dataset); }
 

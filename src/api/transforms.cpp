@@ -84,13 +84,18 @@ std::pair<Tensors, Tensors> jvp(const TensorFunction& function, const Tensors& a
   });
 }
 
+runtime::Target api::target_of(const ExecutionOptions& options) {
+  return runtime::Target{.device = options.device, .threads = options.threads, .precision = options.precision}
+      .resolved();
+}
+
 TensorFunction compile(TensorFunction function, const ExecutionOptions& options) {
   const auto shared = std::make_shared<const TensorFunction>(std::move(function));
   const auto trace = [shared](const Values& parameters, ir::Reader& reader) {
     const TransformScope scope(&reader);
     return api::values_of((*shared)(api::tensors_of(parameters)));
   };
-  const runtime::Function compiled(trace, runtime::Target{options.device, options.threads}.resolved());
+  const runtime::Function compiled(trace, api::target_of(options));
   return [shared, compiled](const Tensors& arguments) {
     // An enclosing transform has to see the operations.
     if (TransformScope::is_active()) return (*shared)(arguments);

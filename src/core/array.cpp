@@ -4,6 +4,7 @@
 #include <cmath>
 #include <limits>
 
+#include "core/device.h"
 #include "core/errors.h"
 #include "core/layout.h"
 #include "core/memory.h"
@@ -74,8 +75,8 @@ bool with_native_data(const Array& array, Body&& body) {
 
 }  // namespace
 
-Array::Array(Type type, std::shared_ptr<void> data)
-    : type_(std::move(type)), size_(type_.size()), data_(std::move(data)) {
+Array::Array(Type type, std::shared_ptr<void> data, const Device* device)
+    : type_(std::move(type)), size_(type_.size()), data_(std::move(data)), device_(device) {
   if (!data_ && size_ == 0) data_ = allocate_bytes(0);
 }
 
@@ -153,7 +154,7 @@ template void Array::set(int64_t, double) const;
 template void Array::set(int64_t, Complex) const;
 
 Array Array::reshaped(Shape shape) const {
-  Array result({dtype(), std::move(shape)}, data_);
+  Array result({dtype(), std::move(shape)}, data_, device_);
   result.require_size(size_);
   return result;
 }
@@ -165,7 +166,7 @@ Array Array::rows(int64_t first, int64_t count) const {
   Type type = type_;
   type.shape[0] = count;
   const size_t offset = first * element_count(shape(), 1, rank()) * size_of(dtype());
-  return {std::move(type), std::shared_ptr<void>(data_, data() + offset)};
+  return {std::move(type), std::shared_ptr<void>(data_, static_cast<std::byte*>(data_.get()) + offset), device_};
 }
 
 Array Array::converted(DType dtype) const {
@@ -210,6 +211,10 @@ bool Array::identical(const Array& other) const {
 
 void Array::require_size(int64_t size) const {
   if (size != size_) reject("the shape {} holds {} elements, not {}", to_string(shape()), size_, size);
+}
+
+void Array::fail_on_device() const {
+  fail("the host cannot read {}, which is on {}", to_string(type_), device_->name());
 }
 
 Types types_of(const Arrays& arrays) {

@@ -11,14 +11,18 @@ namespace burnish {
 
 using Complex = std::complex<double>;
 
-/// A dense row-major tensor in host memory. Copies share the bytes; only the maker of an array writes to it.
+class Device;
+
+/// A dense row-major tensor. Copies share the bytes; only the maker of an array writes to it.
+/// It is in host memory unless it names a device. Then it may be described, reshaped and cut into rows, but whatever
+/// touches its elements fails: see runtime/transfer.h.
 class Array {
  public:
   /// No array at all: converts to false.
   Array() = default;
 
   /// Shares `data`, which must be aligned for the dtype. Use shared_ptr's aliasing constructor to keep an owner alive.
-  Array(Type type, std::shared_ptr<void> data);
+  Array(Type type, std::shared_ptr<void> data, const Device* device = nullptr);
 
   static Array uninitialized(Type type);
   static Array zeros(Type type);
@@ -44,8 +48,12 @@ class Array {
   size_t bytes() const { return size_ * size_of(dtype()); }
   const std::shared_ptr<void>& storage() const { return data_; }
 
+  /// Null for host memory.
+  const Device* device() const { return device_; }
+
   template <class T = std::byte>
   T* data() const {
+    if (device_ != nullptr) fail_on_device();
     return static_cast<T*>(data_.get());
   }
 
@@ -80,10 +88,12 @@ class Array {
 
  private:
   void require_size(int64_t size) const;
+  [[noreturn]] void fail_on_device() const;
 
   Type type_;
   int64_t size_ = 0;
   std::shared_ptr<void> data_;
+  const Device* device_ = nullptr;
 };
 using Arrays = std::vector<Array>;
 

@@ -127,7 +127,7 @@ Arrays Function::operator()(const Arrays& inputs) const {
   return outputs;
 }
 
-void Function::run(const Arrays& inputs, Arrays& outputs) const { implementation_->run(inputs, outputs); }
+void Function::run(const Arrays& inputs, Arrays& outputs, Results) const { implementation_->run(inputs, outputs); }
 
 size_t Function::arena_bytes(const Arrays& inputs) const {
   return implementation_->specialize(inputs, {})->plan.arena_bytes;

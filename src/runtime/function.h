@@ -23,12 +23,21 @@ struct Target {
   /// differs. Very slow.
   bool check_kernels = false;
 
-  /// The same, with the thread count settled. Rejects an unknown device and an impossible thread count.
+  /// "fp32", or on a GPU "tf32" or "bf16".
+  std::string precision = "fp32";
+
+  /// The same, with the thread count settled. Rejects an unknown device or precision and an impossible thread count.
   Target resolved() const;
 };
 
+/// Where a call puts the outputs that it has to allocate.
+enum class Results : uint8_t { OnHost, OnDevice };
+
 /// A traceable function, compiled for the types that it is called with and replayed from then on.
 /// It may be called from several threads at once.
+///
+/// Each input and output may be on the host or on the target's device; those on the host are copied at every call. A
+/// call with no output on the host returns once its work is queued. Calls with the same arrays replay one recording.
 class Function {
  public:
   /// Output `i` is written over input `overwrites[i]`, where that is given and not negative.
@@ -38,7 +47,7 @@ class Function {
 
   /// Writes into the arrays of `outputs` that have the right types, and replaces the others.
   /// So a loop that keeps its outputs allocates nothing.
-  void run(const Arrays& inputs, Arrays& outputs) const;
+  void run(const Arrays& inputs, Arrays& outputs, Results results = Results::OnHost) const;
 
   /// The working memory that one call with these inputs needs. Compiles for them if need be.
   size_t arena_bytes(const Arrays& inputs) const;
