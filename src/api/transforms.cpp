@@ -84,11 +84,6 @@ std::pair<Tensors, Tensors> jvp(const TensorFunction& function, const Tensors& a
   });
 }
 
-runtime::Target api::target_of(const ExecutionOptions& options) {
-  return runtime::Target{.device = options.device, .threads = options.threads, .precision = options.precision}
-      .resolved();
-}
-
 TensorFunction compile(TensorFunction function, const ExecutionOptions& options) {
   const auto shared = std::make_shared<const TensorFunction>(std::move(function));
   const auto trace = [shared](const Values& parameters, ir::Reader& reader) {

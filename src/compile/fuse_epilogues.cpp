@@ -89,6 +89,7 @@ class Fuser {
       if ((op->fn == Fn::Add && product->add(inputs[1 - position])) ||
           (op->fn == Fn::Clamp && product->limit(Epilogue::Limit::Clamp, inputs)) ||
           (op->fn == Fn::Gate && product->limit(Epilogue::Limit::Gate, inputs))) {
+        if (!backend_.takes_epilogue(*product->op, product->epilogue)) continue;
         const OriginScope scope(*product->node);
         return {reshape(make<WithEpilogue>(product->inputs, product->op, product->epilogue), node->types()[0].shape)};
       }

@@ -2,11 +2,14 @@
 
 #include <algorithm>
 
+#include "backend/cpu/cpu_backend.h"
 #include "backend/fused_ops.h"
 #include "compile/memory_plan.h"
 #include "compile/scan_kernel.h"
 #include "compile/schedule.h"
+#include "core/device.h"
 #include "core/errors.h"
+#include "core/memory.h"
 #include "graph/leaves.h"
 #include "graph/views.h"
 
@@ -42,7 +45,7 @@ class Lowering {
     }
     origin_.clear();
     bind_outputs(graph.outputs, options.overwrites);
-    drop_unused_constants();
+    settle_constants();
     return std::move(plan_);
   }
 
@@ -66,10 +69,12 @@ class Lowering {
     } else {
       Placements inputs;
       for (const ir::Value& input : node->inputs()) inputs.push_back(places_.at(input));
-      Placements results = emit(node->shared_op(), inputs, node->types(), true);
+      // Constants are computed on the host, which does not know the ops that a device's passes make of other nodes.
+      const bool may_precompute = backend_.device() == nullptr || node->is_static();
+      Placements results = emit(node->shared_op(), inputs, node->types(), may_precompute);
       if (results.empty()) {
         std::ranges::transform(node->inputs(), inputs.begin(), [&](const ir::Value& input) { return densify(input); });
-        results = emit(node->shared_op(), inputs, node->types(), true);
+        results = emit(node->shared_op(), inputs, node->types(), may_precompute);
       }
       if (results.empty()) fail("the {} back end has no kernel for {}", backend_.name(), node->op().name());
       for (int index = 0; index < std::ssize(results); ++index) places_[{node, index}] = results[index];
@@ -81,19 +86,25 @@ class Lowering {
         .at(0);
   }
 
+  size_t alignment_of(const Placement& place) const {
+    return backend::alignment_of(plan_.buffers[place.buffer].bytes | place.layout.offset * size_of(place.dtype));
+  }
+
   Placement densify(const ir::Value& value) {
     const Placement& place = places_.at(value);
-    if (place.layout.is_dense()) return place;
+    const bool is_aligned =
+        backend_.device() == nullptr || alignment_of(place) >= backend::alignment_of(value.type().bytes());
+    if (place.layout.is_dense() && is_aligned) return place;
     if (!dense_copies_.contains(value)) dense_copies_[value] = copy(place, true);
     return dense_copies_[value];
   }
 
   // Gives nothing if the back end cannot read these layouts.
   Placements emit(const ir::OpPtr& op, const Placements& inputs, const Types& types, bool may_precompute) {
-    Launch launch{.request = {op, {}, types, threads_}, .origin = origin_};
+    Launch launch{.request = {op, {}, types, threads_, origin_}};
     for (const Placement& input : inputs) {
       const size_t offset = input.layout.offset * size_of(input.dtype);
-      backend::OperandSpec spec{input.dtype, {input.layout.shape, input.layout.strides}};
+      backend::OperandSpec spec{input.dtype, {input.layout.shape, input.layout.strides}, {}, alignment_of(input)};
       if (const auto& constant = plan_.buffers[input.buffer].constant) {
         spec.constant = {constant, static_cast<const std::byte*>(constant.get()) + offset};
       }
@@ -105,15 +116,16 @@ class Lowering {
     if (has_work) {
       const auto* scan = dynamic_cast<const ir::Scan*>(op.get());
       launch.is_nested = scan != nullptr && scan->length > 0;
+      const backend::Backend& maker = may_precompute ? cpu::cpu_backend() : backend_;
       launch.kernel =
-          launch.is_nested ? make_scan_kernel(*scan, launch.request, backend_) : backend_.make_kernel(launch.request);
+          launch.is_nested ? make_scan_kernel(*scan, launch.request, maker) : maker.make_kernel(launch.request);
       if (!launch.kernel) return {};
     }
     Placements results;
     for (const Type& type : types) {
       const bool is_fixed = may_precompute || !has_work;
       results.push_back(
-          new_buffer(type, is_fixed ? Buffer{Home::Constant, 0, 0, backend_.allocate(type.bytes())} : Buffer{}));
+          new_buffer(type, is_fixed ? Buffer{Home::Constant, 0, 0, allocate_bytes(type.bytes())} : Buffer{}));
       launch.outputs.push_back(results.back().buffer);
     }
     if (has_work && may_precompute) {
@@ -133,7 +145,7 @@ class Lowering {
     pointers.reserve(launch.inputs.size() + launch.outputs.size());
     for (const auto& input : launch.request.inputs) pointers.push_back(const_cast<void*>(input.constant.get()));
     for (const size_t output : launch.outputs) pointers.push_back(plan_.buffers[output].constant.get());
-    const auto scratch = backend_.allocate(launch.kernel->scratch_bytes());
+    const auto scratch = allocate_bytes(launch.kernel->scratch_bytes());
     launch.kernel->launch({pointers.data(), pointers.data() + launch.inputs.size(), scratch.get()});
   }
 
@@ -169,10 +181,15 @@ class Lowering {
     plan_.buffers[place.buffer].place = output;
   }
 
-  void drop_unused_constants() {
+  // Drops those that no launch reads, and moves the rest to the device.
+  void settle_constants() {
     const Lifetimes lifetimes = lifetimes_in(plan_);
     for (size_t i = 0; i < lifetimes.size(); ++i) {
-      if (lifetimes[i].last < 0) plan_.buffers[i].constant.reset();
+      Buffer& buffer = plan_.buffers[i];
+      if (lifetimes[i].last < 0) buffer.constant.reset();
+      if (buffer.constant && backend_.device() != nullptr) {
+        buffer.constant = backend_.device()->constant(buffer.constant, buffer.bytes);
+      }
     }
   }
 

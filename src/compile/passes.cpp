@@ -8,10 +8,11 @@ ir::Values canonicalize(const ir::Values& outputs) {
 }
 
 ir::Values optimize(const ir::Values& outputs, const backend::Backend& backend, int threads) {
-  const ir::Values canonical = canonicalize(widen_halves(outputs));
-  const ir::Values tidy = prune_scans(slice_batch(block_scan_weights(join_embeddings(canonical)), threads));
-  const ir::Values legal = merge_common(simplify(legalize(tidy, backend)));
-  return fuse_elementwise(fuse_epilogues(legal, backend), backend);
+  ir::Values values = join_embeddings(canonicalize(widen_halves(outputs)));
+  // These two serve a CPU's caches.
+  if (backend.device() == nullptr) values = slice_batch(block_scan_weights(values), threads);
+  values = merge_common(backend.before_fusion(simplify(legalize(prune_scans(values), backend))));
+  return backend.after_fusion(fuse_elementwise(fuse_epilogues(values, backend), backend));
 }
 
 }  // namespace burnish::compile

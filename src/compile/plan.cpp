@@ -1,12 +1,31 @@
 #include "compile/plan.h"
 
+#include <algorithm>
+
 #include "compile/lowering.h"
 #include "compile/memory_plan.h"
 #include "compile/passes.h"
 
 namespace burnish::compile {
+namespace {
 
-void Plan::run(void* const* input_data, void* const* output_data, void* arena, const LaunchHook& hook) const {
+void mark_finished_outputs(Plan& plan, const std::vector<int>& overwrites) {
+  const Lifetimes lifetimes = lifetimes_in(plan);
+  for (size_t buffer = 0; buffer < plan.buffers.size(); ++buffer) {
+    if (plan.buffers[buffer].home != Buffer::Home::Output) continue;
+    const size_t output = plan.buffers[buffer].place;
+    int64_t last = lifetimes[buffer].last;
+    // Input i is buffer i.
+    if (output < overwrites.size() && overwrites[output] >= 0)
+      last = std::max(last, lifetimes[overwrites[output]].last);
+    if (last >= 0) plan.launches[last].finished.push_back(output);
+  }
+}
+
+}  // namespace
+
+void Plan::run_part(std::span<const Launch> part, void* const* input_data, void* const* output_data, void* arena,
+                    const LaunchHook& hook, const OutputReady& on_ready) const {
   const auto address = [&](size_t number) {
     const Buffer& buffer = buffers[number];
     switch (buffer.home) {
@@ -22,7 +41,7 @@ void Plan::run(void* const* input_data, void* const* output_data, void* arena, c
   };
   std::vector<void*> pointers;
   pointers.reserve(16);
-  for (const Launch& launch : launches) {
+  for (const Launch& launch : part) {
     pointers.clear();
     for (const Launch::Source& source : launch.inputs) pointers.push_back(address(source.buffer) + source.byte_offset);
     for (const size_t output : launch.outputs) pointers.push_back(address(output));
@@ -31,13 +50,14 @@ void Plan::run(void* const* input_data, void* const* output_data, void* arena, c
     // Its own launches name their nodes.
     if (launch.is_nested) {
       static_cast<const NestedKernel&>(*launch.kernel).run(arguments, hook);
-      continue;
+    } else {
+      try {
+        hook ? hook(launch, arguments) : launch.kernel->launch(arguments);
+      } catch (...) {
+        ir::rethrow_at(launch.request.origin);
+      }
     }
-    try {
-      hook ? hook(launch, arguments) : launch.kernel->launch(arguments);
-    } catch (...) {
-      ir::rethrow_at(launch.origin);
-    }
+    if (on_ready) std::ranges::for_each(launch.finished, std::cref(on_ready));
   }
 }
 
@@ -49,6 +69,7 @@ Plan make_plan(const ir::Graph& graph, const backend::Backend& backend, const Pl
   PlanOptions optimized = options;
   optimized.checks.assign(roots.begin(), first_output);
   Plan plan = lower({graph.inputs, {first_output, roots.end()}}, backend, optimized);
+  mark_finished_outputs(plan, options.overwrites);
   plan_memory(plan);
   return plan;
 }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <span>
 #include <string>
 
 #include "backend/backend.h"
@@ -16,7 +17,7 @@ struct Buffer {
 
   /// The offset in the arena, or the number of the input or output.
   size_t place = 0;
-  std::shared_ptr<void> constant;
+  std::shared_ptr<void> constant;  // in the back end's memory
 };
 
 /// One kernel launch.
@@ -27,15 +28,20 @@ struct Launch {
 
   backend::KernelRequest request;
   backend::KernelPtr kernel;
-  std::string origin;
   std::vector<Source> inputs;
   std::vector<size_t> outputs;
   std::optional<size_t> scratch;
   bool is_nested = false;
+
+  /// The plan's outputs whose memory no later launch touches.
+  std::vector<size_t> finished;
 };
 
 /// Stands in for a launch, to trace, time or check it.
 using LaunchHook = std::function<void(const Launch&, const backend::Arguments&)>;
+
+/// Is given the number of an output of a plan.
+using OutputReady = std::function<void(size_t)>;
 
 /// A kernel that runs a plan of its own. A hook sees the launches of that plan, not this one.
 class NestedKernel : public backend::Kernel {
@@ -51,7 +57,12 @@ struct Plan {
   Types outputs;
   size_t arena_bytes = 0;
 
-  void run(void* const* inputs, void* const* outputs, void* arena, const LaunchHook& hook = {}) const;
+  void run(void* const* inputs, void* const* outputs, void* arena, const LaunchHook& hook = {},
+           const OutputReady& on_ready = {}) const {
+    run_part(launches, inputs, outputs, arena, hook, on_ready);
+  }
+  void run_part(std::span<const Launch> part, void* const* inputs, void* const* outputs, void* arena,
+                const LaunchHook& hook, const OutputReady& on_ready = {}) const;
 };
 
 struct PlanOptions {

@@ -47,6 +47,9 @@ class ScanKernel final : public NestedKernel {
 
   std::string_view implementation() const override { return "replay"; }
   size_t scratch_bytes() const override { return scratch_bytes_; }
+  bool is_recordable() const override {
+    return std::ranges::all_of(body_.launches, [](const Launch& launch) { return launch.kernel->is_recordable(); });
+  }
 
   void run(const backend::Arguments& arguments, const LaunchHook& hook) const override {
     backend::parallel_ranges(lanes_, length_, [&](int64_t begin, int64_t end, int lane) {
@@ -94,16 +97,18 @@ backend::KernelPtr make_scan_kernel(const ir::Scan& scan, const backend::KernelR
   for (size_t i = 0; i < arguments.size(); ++i) {
     const backend::OperandSpec& operand = request.inputs[i];
     const bool is_fixed = i >= scan.carries + scan.sequences && operand.constant;
+    const bool is_aligned =
+        backend.device() == nullptr || operand.alignment >= backend::alignment_of(operand.type().bytes());
     if (const ir::Value view = is_fixed ? as_transposed_constant(operand) : ir::Value()) {
       arguments[i] = view;
-    } else if (!operand.layout.is_dense()) {
+    } else if (!operand.layout.is_dense() || !is_aligned) {
       return nullptr;
     }
   }
   const ir::Graph body{scan.body.inputs, ir::call(scan.body, arguments)};
   // Steps that carry nothing are independent, so each thread can take its own if they share out evenly.
   const bool is_even = scan.length % request.threads == 0 || scan.length >= 8 * request.threads;
-  const int lanes = scan.carries == 0 && is_even ? request.threads : 1;
+  const int lanes = scan.carries == 0 && is_even && backend.device() == nullptr ? request.threads : 1;
   return std::make_unique<ScanKernel>(scan, make_plan(body, backend, {request.threads / lanes}), lanes);
 }
 

@@ -7,7 +7,7 @@
 
 namespace burnish::runtime {
 
-const backend::Backend& backend_for(const std::string& device) {
+const backend::Backend& backend_for(const std::string& device, const std::string&) {
   if (device == "cpu") return cpu::cpu_backend();
   if (device == "cuda" || device.starts_with("cuda:")) reject("this build has no CUDA back end; use the device cpu");
   reject("'{}' is not a device; use cpu", device);

@@ -7,6 +7,6 @@
 namespace burnish::runtime {
 
 /// The back end for a device name. Rejects one that is unknown or absent.
-const backend::Backend& backend_for(const std::string& device);
+const backend::Backend& backend_for(const std::string& device, const std::string& precision = "fp32");
 
 }  // namespace burnish::runtime

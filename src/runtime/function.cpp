@@ -7,9 +7,11 @@
 #include "core/errors.h"
 #include "graph/leaves.h"
 #include "runtime/arena_pool.h"
+#include "runtime/device_call.h"
 #include "runtime/devices.h"
 #include "runtime/guards.h"
 #include "runtime/kernel_trace.h"
+#include "runtime/transfer.h"
 
 namespace burnish::runtime {
 namespace {
@@ -22,6 +24,7 @@ struct Specialization {
   Types inputs;
   Arrays guarded;
   compile::Plan plan;
+  mutable Recordings recordings;
 
   bool may_serve(const Arrays& arrays, const Arrays& answers) const {
     return std::ranges::equal(inputs, arrays, {}, {}, &Array::type) && answers.size() <= guarded.size() &&
@@ -35,20 +38,21 @@ class Function::Implementation {
  public:
   Implementation(ir::Traceable body, const Target& target, std::vector<int> overwrites)
       : body_(std::move(body)),
-        backend_(backend_for(target.device)),
+        backend_(backend_for(target.device, target.precision)),
         threads_(target.threads),
         overwrites_(std::move(overwrites)),
         hook_(launch_hook_for(target)),
         arenas_(ArenaPool::of(backend_)) {}
 
   // A plan runs its guards first. Each that fails settles one more answer, by which the next plan is chosen.
-  void run(const Arrays& inputs, Arrays& outputs) {
+  void run(const Arrays& inputs, Arrays& outputs, Results results, const compile::OutputReady& on_ready) {
     constexpr int kMostAttempts = 10000;
     Arrays answers;
     for (int attempt = 0; attempt < kMostAttempts; ++attempt) {
       const auto chosen = specialize(inputs, answers);
       try {
-        return execute(chosen->plan, inputs, outputs, overwrites_);
+        provide_outputs(chosen->plan, inputs, outputs, overwrites_, results);
+        return execute(*chosen, inputs, outputs, overwrites_, on_ready);
       } catch (const GuardFailure& failure) {
         answers.assign(chosen->guarded.begin(), chosen->guarded.begin() + static_cast<int64_t>(failure.position));
         answers.push_back(failure.found);
@@ -76,7 +80,9 @@ class Function::Implementation {
     const ir::Values parameters = ir::parameters(types);
     GuardingReader reader(parameters, inputs, answers, [&](const ir::Graph& graph, const Arrays& arrays) {
       Arrays results;
-      execute(compile::make_plan(graph, backend_, {threads_}), arrays, results, {});
+      const Specialization part{.plan = compile::make_plan(graph, backend_, {threads_})};
+      provide_outputs(part.plan, arrays, results, {}, Results::OnHost);
+      execute(part, arrays, results, {}, {});
       return results;
     });
     const ir::Values results = body_(parameters, reader);
@@ -90,22 +96,33 @@ class Function::Implementation {
         compile::make_plan({parameters, results}, backend_, {threads_, overwrites_, reader.guards()}));
   }
 
-  void execute(const compile::Plan& plan, const Arrays& inputs, Arrays& outputs,
-               const std::vector<int>& overwrites) const {
+  void provide_outputs(const compile::Plan& plan, const Arrays& inputs, Arrays& outputs,
+                       const std::vector<int>& overwrites, Results results) const {
     outputs.resize(plan.outputs.size());
-    std::vector<void*> pointers;
-    pointers.reserve(inputs.size() + outputs.size());
-    for (const Array& input : inputs) pointers.push_back(input.data());
     for (size_t i = 0; i < outputs.size(); ++i) {
       if (i < overwrites.size() && overwrites[i] >= 0) {
         outputs[i] = inputs[overwrites[i]];
       } else if (!outputs[i] || outputs[i].type() != plan.outputs[i]) {
-        outputs[i] = Array(plan.outputs[i], backend_.allocate(plan.outputs[i].bytes()));
+        outputs[i] = uninitialized_on(results == Results::OnDevice ? backend_.device() : nullptr, plan.outputs[i]);
       }
-      pointers.push_back(outputs[i].data());
     }
-    const ArenaPool::Loan arena(*arenas_, plan.arena_bytes);
-    plan.run(pointers.data(), pointers.data() + inputs.size(), arena.data(), hook_);
+  }
+
+  void execute(const Specialization& chosen, const Arrays& inputs, const Arrays& outputs,
+               const std::vector<int>& overwrites, const compile::OutputReady& on_ready) const {
+    if (const Device* device = backend_.device()) {
+      DeviceCall{*device, chosen.plan, hook_, overwrites, chosen.recordings}(inputs, outputs, *arenas_);
+      for (size_t i = 0; on_ready && i < outputs.size(); ++i) {
+        if (outputs[i].size() > 0) on_ready(i);
+      }
+      return;
+    }
+    std::vector<void*> pointers;
+    pointers.reserve(inputs.size() + outputs.size());
+    for (const Array& input : inputs) pointers.push_back(input.data());
+    for (const Array& output : outputs) pointers.push_back(output.data());
+    const ArenaPool::Loan arena(*arenas_, chosen.plan.arena_bytes);
+    chosen.plan.run(pointers.data(), pointers.data() + inputs.size(), arena.data(), hook_, on_ready);
   }
 
   ir::Traceable body_;
@@ -127,7 +144,9 @@ Arrays Function::operator()(const Arrays& inputs) const {
   return outputs;
 }
 
-void Function::run(const Arrays& inputs, Arrays& outputs, Results) const { implementation_->run(inputs, outputs); }
+void Function::run(const Arrays& inputs, Arrays& outputs, Results results, const compile::OutputReady& on_ready) const {
+  implementation_->run(inputs, outputs, results, on_ready);
+}
 
 size_t Function::arena_bytes(const Arrays& inputs) const {
   return implementation_->specialize(inputs, {})->plan.arena_bytes;

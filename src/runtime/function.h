@@ -36,7 +36,7 @@ enum class Results : uint8_t { OnHost, OnDevice };
 /// A traceable function, compiled for the types that it is called with and replayed from then on.
 /// It may be called from several threads at once.
 ///
-/// Each input and output may be on the host or on the target's device; those on the host are copied at every call. A
+/// On a device, each input and output may be anywhere; those that are elsewhere are copied at every call. A
 /// call with no output on the host returns once its work is queued. Calls with the same arrays replay one recording.
 class Function {
  public:
@@ -47,7 +47,10 @@ class Function {
 
   /// Writes into the arrays of `outputs` that have the right types, and replaces the others.
   /// So a loop that keeps its outputs allocates nothing.
-  void run(const Arrays& inputs, Arrays& outputs, Results results = Results::OnHost) const;
+  /// `on_ready` is given the number of each output that has elements, once the call has no more use for its memory.
+  /// On a device that is when the whole call has been queued.
+  void run(const Arrays& inputs, Arrays& outputs, Results results = Results::OnHost,
+           const std::function<void(size_t)>& on_ready = {}) const;
 
   /// The working memory that one call with these inputs needs. Compiles for them if need be.
   size_t arena_bytes(const Arrays& inputs) const;

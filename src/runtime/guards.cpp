@@ -4,6 +4,7 @@
 
 #include "graph/leaves.h"
 #include "graph/views.h"
+#include "runtime/transfer.h"
 
 namespace burnish::runtime {
 namespace {
@@ -40,7 +41,7 @@ Array GuardingReader::read(const ir::Value& value) {
   if (const auto found = guarded_.find(value); found != guarded_.end()) return found->second;
   const size_t position = guards_.size();
   // A copy, since the caller may reuse the memory of an input.
-  if (position == answers_.size()) answers_.push_back(compute(value).copy());
+  if (position == answers_.size()) answers_.push_back(to_host(compute(value)).copy());
   guards_.push_back(ir::make<Guard>({value}, position, answers_[position]));
   return guarded_[value] = known_[value] = answers_[position];
 }

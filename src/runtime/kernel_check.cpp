@@ -2,6 +2,7 @@
 
 #include <cmath>
 
+#include "backend/operands.h"
 #include "core/errors.h"
 #include "graph/reference.h"
 
@@ -17,20 +18,16 @@ constexpr double kNegligible = 1e-6;
 
 }  // namespace
 
-Arrays reference_results(const backend::KernelRequest& request, const backend::Arguments& arguments) {
-  Arrays inputs;
-  for (size_t i = 0; i < request.inputs.size(); ++i) {
-    const backend::OperandSpec& spec = request.inputs[i];
-    inputs.push_back(Array::uninitialized(spec.type()));
-    StridedCopy(Layout::dense(spec.layout.shape), spec.layout, size_of(spec.dtype))(inputs[i].data(),
-                                                                                    arguments.inputs[i]);
-  }
-  return ir::evaluate(*request.op, inputs);
+Arrays reference_results(const Device* device, const backend::KernelRequest& request,
+                         const backend::Arguments& arguments) {
+  return ir::evaluate(*request.op, backend::read_operands(device, request, arguments));
 }
 
-std::optional<std::string> first_difference(const Arrays& expected, const backend::Arguments& arguments) {
+std::optional<std::string> first_difference(const Device* device, const Arrays& expected,
+                                            const backend::Arguments& arguments) {
   for (size_t output = 0; output < expected.size(); ++output) {
-    const Array actual = Array::borrow(expected[output].type(), arguments.outputs[output]);
+    const Array actual = backend::read_operand(
+        device, {expected[output].dtype(), Layout::dense(expected[output].shape())}, arguments.outputs[output]);
     if (actual.identical(expected[output])) continue;
     const auto wanted = expected[output].to_vector<Complex>();
     double scale = 0;

@@ -7,10 +7,12 @@
 
 namespace burnish::runtime {
 
-/// What the reference evaluator gives for a launch's operands.
-Arrays reference_results(const backend::KernelRequest& request, const backend::Arguments& arguments);
+/// What the reference evaluator gives for a launch's operands. The device is null for the host.
+Arrays reference_results(const Device* device, const backend::KernelRequest& request,
+                         const backend::Arguments& arguments);
 
 /// Describes the first element of a launch's outputs that is further from `expected` than rounding explains.
-std::optional<std::string> first_difference(const Arrays& expected, const backend::Arguments& arguments);
+std::optional<std::string> first_difference(const Device* device, const Arrays& expected,
+                                            const backend::Arguments& arguments);
 
 }  // namespace burnish::runtime

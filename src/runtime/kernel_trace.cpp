@@ -3,18 +3,15 @@
 #include <algorithm>
 #include <chrono>
 #include <cstdio>
-#include <cstdlib>
 
+#include "core/device.h"
+#include "core/environment.h"
 #include "core/errors.h"
 #include "runtime/kernel_check.h"
+#include "runtime/transfer.h"
 
 namespace burnish::runtime {
 namespace {
-
-bool is_verbose() {
-  const char* setting = std::getenv("BURNISH_VERBOSE");
-  return setting != nullptr && *setting != '\0' && std::string_view(setting) != "0";
-}
 
 // Commas separate the fields of a line, so a shape is written as 2x3.
 std::string shapes_of(const backend::KernelRequest& request) {
@@ -35,7 +32,7 @@ std::string shapes_of(const backend::KernelRequest& request) {
 }
 
 KernelTime describe(const compile::Launch& launch) {
-  std::string node = launch.origin;
+  std::string node = launch.request.origin;
   std::ranges::replace_if(node, [](unsigned char c) { return c == ',' || c < ' '; }, '_');
   return {std::string(launch.request.op->name()), std::string(launch.kernel->implementation()), node,
           shapes_of(launch.request), 1};
@@ -51,17 +48,20 @@ void write_line(std::string_view event, const std::string& device, const KernelT
 }  // namespace
 
 compile::LaunchHook launch_hook_for(const Target& target) {
-  const bool verbose = is_verbose();
+  const bool verbose = is_switched_on("BURNISH_VERBOSE");
   if (!verbose && !target.profile && !target.check_kernels) return {};
-  return [verbose, target](const compile::Launch& launch, const backend::Arguments& arguments) {
+  return [verbose, target, device = device_of(target)](const compile::Launch& launch,
+                                                       const backend::Arguments& arguments) {
     KernelTime time = describe(launch);
     if (verbose) write_line("start", target.device, time, "");
     // The reference goes first, since the kernel may write over its operands.
-    const Arrays expected = target.check_kernels ? reference_results(launch.request, arguments) : Arrays();
+    const Arrays expected = target.check_kernels ? reference_results(device, launch.request, arguments) : Arrays();
+    if (device != nullptr) device->synchronize();
     const auto start = std::chrono::steady_clock::now();
     launch.kernel->launch(arguments);
+    if (device != nullptr) device->synchronize();
     time.seconds = std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
-    if (const auto difference = first_difference(expected, arguments)) {
+    if (const auto difference = first_difference(device, expected, arguments)) {
       fail("the kernel {} ({}) for {} with shapes {} is wrong: {}", time.kernel, time.implementation,
            time.node.empty() ? "an unnamed node" : time.node, time.shapes, *difference);
     }
