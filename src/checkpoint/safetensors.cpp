@@ -1,14 +1,12 @@
 #include "checkpoint/safetensors.h"
 
-#include <crc32c/crc32c.h>
-
 #include <algorithm>
 #include <array>
 #include <nlohmann/json.hpp>
 
+#include "checkpoint/bytes.h"
 #include "core/atomic_file.h"
 #include "core/errors.h"
-#include "core/mapped_file.h"
 
 namespace burnish::checkpoint {
 namespace {
@@ -52,12 +50,6 @@ constexpr auto kCodes = std::to_array<Code>({
   reject("{}: this is no safetensors file, or it is damaged or cut short ({}); copy or save it again", path, cause);
 }
 
-uint32_t extend_crc(uint32_t crc, std::string_view bytes) {
-  return crc32c::Extend(crc, reinterpret_cast<const uint8_t*>(bytes.data()), bytes.size());
-}
-
-std::string_view bytes_of(const Array& array) { return {array.data<char>(), array.bytes()}; }
-
 // Where the checksum's digits stand. Quotes within a JSON string are escaped, so only the key itself can match.
 size_t checksum_position(std::string_view header) {
   const std::string opening = fmt::format("\"{}\":\"", kChecksumKey);
@@ -70,8 +62,8 @@ void verify_checksum(std::string_view file, size_t header_end, const std::string
   if (position == std::string_view::npos || stated.size() != kBlankChecksum.size()) {
     reject_damaged(path, "its checksum cannot be read");
   }
-  const uint32_t before = extend_crc(extend_crc(0, file.substr(0, position)), kBlankChecksum);
-  if (fmt::format("{:08x}", extend_crc(before, file.substr(position + kBlankChecksum.size()))) != stated) {
+  const uint32_t before = checksum(kBlankChecksum, checksum(file.substr(0, position)));
+  if (fmt::format("{:08x}", checksum(file.substr(position + kBlankChecksum.size()), before)) != stated) {
     reject_damaged(path, "a wrong checksum");
   }
 }
@@ -190,21 +182,9 @@ std::string make_header(const StoredArrays& arrays, std::map<std::string, std::s
 
 }  // namespace
 
-bool takes_bytes(const Type& type, int64_t bytes) {
-  // In floating point, because a damaged header can claim more than 64 bits can count.
-  auto needed = static_cast<double>(size_of(type.dtype));
-  double without_empty_axes = needed;
-  for (const int64_t length : type.shape) {
-    if (length < 0) return false;
-    needed *= static_cast<double>(length);
-    without_empty_axes *= static_cast<double>(std::max<int64_t>(length, 1));
-  }
-  return needed == static_cast<double>(bytes) && without_empty_axes < 0x1p52;
-}
-
 Safetensors read_safetensors(const std::string& path) {
   const MappedFile mapped(path);
-  const std::string_view file(reinterpret_cast<const char*>(mapped.bytes().data()), mapped.bytes().size());
+  const std::string_view file = bytes_of(mapped);
   size_t header_end = 0;
   const Json header = parse_header(file, path, header_end);
 
@@ -240,8 +220,8 @@ void write_safetensors(const std::string& path, const Safetensors& contents) {
   std::string header = make_header(arrays, contents.metadata, path);
   AtomicFile file(path);
   if (contents.metadata.contains(kChecksumKey)) {
-    uint32_t crc = extend_crc(0, header);
-    for (const auto& [name, array] : arrays) crc = extend_crc(crc, bytes_of(array));
+    uint32_t crc = checksum(header);
+    for (const auto& [name, array] : arrays) crc = checksum(bytes_of(array), crc);
     header.replace(checksum_position(header), kBlankChecksum.size(), fmt::format("{:08x}", crc));
   }
   file.write(header);

@@ -7,17 +7,16 @@
 
 namespace burnish::checkpoint {
 
+using NamedArrays = std::map<std::string, Array>;
+
 /// The contents of one safetensors file.
 struct Safetensors {
-  std::map<std::string, Array> arrays;
+  NamedArrays arrays;
   std::map<std::string, std::string> metadata;
 };
 
 /// The metadata key for the CRC-32C of the whole file, as eight hexadecimal digits that count as zeros themselves.
 inline constexpr const char* kChecksumKey = "burnish.crc32c";
-
-/// Whether an array of this type takes exactly that many bytes. Safe for whatever a damaged header claims.
-bool takes_bytes(const Type& type, int64_t bytes);
 
 /// The arrays stay in the mapped file, so they are read-only. Verifies the checksum if the metadata has one.
 Safetensors read_safetensors(const std::string& path);
