@@ -3,10 +3,14 @@
 #include <fmt/format.h>
 
 #include <CLI/CLI.hpp>
+#include <algorithm>
 #include <optional>
+#include <set>
+#include <sstream>
 
 #include "burnish/error.h"
 #include "burnish/version.h"
+#include "cli/config_file.h"
 
 namespace burnish::cli {
 namespace {
@@ -18,6 +22,53 @@ std::string words_for(const CLI::App& app) {
 
 const CLI::App& chosen_in(const CLI::App& app) {
   return app.get_subcommands().empty() ? app : chosen_in(*app.get_subcommands()[0]);
+}
+
+CLI::Option* option_for(CLI::App& command, const std::string& key) {
+  std::string name = key;
+  std::ranges::replace(name, '_', '-');
+  if (name == "config" || name == "help") return nullptr;
+  if (CLI::Option* named = command.get_option_no_throw("--" + name)) return named;
+  std::ranges::transform(name, name.begin(), [](unsigned char letter) { return std::toupper(letter); });
+  return command.get_option_no_throw(name);
+}
+
+std::vector<std::string> values_of(const ConfigEntry& entry) {
+  std::istringstream line("key = " + entry.value);
+  return CLI::ConfigTOML().from_config(line).at(0).inputs;
+}
+
+void set_option(CLI::Option& option, const ConfigEntry& entry) {
+  const auto is_set = [](const CLI::Option* other) { return other->count() > 0; };
+  if (is_set(&option)) entry.refuse("is set twice; remove one");
+  for (const CLI::Option* other : option.get_excludes()) {
+    if (is_set(other)) entry.refuse(fmt::format("cannot go with {}; remove one", other->get_single_name()));
+  }
+  try {
+    option.add_result(values_of(entry));
+    option.run_callback();
+  } catch (const std::exception& error) {
+    entry.refuse(fmt::format("cannot be {} ({}); correct it", entry.value, error.what()));
+  }
+}
+
+// It runs once the command line has been read, and before what is required is checked.
+void apply_config(CLI::App& command, const std::string& path) {
+  std::set<const CLI::Option*> decided;  // by the command line
+  for (const CLI::Option* option : command.parse_order()) {
+    decided.insert(option);
+    for (const CLI::Option* other : option->get_excludes()) decided.insert(other);
+  }
+  for (const ConfigEntry& entry : read_config(path)) {
+    const CLI::App* owner =
+        entry.section.empty() ? &command : command.get_parent()->get_subcommand_no_throw(entry.section);
+    if (owner == nullptr)
+      entry.refuse(fmt::format("is under [{}], which is not a command; correct that", entry.section));
+    if (owner != &command) continue;
+    CLI::Option* option = option_for(command, entry.key);
+    if (option == nullptr) entry.refuse(fmt::format("is not an option here; see `{} --help`", words_for(command)));
+    if (!decided.contains(option)) set_option(*option, entry);
+  }
 }
 
 }  // namespace
@@ -39,6 +90,9 @@ Command Command::add_command(const std::string& name, const std::string& purpose
   app->footer(fmt::format("Example: {} {}", words_for(*app), example));
   if (action) {
     app->final_callback(std::move(action));
+    app->add_option_function<std::string>(
+        "--config", [app](const std::string& path) { apply_config(*app, path); },
+        "A TOML file of options, such as: batch-size = 64");
   } else {
     app->require_subcommand(1);
   }
@@ -58,6 +112,7 @@ template Option Command::add(const std::string&, double&, const std::string&) co
 template Option Command::add(const std::string&, std::optional<int64_t>&, const std::string&) const;
 template Option Command::add(const std::string&, std::optional<double>&, const std::string&) const;
 template Option Command::add(const std::string&, std::vector<std::string>&, const std::string&) const;
+template Option Command::add(const std::string&, std::vector<int64_t>&, const std::string&) const;
 template Option Command::add(const std::string&, std::vector<double>&, const std::string&) const;
 
 Option Command::add_count(const std::string& name, int64_t& count, const std::string& help) const {
