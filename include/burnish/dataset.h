@@ -1,5 +1,8 @@
 #pragma once
 
+#include <functional>
+
+#include "burnish/dataset_options.h"
 #include "burnish/tensor.h"
 
 namespace burnish {
@@ -7,15 +10,18 @@ namespace burnish {
 /// Named arrays with a row for each sample. Copies share them.
 class BURNISH_API Dataset {
  public:
-  /// Reads a .npz, .npy, IDX, CSV, TSV or JSON Lines file, or several joined by commas.
-  /// Arrays that are stored uncompressed are mapped, not read.
-  static Dataset load(const std::string& path);
+  /// Reads a .npz, .npy, IDX, CSV, TSV or JSON Lines file, or several joined by commas; or plain text; or a folder of
+  /// images. The rows stay on disk until they are needed, so the files must not change while this is in use.
+  static Dataset load(const std::string& path, const DatasetOptions& options = {});
 
   /// Shares the tensors' memory.
-  explicit Dataset(const TensorMap& arrays);
+  explicit Dataset(const TensorMap& arrays, const DatasetOptions& options = {});
 
   /// The arrays of numbers, as they are stored.
   TensorMap arrays() const;
+
+  /// For a folder of images, each row's path within it. Empty for other data.
+  std::vector<std::string> files() const;
 
  private:
   friend struct detail::Access;
@@ -27,6 +33,9 @@ class BURNISH_API Dataset {
 
 /// Writes a NumPy .npz file, atomically. A dtype that NumPy lacks is widened to one that it has.
 BURNISH_API void save_npz(const std::string& path, const TensorMap& arrays);
+
+/// Writes a file atomically, from the pieces that `next` gives until one is empty.
+BURNISH_API void save_file(const std::string& path, const std::function<std::string()>& next);
 
 /// Throws an InputError if a file cannot be written at `path`, and leaves nothing there. Call it before long work.
 BURNISH_API void require_writable(const std::string& path);

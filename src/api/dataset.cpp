@@ -1,5 +1,7 @@
 #include "burnish/dataset.h"
 
+#include <algorithm>
+
 #include "api/access.h"
 #include "core/atomic_file.h"
 #include "data/npz.h"
@@ -12,12 +14,12 @@ struct Dataset::State {
 
 const data::Table& detail::Access::table(const Dataset& dataset) { return dataset.state_->table; }
 
-Dataset Dataset::load(const std::string& path) {
-  return Dataset(std::make_shared<const State>(data::read_table(path)));
+Dataset Dataset::load(const std::string& path, const DatasetOptions& options) {
+  return Dataset(std::make_shared<const State>(data::read_table(path, options)));
 }
 
-Dataset::Dataset(const TensorMap& arrays) {
-  data::Table table{"the data set"};
+Dataset::Dataset(const TensorMap& arrays, const DatasetOptions& options) {
+  data::Table table{.source = "the data set", .options = options};
   for (const auto& [name, tensor] : arrays) {
     table.columns.push_back(data::Column::of(name, "the array '" + name + "'", api::array_of(tensor)));
   }
@@ -32,10 +34,25 @@ TensorMap Dataset::arrays() const {
   return arrays;
 }
 
+std::vector<std::string> Dataset::files() const {
+  const std::vector<data::Column>& columns = state_->table.columns;
+  const auto images =
+      std::ranges::find_if(columns, [](const data::Column& column) { return column.picture != nullptr; });
+  std::vector<std::string> files(images == columns.end() ? 0 : images->rows());
+  for (int64_t row = 0; row < std::ssize(files); ++row) files[row] = images->cell(row);
+  return files;
+}
+
 void save_npz(const std::string& path, const TensorMap& arrays) {
   std::map<std::string, Array> contents;
   for (const auto& [name, tensor] : arrays) contents.emplace(name, api::array_of(tensor));
   data::write_npz(path, contents);
+}
+
+void save_file(const std::string& path, const std::function<std::string()>& next) {
+  AtomicFile file(path);
+  for (std::string piece = next(); !piece.empty(); piece = next()) file.write(piece);
+  file.commit();
 }
 
 void require_writable(const std::string& path) { const AtomicFile never_committed(path); }

@@ -8,6 +8,7 @@ namespace burnish::cli {
 /// The data that a command works on, and how to read it.
 struct DataArguments {
   std::string path;
+  DatasetOptions options;
 
   /// Gives --data. `target` is filled by --target.
   Option add_to(const Command& command, std::string& target);

@@ -2,6 +2,7 @@
 #include "cli/data_arguments.h"
 #include "cli/model_arguments.h"
 #include "cli/outputs.h"
+#include "cli/run_csv.h"
 #include "cli/text.h"
 
 namespace burnish::cli {
@@ -17,9 +18,13 @@ struct Arguments {
 void run(const Arguments& arguments) {
   require_output(arguments.out, {arguments.model.path, arguments.data.path});
   const Model model = arguments.model.load();
-  const TensorMap outputs =
-      model.predict(arguments.data.load(arguments.data.path, arguments.model.path), arguments.feeding);
-  save_npz(arguments.out, outputs);
+  const Dataset data = arguments.data.load(arguments.data.path, arguments.model.path);
+  const TensorMap outputs = model.predict(data, arguments.feeding);
+  if (names_csv(arguments.out)) {
+    save_csv(arguments.out, outputs, model.info(), data.files());
+  } else {
+    save_npz(arguments.out, outputs);
+  }
   print_written(arguments.out, outputs);
 }
 
@@ -30,8 +35,8 @@ void add_run(const Command& program) {
       add_command(program, run, "run", "Compute a model's outputs", "model.onnx --data x.npz --out y.npz");
   arguments.model.add_to(command);
   arguments.data.add_to(command, arguments.feeding.target).required();
-  command.add("--out", arguments.out, "The .npz file to write, with the outputs by name").required();
-  command.add_count("--batch-size", arguments.feeding.batch_size, "Default: the arrays go in whole");
+  command.add("--out", arguments.out, "The .npz file to write, with the outputs by name, or a .csv file").required();
+  command.add_count("--batch-size", arguments.feeding.batch_size, "Default: arrays go in whole; 32 texts or images");
 }
 
 }  // namespace burnish::cli

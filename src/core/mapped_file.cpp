@@ -5,28 +5,57 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <cerrno>
 
 #include "core/errors.h"
 
 namespace burnish {
+namespace {
 
-MappedFile::MappedFile(const std::string& path) : path_(path) {
+// The deleter of a mapping, through which any array in it can find the file.
+struct Mapping {
+  std::byte* start;
+  size_t size;
+  int descriptor;  // kept open only for a large file
+
+  void operator()(void*) const {
+    munmap(start, size);
+    if (descriptor >= 0) close(descriptor);
+  }
+};
+
+const Mapping* large_mapping_of(const std::shared_ptr<void>& storage) {
+  const Mapping* mapping = std::get_deleter<Mapping>(storage);
+  return mapping != nullptr && mapping->descriptor >= 0 ? mapping : nullptr;
+}
+
+int open_to_read(const std::string& path) {
   // Without O_NONBLOCK, opening a named pipe would wait for a writer.
   const int descriptor = open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK);
   if (descriptor < 0) reject("{}: cannot open it: {}; check the path", path, std::strerror(errno));
+  return descriptor;
+}
+
+}  // namespace
+
+MappedFile::MappedFile(const std::string& path) : MappedFile(open_to_read(path), path) {}
+
+MappedFile::MappedFile(int descriptor, std::string name) : path_(std::move(name)) {
   struct stat status{};
   if (fstat(descriptor, &status) != 0 || !S_ISREG(status.st_mode)) {
     close(descriptor);
-    reject("{}: this is {}; give the path of a file", path,
+    reject("{}: this is {}; give the path of a file", path_,
            S_ISDIR(status.st_mode) ? "a folder" : "not a regular file");
   }
   size_ = status.st_size;
   void* start = size_ == 0 ? nullptr : mmap(nullptr, size_, PROT_READ, MAP_PRIVATE, descriptor, 0);
   const int error = errno;
-  close(descriptor);
-  if (start == MAP_FAILED) fail("{}: cannot map it: {}", path, std::strerror(error));
-  if (start != nullptr) mapping_.reset(start, [size = size_](void* mapped) { munmap(mapped, size); });
+  const bool stays_open = start != MAP_FAILED && size_ > kLargestResidentBytes;
+  if (!stays_open) close(descriptor);
+  if (start == MAP_FAILED) fail("{}: cannot map it: {}", path_, std::strerror(error));
+  if (start != nullptr)
+    mapping_.reset(start, Mapping{static_cast<std::byte*>(start), size_, stays_open ? descriptor : -1});
 }
 
 Array MappedFile::array_at(size_t offset, const Type& type) const {
@@ -36,6 +65,35 @@ Array MappedFile::array_at(size_t offset, const Type& type) const {
   }
   const Array mapped(type, std::shared_ptr<void>(mapping_, static_cast<std::byte*>(mapping_.get()) + offset));
   return offset % size_of(real_of(type.dtype)) == 0 ? mapped : mapped.copy();
+}
+
+bool is_large_file(const std::shared_ptr<void>& storage) { return large_mapping_of(storage) != nullptr; }
+
+void copy_unmapped(const std::shared_ptr<void>& storage, size_t offset, size_t size, void* destination) {
+  const std::byte* source = static_cast<const std::byte*>(storage.get()) + offset;
+  const Mapping* mapping = large_mapping_of(storage);
+  if (mapping == nullptr) {
+    std::copy_n(source, size, static_cast<std::byte*>(destination));
+    return;
+  }
+  for (size_t done = 0; done < size;) {
+    const ssize_t got = pread(mapping->descriptor, static_cast<std::byte*>(destination) + done, size - done,
+                              source + done - mapping->start);
+    if (got == 0) reject("a file of data became shorter while it was in use; leave it as it is until the run ends");
+    if (got < 0 && errno != EINTR) fail("a file of data cannot be read: {}", std::strerror(errno));
+    done += std::max<ssize_t>(got, 0);
+  }
+}
+
+void release_pages(const std::shared_ptr<void>& storage, size_t offset, size_t size) {
+  const Mapping* mapping = large_mapping_of(storage);
+  if (mapping == nullptr) return;
+  // Reading one page may have mapped the others of a huge one.
+  constexpr size_t kHugePage = size_t{2} << 20;
+  const size_t begin = static_cast<const std::byte*>(storage.get()) + offset - mapping->start;
+  const size_t first = begin / kHugePage * kHugePage;
+  const size_t end = std::min<size_t>(round_up(static_cast<int64_t>(begin + size), kHugePage), mapping->size);
+  madvise(mapping->start + first, end - first, MADV_DONTNEED);
 }
 
 }  // namespace burnish

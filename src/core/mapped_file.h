@@ -15,6 +15,9 @@ class MappedFile {
   /// Rejects a path that is missing, unreadable or no regular file.
   explicit MappedFile(const std::string& path);
 
+  /// Takes over an open file. `name` is for messages.
+  MappedFile(int descriptor, std::string name);
+
   std::span<const std::byte> bytes() const { return {static_cast<const std::byte*>(mapping_.get()), size_}; }
 
   /// The array stored at `offset`: in place if it is aligned, else a copy. Rejects one that passes the end.
@@ -25,5 +28,19 @@ class MappedFile {
   std::shared_ptr<void> mapping_;
   size_t size_ = 0;
 };
+
+// Pages that are read through a mapping count as the process's memory until the system runs short. These keep that
+// from growing with a large file. `storage` is an array's, which need not be mapped at all.
+
+bool is_large_file(const std::shared_ptr<void>& storage);
+
+/// Copies bytes from `offset` on, without touching a large file's mapping.
+void copy_unmapped(const std::shared_ptr<void>& storage, size_t offset, size_t size, void* destination);
+
+/// Gives back the pages of a large file's mapping in this range. They can still be read.
+void release_pages(const std::shared_ptr<void>& storage, size_t offset, size_t size);
+
+/// Up to this size, reading through a mapping is faster and its memory does not matter.
+constexpr size_t kLargestResidentBytes = size_t{4} << 20;
 
 }  // namespace burnish

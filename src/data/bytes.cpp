@@ -6,25 +6,23 @@
 
 #include "core/errors.h"
 #include "core/mapped_file.h"
+#include "data/spool.h"
 
 namespace burnish::data {
 namespace {
 
+constexpr size_t kPieceBytes = size_t{1} << 20;
+
 Array inflate_file(const std::string& path) {
-  constexpr int kChunk = 1 << 20;
   const std::unique_ptr<gzFile_s, int (*)(gzFile)> file(gzopen(path.c_str(), "rbe"), gzclose);
   if (!file) reject("{}: cannot open it; check the path", path);
-  const auto contents = std::make_shared<std::vector<char>>();
-  for (int got = kChunk; got == kChunk;) {
-    const size_t size = contents->size();
-    contents->resize(size + kChunk);
-    got = gzread(file.get(), contents->data() + size, kChunk);
-    contents->resize(size + std::max(got, 0));
-  }
+  Spool contents;
+  std::vector<char> piece(kPieceBytes);
+  for (int got = 0; (got = gzread(file.get(), piece.data(), kPieceBytes)) > 0;) contents.write(piece.data(), got);
   int status = Z_OK;
   gzerror(file.get(), &status);
   if (status != Z_OK) reject("{}: the gzip stream is damaged or cut short; copy the file again", path);
-  return {{DType::UInt8, {std::ssize(*contents)}}, std::shared_ptr<void>(contents, contents->data())};
+  return contents.finish();
 }
 
 }  // namespace
@@ -33,6 +31,33 @@ Array read_bytes(const std::string& path) {
   const MappedFile file(path);
   const Array bytes = file.array_at(0, {DType::UInt8, {std::ssize(file.bytes())}});
   return text_of(bytes).starts_with("\x1f\x8b") ? inflate_file(path) : bytes;
+}
+
+void copy_bytes(const Array& array, size_t offset, size_t size, void* destination) {
+  copy_unmapped(array.storage(), offset, size, destination);
+}
+
+std::string text_at(const Array& bytes, int64_t offset, int64_t size) {
+  std::string text(size, '\0');
+  copy_bytes(bytes, offset, size, text.data());
+  return text;
+}
+
+Scan::~Scan() { release_pages(bytes_.storage(), 0, bytes_.bytes()); }
+
+void Scan::reach(const char* position) {
+  const size_t offset = position - bytes_.data<char>();
+  if (offset < released_ + kPieceBytes) return;
+  release_pages(bytes_.storage(), released_, offset - released_);
+  released_ = offset;
+}
+
+void for_each_piece(const Array& bytes, const std::function<void(std::string_view)>& visit) {
+  Scan scan(bytes);
+  for (size_t offset = 0; offset < bytes.bytes(); offset += kPieceBytes) {
+    scan.reach(bytes.data<char>() + offset);
+    visit(text_of(bytes).substr(offset, kPieceBytes));
+  }
 }
 
 std::shared_ptr<void> elements_at(const Array& bytes, int64_t offset, const Type& type, const std::string& place) {
@@ -53,13 +78,10 @@ std::shared_ptr<void> elements_at(const Array& bytes, int64_t offset, const Type
   return bytes.rows(offset, held).storage();
 }
 
-Array with_bytes_swapped(const Array& array) {
-  const Array result = array.copy();
-  const size_t width = size_of(real_of(array.dtype()));
-  for (std::byte* number = result.data(); number < result.data() + result.bytes(); number += width) {
-    std::reverse(number, number + width);
-  }
-  return result;
+void swap_bytes(void* elements, size_t size, DType dtype) {
+  const size_t width = size_of(real_of(dtype));
+  auto* bytes = static_cast<std::byte*>(elements);
+  for (std::byte* number = bytes; number < bytes + size; number += width) std::reverse(number, number + width);
 }
 
 }  // namespace burnish::data

@@ -3,40 +3,75 @@
 #include <map>
 #include <span>
 
+#include "data/spool.h"
 #include "data/table.h"
 
 namespace burnish::data {
 
-/// Builds a column from the cells of a text file. What is wrong with a cell is an error only if the column is used.
+/// Learns what a column of a text file holds. What is wrong with a cell is an error only if the column is used.
 class Cells {
  public:
-  /// `label` says which it is in messages, such as "column 3 ('age')".
-  Cells(std::string name, std::string path, std::string label)
-      : name_(std::move(name)), path_(std::move(path)), label_(std::move(label)) {}
+  /// `place` says which it is in messages, such as "a.csv, column 3 ('age')". Each row has this shape.
+  Cells(std::string name, std::string place, Shape row = {})
+      : name_(std::move(name)), place_(std::move(place)), row_(std::move(row)) {}
+
+  const std::string& name() const { return name_; }
+  const Shape& row() const { return row_; }
 
   void add_number(double number);
 
   /// Text that is not a number. If the whole column is, its words can be class labels.
   void add_word(std::string_view word, int64_t line);
 
-  /// A cell that is of no use. `fault` follows "line N".
+  /// A cell that is of no use as a number or a label. `fault` follows "line N".
   void add_fault(std::string_view fault, int64_t line);
 
-  /// Gives a row of this shape for each `element_count(row)` cells. Whole numbers become int64, and others float64.
-  Column finish(const Shape& row = {}) &&;
+  /// Notes a cell that is of no use as text either.
+  void add_text_fault(std::string_view fault, int64_t line);
 
  private:
-  std::string name_, path_, label_;
-  std::vector<double> values_;  // for a word, the number that it has in `words_`
+  friend class Sheet;
+
+  /// Whole numbers become int64, and others float64.
+  Column finish(const Array& grid, int64_t position) const;
+
+  std::string name_, place_;
+  Shape row_;
+  std::vector<double> values_;  // of the row being read; for a word, the number that it has in `words_`
   std::map<std::string, int64_t, std::less<>> words_;
-  bool has_numbers_ = false;
-  std::string first_word_, first_fault_;
+  size_t word_bytes_ = 0;
+  bool has_numbers_ = false, are_whole_ = true;
+  std::string first_word_, first_fault_, first_text_fault_;
+};
+
+/// The columns of a text file. Their numbers are spooled, and their texts are read again from the file when needed.
+class Sheet {
+ public:
+  /// Gives the text in a column, from the row's own bytes.
+  using CellReader = std::function<std::string(std::string_view row, size_t column)>;
+
+  explicit Sheet(Array text) : text_(std::move(text)) {}
+
+  std::vector<Cells> columns;
+
+  /// Call this once each column has been given its cells. `row` is the part of the text that they came from.
+  void end_row(std::string_view row);
+
+  int64_t spooled_bytes() const { return grid_.size(); }
+
+  std::vector<Column> finish(const CellReader& read_cell);
+
+ private:
+  Array text_;
+  Spool grid_;  // float64; for each row its offset and size in the text, then its values
+  std::vector<double> values_;
+  int64_t rows_ = 0;
 };
 
 /// The labels of a column of words: each word's position in `classes`. Rejects a word that is not among them.
 Column labels_from_words(const Column& column, const std::vector<std::string>& classes);
 
-/// One matrix of `dtype` from columns that have a number in each row.
+/// One matrix of `dtype` from columns of text files that have a number in each row.
 Column side_by_side(std::span<const Column* const> columns, DType dtype, std::string place);
 
 }  // namespace burnish::data

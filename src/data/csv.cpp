@@ -4,12 +4,16 @@
 #include <map>
 
 #include "core/errors.h"
+#include "data/bytes.h"
 #include "data/cells.h"
 #include "data/csv_records.h"
 #include "data/text.h"
 
 namespace burnish::data {
 namespace {
+
+constexpr int kRowsLookedAt = 100;
+constexpr size_t kBytesLookedAt = size_t{4} << 20;  // under a wrong delimiter, a quote may never seem to close
 
 struct Dialect {
   char delimiter = ',';
@@ -20,7 +24,6 @@ bool is_number(std::string_view cell) { return parse_number(cell, '.') || parse_
 
 // The delimiter that gives the most of the first rows one width. The comma comes last, as it may be a decimal mark.
 Dialect find_dialect(std::string_view text) {
-  constexpr int kRowsLookedAt = 100;
   Dialect best;
   int most_rows = 0;
   for (const char delimiter : {'\t', ';', '|', ','}) {
@@ -41,11 +44,16 @@ Dialect find_dialect(std::string_view text) {
 
 // "1,234" may be a thousand and more. Only semicolons between the cells, or another cell like "1,5", say that it is
 // not.
-char find_decimal_mark(std::string_view text, char delimiter) {
-  if (delimiter == ',' && text.find('"') == std::string_view::npos) return '.';
+char find_decimal_mark(const Array& text, char delimiter) {
+  const char needed = delimiter == ',' ? '"' : ',';
+  bool is_possible = false;
+  for_each_piece(
+      text, [&](std::string_view piece) { is_possible = is_possible || piece.find(needed) != std::string_view::npos; });
+  if (!is_possible) return '.';
   bool says_comma = false;
-  RecordReader reader(text, delimiter);
-  for (Record record; reader.next(record);) {
+  Scan scan(text);
+  RecordReader reader(text_of(text), delimiter);
+  for (Record record; reader.next(record); scan.reach(record.text.data())) {
     for (const std::string& cell : record.cells) {
       const size_t mark = cell.find_first_of(".,");
       if (mark == std::string::npos || !is_number(cell)) continue;
@@ -73,16 +81,39 @@ bool is_header(const Record& record) {
   return counts || 2 * numbers.size() < record.filled();
 }
 
+// A row of labels and texts has no numbers either, but its label comes again below.
+bool has_word_that_recurs(const Record& first, RecordReader below) {
+  Record record;
+  for (int row = 0; row < kRowsLookedAt && below.next(record); ++row) {
+    size_t same = 0;
+    for (size_t i = 0; i < std::min(first.cells.size(), record.cells.size()); ++i) {
+      same += !first.cells[i].empty() && first.cells[i] == record.cells[i] && !is_number(first.cells[i]) ? 1 : 0;
+    }
+    if (same > 0 && 2 * same <= first.filled() && first.filled() <= 3) return true;
+  }
+  return false;
+}
+
+Sheet::CellReader cell_reader(char delimiter) {
+  return [delimiter](std::string_view row, size_t column) {
+    Record record;
+    RecordReader(row, delimiter, false).next(record);
+    return column < record.cells.size() ? record.cells[column] : "";
+  };
+}
+
 }  // namespace
 
-std::vector<Column> read_csv(std::string_view text, const std::string& path, std::vector<std::string>& notes) {
-  const Dialect dialect = find_dialect(text);
+std::vector<Column> read_csv(const Array& text, const std::string& path, std::vector<std::string>& notes) {
+  const Dialect dialect = find_dialect(text_of(text).substr(0, kBytesLookedAt));
   const char decimal_mark = find_decimal_mark(text, dialect.delimiter);
-  RecordReader reader(text, dialect.delimiter);
+  Scan scan(text);
+  RecordReader reader(text_of(text), dialect.delimiter);
   Record record;
   const auto next = [&] {
     const bool found = reader.next(record);
     if (found && record.has_open_quote) reject("{}: a quote on line {} is never closed; close it", path, record.line);
+    if (found) scan.reach(record.text.data());
     return found;
   };
   bool more = next();
@@ -90,18 +121,17 @@ std::vector<Column> read_csv(std::string_view text, const std::string& path, std
     notes.push_back(fmt::format("{}: line {} is taken as a title, and skipped", path, record.line));
   }
 
-  const bool has_header = more && is_header(record);
+  const bool has_header = more && is_header(record) && !has_word_that_recurs(record, reader);
   if (more && !has_header) notes.push_back(path + ": it has no header, so its columns are named 1, 2 and so on");
   if (has_header && record.cells[0].starts_with("# ")) record.cells[0].erase(0, 2);  // as numpy.savetxt writes it
   const size_t width = std::max(dialect.width, record.filled());
   record.cells.resize(width);
-  std::vector<Cells> columns;
-  std::vector<bool> is_named;
+  Sheet sheet(text);
+  std::vector<Cells>& columns = sheet.columns;
   for (size_t i = 0; i < width; ++i) {
     const std::string name = has_header ? record.cells[i] : std::to_string(i + 1);
-    const std::string label = fmt::format("column {}", i + 1) + (has_header ? " ('" + name + "')" : "");
-    columns.emplace_back(name, path, label);
-    is_named.push_back(!name.empty());
+    const std::string label = fmt::format("{}, column {}", path, i + 1) + (has_header ? " ('" + name + "')" : "");
+    columns.emplace_back(name, label);
   }
   if (has_header) more = next();
   if (!more) reject("{}: it has no rows of data; give at least one below the header", path);
@@ -115,15 +145,14 @@ std::vector<Column> read_csv(std::string_view text, const std::string& path, std
       const auto number = parse_number(record.cells[i], decimal_mark);
       number ? columns[i].add_number(*number) : columns[i].add_word(record.cells[i], record.line);
     }
+    sheet.end_row(record.text);
   }
-  std::vector<Column> finished;
+  std::vector<Column> finished = sheet.finish(cell_reader(dialect.delimiter));
   for (size_t i = 0; i < width; ++i) {
-    if (is_named[i]) {
-      finished.push_back(std::move(columns[i]).finish());
-    } else {
+    if (finished[i].name.empty())
       notes.push_back(fmt::format("{}: column {} has no name, and is skipped", path, i + 1));
-    }
   }
+  std::erase_if(finished, [](const Column& column) { return column.name.empty(); });
   return finished;
 }
 

@@ -15,18 +15,36 @@ size_t Record::filled() const {
 bool RecordReader::next(Record& record) {
   while (!rest_.empty()) {
     record.cells.clear();
+    record.text = rest_;
     record.line = line_;
     record.has_open_quote = false;
     for (bool more = true; more;) more = read_cell(record.cells.emplace_back(), record);
+    record.text.remove_suffix(rest_.size());
     if (record.filled() > 0 || record.has_open_quote) return true;
   }
   return false;
 }
 
+// Many TSV files quote nothing, so there a quote is text unless its partner ends a cell. Two quotes
+// that enclose both a tab and a line end belong to different rows.
+bool RecordReader::starts_quoted(std::string_view cell) const {
+  if (!cell.starts_with('"') || delimiter_ != '\t') return cell.starts_with('"');
+  size_t close = cell.find('"', 1);
+  while (close != std::string_view::npos && cell.substr(close).starts_with("\"\"")) close = cell.find('"', close + 2);
+  if (close == std::string_view::npos) return false;
+  const std::string_view inside = cell.substr(0, close);
+  const size_t next = cell.find_first_not_of(' ', close + 1);
+  const bool ends_cell =
+      next == std::string_view::npos || cell[next] == '\t' || cell[next] == '\n' || cell[next] == '\r';
+  return ends_cell && (inside.find('\t') == std::string_view::npos || inside.find('\n') == std::string_view::npos);
+}
+
 bool RecordReader::read_cell(std::string& cell, Record& record) {
-  while (rest_.starts_with(' ')) rest_.remove_prefix(1);
+  const std::string_view unspaced = rest_.substr(std::min(rest_.find_first_not_of(' '), rest_.size()));
+  const bool is_quoted = starts_quoted(unspaced);
+  if (is_quoted) rest_ = unspaced;
   // A doubled quote ends one quoted run and begins the next.
-  for (bool first = true; rest_.starts_with('"'); first = false) {
+  for (bool first = true; is_quoted && rest_.starts_with('"'); first = false) {
     const size_t close = rest_.find('"', 1);
     const std::string_view quoted = rest_.substr(first ? 1 : 0, close - (first ? 1 : 0));
     line_ += std::ranges::count(quoted, '\n');
@@ -37,7 +55,7 @@ bool RecordReader::read_cell(std::string& cell, Record& record) {
   size_t end = 0;
   while (end < rest_.size() && rest_[end] != delimiter_ && rest_[end] != '\n' && rest_[end] != '\r') ++end;
   cell += rest_.substr(0, end);
-  if (const std::string_view core = trimmed(cell); core.size() != cell.size()) cell = std::string(core);
+  if (const std::string_view core = trimmed(cell); trims_ && core.size() != cell.size()) cell = std::string(core);
   rest_.remove_prefix(end);
   if (rest_.empty()) return false;
   const bool more = rest_[0] == delimiter_;

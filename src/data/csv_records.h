@@ -10,7 +10,8 @@ namespace burnish::data {
 /// A row of a CSV file, with its cells unquoted and trimmed.
 struct Record {
   std::vector<std::string> cells;
-  int64_t line = 0;  // where it begins, from 1
+  std::string_view text;  // all of it, as written
+  int64_t line = 0;       // where it begins, from 1
   bool has_open_quote = false;
 
   /// The number of cells up to the last that is not empty.
@@ -20,7 +21,9 @@ struct Record {
 /// Splits text into records, with the quoting of RFC 4180 and any kind of line end.
 class RecordReader {
  public:
-  RecordReader(std::string_view text, char delimiter) : rest_(text), delimiter_(delimiter) {}
+  /// Without `trims`, cells keep their spaces.
+  RecordReader(std::string_view text, char delimiter, bool trims = true)
+      : rest_(text), delimiter_(delimiter), trims_(trims) {}
 
   /// Skips rows with nothing in them. False at the end.
   bool next(Record& record);
@@ -28,9 +31,11 @@ class RecordReader {
  private:
   /// True if another cell of the row follows.
   bool read_cell(std::string& cell, Record& record);
+  bool starts_quoted(std::string_view cell) const;
 
   std::string_view rest_;
   char delimiter_;
+  bool trims_;
   int64_t line_ = 1;
 };
 

@@ -27,7 +27,23 @@ void require_lossless(const Column& column, DType dtype) {
 
 }  // namespace
 
-Feed::Feed(Column column, Type type) : column_(std::move(column)), type_(std::move(type)) {
+const Array& Room::take(const Type& type) {
+  if (array_ && array_.type() == type) return array_;
+  if (!block_ || block_.bytes() < type.bytes()) block_ = Array::uninitialized(type);
+  return array_ = Array(type, block_.storage());
+}
+
+const Array& Room::convert(const Array& array, DType dtype) {
+  if (array.dtype() == dtype) return array;
+  take({dtype, array.shape()}).assign(array);
+  return array_;
+}
+
+Feed::Feed(Column column, Type type)
+    : column_(std::move(column)),
+      type_(std::move(type)),
+      stored_batch_{column_.type.dtype, type_.shape},
+      converted_batch_(type_) {
   column_.require_readable();
   column_.is_image = column_.is_image && is_float(type_.dtype);
   require_lossless(column_, type_.dtype);
@@ -53,35 +69,29 @@ Array Feed::whole() const {
 
 const Array& Feed::gather(std::span<const int64_t> rows) {
   const int64_t count = std::ssize(rows);
-  const bool converts = type_.dtype != column_.type.dtype;
-  if (!stored_room_ || stored_room_.shape()[0] < count) {
-    Shape shape = type_.shape;
-    shape[0] = count;
-    stored_room_ = Array::uninitialized({column_.type.dtype, shape});
-    converted_room_ = converts ? Array::uninitialized({type_.dtype, shape}) : stored_room_;
+  stored_batch_.shape[0] = converted_batch_.shape[0] = count;
+  const Array& stored = stored_.take(stored_batch_);
+  const size_t row_bytes = column_.row_bytes();
+  for (int64_t first = 0, end = 0; first < count; first = end) {
+    for (end = first + 1; end < count && rows[end] == rows[end - 1] + 1;) ++end;
+    column_.read(rows[first], end - first, stored.data() + first * row_bytes);
   }
-  if (!stored_ || stored_.shape()[0] != count) {
-    stored_ = stored_room_.rows(0, count);
-    converted_ = converted_room_.rows(0, count);
-  }
-  const size_t row_bytes = count == 0 ? 0 : stored_.bytes() / count;
-  const auto* source = static_cast<const std::byte*>(column_.bytes.get());
-  for (int64_t i = 0; i < count; ++i) {
-    std::copy_n(source + rows[i] * row_bytes, row_bytes, stored_.data() + i * row_bytes);
-  }
-  if (converts) convert(stored_, converted_);
-  return converted_;
+  if (type_.dtype == column_.type.dtype) return stored;
+  const Array& converted = converted_.take(converted_batch_);
+  convert(stored, converted);
+  return converted;
 }
 
 void for_each_value(const Column& column, const std::function<void(int64_t, double)>& visit) {
   constexpr int64_t kChunk = 4096;
-  const int64_t size = column.type.size();
-  const size_t width = size_of(column.type.dtype);
-  const Array aligned = Array::uninitialized({column.type.dtype, {kChunk}});
-  for (int64_t first = 0; first < size; first += kChunk) {
-    const int64_t count = std::min(kChunk, size - first);
-    std::memcpy(aligned.data(), static_cast<const std::byte*>(column.bytes.get()) + first * width, count * width);
-    for (int64_t i = 0; i < count; ++i) visit((first + i) / (size / column.rows()), aligned.get<double>(i));
+  if (column.type.size() == 0) return;
+  const int64_t width = column.type.size() / column.rows();
+  const int64_t rows_at_once = ceil_div(kChunk, width);
+  const Array chunk = Array::uninitialized({column.type.dtype, {rows_at_once * width}});
+  for (int64_t first = 0; first < column.rows(); first += rows_at_once) {
+    const int64_t count = std::min(rows_at_once, column.rows() - first);
+    column.read(first, count, chunk.data());
+    for (int64_t i = 0; i < count * width; ++i) visit(first + i / width, chunk.get<double>(i));
   }
 }
 

@@ -7,6 +7,29 @@
 
 namespace burnish::data {
 
+/// Memory for one array at a time, which grows to the largest so far. A copy starts with none of its own.
+class Room {
+ public:
+  Room() = default;
+  Room(const Room& /*other*/) {}
+  Room(Room&&) = default;
+  Room& operator=(Room other) noexcept {
+    std::swap(block_, other.block_);
+    std::swap(array_, other.array_);
+    return *this;
+  }
+  ~Room() = default;
+
+  /// Uninitialised, and in the place of the last one.
+  const Array& take(const Type& type);
+
+  /// The array itself, if it has the dtype already.
+  const Array& convert(const Array& array, DType dtype);
+
+ private:
+  Array block_, array_;
+};
+
 /// A column as a model takes it: converted to a dtype, with each row in a given shape.
 class Feed {
  public:
@@ -27,8 +50,8 @@ class Feed {
 
   Column column_;
   Type type_;
-  Array stored_room_, converted_room_;  // for the largest batch so far
-  Array stored_, converted_;            // their first rows
+  Type stored_batch_, converted_batch_;
+  Room stored_, converted_;
 };
 
 /// Calls visit(row, value) for each element of a real column, in order, holding only a few rows at a time.

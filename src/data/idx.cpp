@@ -32,12 +32,12 @@ Column read_array(const Array& bytes, const std::string& path) {
   if (!is_idx(bytes)) reject("{}: this is not an IDX file; copy it again", path);
   const int64_t rank = bytes.data<uint8_t>()[3];
   if (bytes.size() < 4 + 4 * rank) reject("{}: the IDX header is cut short; copy the file again", path);
-  const Array lengths = with_bytes_swapped(Array::borrow({DType::UInt32, {rank}}, bytes.data() + 4));
+  const Array lengths = Array::borrow({DType::UInt32, {rank}}, bytes.data() + 4).copy();
+  swap_bytes(lengths.data(), lengths.bytes(), DType::UInt32);
   const Type type{*dtype_of_code(text_of(bytes)[2]), lengths.to_vector<int64_t>()};
   Column column{rank == 1 ? "labels" : "images", path, type, elements_at(bytes, 4 + 4 * rank, type, path)};
-  if (size_of(type.dtype) > 1) column.bytes = with_bytes_swapped({type, column.bytes}).storage();
   column.is_image = type.dtype == DType::UInt8 && rank >= 3;
-  return column;
+  return size_of(type.dtype) > 1 ? with_bytes_swapped(column) : column;
 }
 
 // train-images-idx3-ubyte.gz goes with train-labels-idx1-ubyte.gz, or the same unpacked.

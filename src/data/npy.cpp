@@ -7,12 +7,14 @@
 
 #include "core/errors.h"
 #include "data/bytes.h"
+#include "data/spool.h"
 
 namespace burnish::data {
 namespace {
 
 constexpr std::string_view kMagic = "\x93NUMPY";
 constexpr size_t kMostAxes = 64;  // NumPy's own limit
+constexpr size_t kLongestText = 64;
 
 struct Code {
   std::string_view text;
@@ -63,6 +65,27 @@ Shape parse_shape(std::string_view text, const std::string& place) {
   return shape;
 }
 
+// In Fortran order a block of rows is a short run for each element of a row.
+Array in_row_major_order(const Column& column) {
+  constexpr size_t kBlockBytes = size_t{4} << 20;
+  const Array stored(column.type, column.bytes);
+  const size_t width = size_of(column.type.dtype);
+  const auto rows_in_block = static_cast<int64_t>(std::max<size_t>(kBlockBytes / column.row_bytes(), 1));
+  Axes backwards = all_axes(column.type.rank());
+  std::ranges::reverse(backwards);
+  Spool spool;
+  for (int64_t first = 0; first < column.rows(); first += rows_in_block) {
+    Shape shape = permuted(column.type.shape, backwards);
+    const int64_t rows = shape.back() = std::min(rows_in_block, column.rows() - first);
+    const Array block = Array::uninitialized({column.type.dtype, shape});
+    for (int64_t i = 0; i < block.size() / rows; ++i) {
+      copy_bytes(stored, (i * column.rows() + first) * width, rows * width, block.data() + i * rows * width);
+    }
+    spool.write(block.transposed(backwards).data(), block.bytes());
+  }
+  return spool.finish();
+}
+
 }  // namespace
 
 bool is_npy(const Array& bytes) { return text_of(bytes).starts_with(kMagic); }
@@ -82,21 +105,21 @@ Column read_npy(const Array& bytes, std::string name, std::string place) {
   const auto* code = std::ranges::find(kCodes, skip(descriptor, "<>|="), &Code::text);
   if (code == kCodes.end()) {
     column.unreadable = "it holds text, objects, records or dates; save it as numbers, such as float32 or int64";
+    if (const std::string_view rest = text.substr(header_start + header_size); rest.size() <= kLongestText) {
+      std::ranges::remove_copy(rest, std::back_inserter(column.text), '\0');  // ASCII, stored as bytes or as UTF-32
+    }
     return column;
   }
   column.type = {code->dtype, parse_shape(value_of(header, "shape", column.place), column.place)};
   column.bytes = elements_at(bytes, static_cast<int64_t>(header_start + header_size), column.type, column.place);
-  if (descriptor.starts_with('>')) column.bytes = with_bytes_swapped({column.type, column.bytes}).storage();
 
   const std::string_view fortran_order = value_of(header, "fortran_order", column.place);
   if (fortran_order.starts_with("True")) {
-    Axes backwards = all_axes(column.type.rank());
-    std::ranges::reverse(backwards);
-    column.bytes = column.array().reshaped(permuted(column.type.shape, backwards)).transposed(backwards).storage();
+    if (column.type.rank() > 1 && column.type.size() > 0) column.bytes = in_row_major_order(column).storage();
   } else if (!fortran_order.starts_with("False")) {
     reject_header(column.place);
   }
-  return column;
+  return descriptor.starts_with('>') ? with_bytes_swapped(column) : column;
 }
 
 DType numpy_dtype_for(DType dtype) {
@@ -106,11 +129,14 @@ DType numpy_dtype_for(DType dtype) {
 }
 
 std::string npy_header(const Type& type) {
+  return npy_header(fmt::format("<{}", std::ranges::find(kCodes, type.dtype, &Code::dtype)->text), type.shape);
+}
+
+std::string npy_header(std::string_view descriptor, const Shape& shape) {
   constexpr int64_t kPrefixBytes = 10;
   std::string lengths;
-  for (const int64_t length : type.shape) lengths += fmt::format("{},", length);
-  std::string dictionary = fmt::format("{{'descr': '<{}', 'fortran_order': False, 'shape': ({})}}",
-                                       std::ranges::find(kCodes, type.dtype, &Code::dtype)->text, lengths);
+  for (const int64_t length : shape) lengths += fmt::format("{},", length);
+  std::string dictionary = fmt::format("{{'descr': '{}', 'fortran_order': False, 'shape': ({})}}", descriptor, lengths);
   const int64_t size = round_up(kPrefixBytes + std::ssize(dictionary) + 1, 64) - kPrefixBytes;
   dictionary.resize(size - 1, ' ');
   const std::string version_and_size{1, 0, static_cast<char>(size & 0xFF), static_cast<char>(size >> 8)};

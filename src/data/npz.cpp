@@ -6,11 +6,13 @@
 #include <algorithm>
 #include <array>
 #include <deque>
+#include <utility>
 
 #include "core/atomic_file.h"
 #include "core/errors.h"
 #include "data/bytes.h"
 #include "data/npy.h"
+#include "data/spool.h"
 
 namespace burnish::data {
 namespace {
@@ -37,14 +39,30 @@ Archive open_archive(const Source& source, int flags) {
   return archive;
 }
 
-Array inflate_member(zip_file_t* member, const zip_stat_t& status, const std::string& place) {
+Array inflate_member(const Array& bytes, zip_source_t* source, zip_file_t* member, const zip_stat_t& status,
+                     const std::string& place) {
   if (status.size / kLargestExpansion > status.comp_size) reject_damaged(place, "an impossible size");
-  const Array contents = Array::uninitialized({DType::UInt8, {static_cast<int64_t>(status.size)}});
-  char extra = 0;  // reading past the end is what checks the checksum
-  if (zip_fread(member, contents.data(), status.size) != contents.size() || zip_fread(member, &extra, 1) != 0) {
+  Spool contents;
+  Scan scan(bytes);
+  std::vector<char> piece(size_t{1} << 18);
+  int64_t got = 0;
+  // Reading past the end is what checks the checksum.
+  while ((got = zip_fread(member, piece.data(), piece.size())) > 0 && std::cmp_less(contents.size(), status.size)) {
+    contents.write(piece.data(), got);
+    scan.reach(bytes.data<char>() + std::max<int64_t>(zip_source_tell(source), 0));
+  }
+  if (got != 0 || std::cmp_not_equal(contents.size(), status.size)) {
     reject_damaged(place, "it does not inflate to its size and checksum");
   }
-  return contents;
+  return contents.finish();
+}
+
+uint32_t checksum_of(const Array& bytes) {
+  uLong sum = 0;
+  for_each_piece(bytes, [&](std::string_view piece) {
+    sum = crc32_z(sum, reinterpret_cast<const Bytef*>(piece.data()), piece.size());
+  });
+  return sum;
 }
 
 // libzip does not tell where a member lies, but its source stands just past the first byte once that has been read.
@@ -54,7 +72,7 @@ Array member_in_place(const Array& bytes, zip_source_t* source, zip_file_t* memb
   const int64_t start = zip_fread(member, &first, 1) == 1 ? zip_source_tell(source) - 1 : -1;
   if (start < 0 || status.size > static_cast<uint64_t>(bytes.size() - start)) reject_damaged(place, "a wrong size");
   const Array contents = bytes.rows(start, static_cast<int64_t>(status.size));
-  if (status.size <= kLargestCheckedMember && crc32_z(0, contents.data<Bytef>(), status.size) != status.crc) {
+  if (status.size <= kLargestCheckedMember && checksum_of(contents) != status.crc) {
     reject_damaged(place, "a wrong checksum");
   }
   return contents;
@@ -95,14 +113,15 @@ std::vector<Column> read_npz(const Array& bytes, const std::string& path) {
     if (!member) reject_damaged(place, zip_strerror(archive.get()));
     const Array contents = status.comp_method == ZIP_CM_STORE
                                ? member_in_place(bytes, source.get(), member.get(), status, place)
-                               : inflate_member(member.get(), status, place);
+                               : inflate_member(bytes, source.get(), member.get(), status, place);
     columns.push_back(read_npy(contents, name, place));
   }
   if (columns.empty()) reject("{}: this archive holds no .npy arrays; save the data as CSV, or with numpy.savez", path);
   return columns;
 }
 
-void write_npz(const std::string& path, const std::map<std::string, Array>& arrays) {
+void write_npz(const std::string& path, const std::map<std::string, Array>& arrays,
+               const std::map<std::string, std::string>& texts) {
   if (arrays.empty()) reject("{}: there are no arrays to write", path);
   AtomicFile file(path);
   std::deque<std::pair<std::string, Array>> members;  // read when the archive closes
@@ -112,6 +131,11 @@ void write_npz(const std::string& path, const std::map<std::string, Array>& arra
   for (const auto& [name, array] : arrays) {
     const Array stored = array.converted(numpy_dtype_for(array.dtype()));
     add_member(archive.get(), name, members.emplace_back(npy_header(stored.type()), stored).first, stored);
+  }
+  for (const auto& [name, text] : texts) {
+    const Array letters = Array::borrow({DType::UInt8, {std::ssize(text)}}, text.data());
+    const std::string header = npy_header(fmt::format("|S{}", text.size()), {});
+    add_member(archive.get(), name, members.emplace_back(header, letters).first, letters);
   }
   zip_t* closing = archive.release();
   if (zip_close(closing) != 0) {

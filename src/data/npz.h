@@ -12,6 +12,8 @@ bool is_npz(const Array& bytes);
 std::vector<Column> read_npz(const Array& bytes, const std::string& path);
 
 /// Writes atomically and uncompressed. A dtype that NumPy lacks is widened to one that it has.
-void write_npz(const std::string& path, const std::map<std::string, Array>& arrays);
+/// Each of `texts` becomes an array of one string.
+void write_npz(const std::string& path, const std::map<std::string, Array>& arrays,
+               const std::map<std::string, std::string>& texts = {});
 
 }  // namespace burnish::data

@@ -2,21 +2,45 @@
 
 #include <algorithm>
 #include <filesystem>
+#include <future>
 #include <ranges>
 
 #include "core/errors.h"
+#include "core/mapped_file.h"
 #include "data/bytes.h"
+#include "data/corpus.h"
 #include "data/csv.h"
 #include "data/idx.h"
+#include "data/image/folder.h"
+#include "data/image/picture.h"
 #include "data/json_lines.h"
 #include "data/npy.h"
 #include "data/npz.h"
+#include "data/settings.h"
 #include "data/text.h"
+#include "data/tokenizer/tokenizer.h"
 
 namespace burnish::data {
 namespace {
 
-std::vector<Column> read_file(const std::string& path, bool alone, std::vector<std::string>& notes) {
+std::vector<Column> read_text(const Array& text, const std::string& path, Table& table) {
+  constexpr size_t kBytesLookedAt = 4096;
+  const bool is_plain = path.ends_with(".txt") || path.ends_with(".txt.gz");
+  if (is_plain && table.tokenizer && table.options.text_columns.empty())
+    return {read_corpus(text, path, *table.tokenizer())};
+  const bool is_json = trimmed(text_of(text).substr(0, kBytesLookedAt)).starts_with('{') || path.ends_with(".json") ||
+                       path.ends_with(".jsonl");
+  try {
+    return is_json ? read_json_lines(text, path) : read_csv(text, path, table.notes);
+  } catch (const InputError& error) {
+    if (!is_plain || table.tokenizer) throw;
+    reject("{}; if it is plain text and not a table, give a tokenizer", error.what());
+  }
+}
+
+std::vector<Column> read_file(const std::string& path, bool alone, Table& table) {
+  std::error_code ignored;
+  if (std::filesystem::is_directory(path, ignored)) return read_image_folder(path, table.notes);
   const Array bytes = read_bytes(path);
   if (bytes.size() == 0) reject("{}: the file is empty; give one that holds data", path);
   if (is_npz(bytes)) return read_npz(bytes, path);
@@ -25,13 +49,22 @@ std::vector<Column> read_file(const std::string& path, bool alone, std::vector<s
     return {read_npy(bytes, name.substr(0, name.rfind(".npy")), path)};
   }
   if (is_idx(bytes)) return read_idx(bytes, path, alone);
-  const auto decoded = decoded_text(bytes);
-  if (!decoded) {
+  if (is_jpeg(text_of(bytes)) || is_png(text_of(bytes))) return {read_image_file(path)};
+  const auto text = decoded_text(bytes);
+  if (!text) {
     reject("{}: this is not a .npz, .npy, IDX, CSV or JSON Lines file; save it as CSV, or with numpy.savez", path);
   }
-  const std::string_view text = text_of(*decoded);
-  const bool is_json = trimmed(text).starts_with('{') || path.ends_with(".json") || path.ends_with(".jsonl");
-  return is_json ? read_json_lines(text, path) : read_csv(text, path, notes);
+  return read_text(*text, path, table);
+}
+
+// One that merely lies beside the model may be of a kind that is not supported, and never be needed.
+decltype(Table::tokenizer) tokenizer_for(const DatasetOptions& options) {
+  const std::string path = options.tokenizer.empty() ? file_beside(options.model, "tokenizer.json") : options.tokenizer;
+  if (path.empty()) return nullptr;
+  const auto read = [path, model = options.model] { return std::make_shared<const Tokenizer>(path, model); };
+  const auto tokenizer = std::async(std::launch::deferred, read).share();
+  if (!options.tokenizer.empty()) tokenizer.get();
+  return [tokenizer] { return tokenizer.get(); };
 }
 
 }  // namespace
@@ -44,10 +77,38 @@ void Column::require_readable() const {
   if (!unreadable.empty()) reject("{}: {}", place, unreadable);
 }
 
+size_t Column::row_bytes() const {
+  return size_of(type.dtype) * (type.shape.empty() ? 1 : element_count(type.shape, 1, type.rank()));
+}
+
+void Column::read(int64_t first, int64_t count, std::byte* rows) const {
+  if (decode) return decode(first, count, rows);
+  const size_t size = row_bytes();
+  if (size * this->rows() > kLargestResidentBytes) return copy_unmapped(bytes, first * size, count * size, rows);
+  std::copy_n(static_cast<const std::byte*>(bytes.get()) + first * size, count * size, rows);
+}
+
+bool Column::streams() const { return decode || (type.bytes() > kLargestResidentBytes && is_large_file(bytes)); }
+
 Array Column::array() const {
   require_readable();
+  if (decode) {
+    const Array decoded = Array::uninitialized(type);
+    decode(0, rows(), decoded.data());
+    return decoded;
+  }
   const Array stored(type, bytes);
   return reinterpret_cast<uintptr_t>(bytes.get()) % size_of(real_of(type.dtype)) == 0 ? stored : stored.copy();
+}
+
+Column with_bytes_swapped(const Column& column) {
+  Column swapped = column;
+  swapped.bytes = nullptr;
+  swapped.decode = [column](int64_t first, int64_t count, std::byte* rows) {
+    column.read(first, count, rows);
+    swap_bytes(rows, count * column.row_bytes(), column.type.dtype);
+  };
+  return swapped;
 }
 
 const Column* Table::find(std::string_view name) const {
@@ -66,12 +127,12 @@ std::string Table::contents() const {
   return text.empty() ? "no arrays" : text;
 }
 
-Table read_table(const std::string& path) {
+Table read_table(const std::string& path, const DatasetOptions& options) {
   std::error_code ignored;
   const bool alone = path.find(',') == std::string::npos || std::filesystem::exists(path, ignored);
-  Table table{path};
+  Table table{.source = path, .options = options, .tokenizer = tokenizer_for(options)};
   const auto add = [&](const std::string& file) {
-    for (Column& column : read_file(file, alone, table.notes)) {
+    for (Column& column : read_file(file, alone, table)) {
       if (table.find(column.name) != nullptr) reject("{}: two arrays are named '{}'; rename one", path, column.name);
       table.columns.push_back(std::move(column));
     }

@@ -6,21 +6,38 @@
 #include <filesystem>
 
 #include "data/bytes.h"
+#include "data/spool.h"
 
 namespace burnish::data {
 namespace {
 
 std::optional<Array> from_utf16(const Array& bytes, bool big_endian) {
   if (bytes.size() % 2 != 0) return std::nullopt;
-  Array units({DType::UInt16, {bytes.size() / 2}}, bytes.storage());
-  if (big_endian) units = with_bytes_swapped(units);
+  Spool text;
+  std::u16string units;
   try {
-    // A path is the standard library's one conversion between encodings that is not deprecated.
-    const std::u8string text = std::filesystem::path(std::u16string(units.data<char16_t>(), units.size())).u8string();
-    return Array::borrow({DType::UInt8, {std::ssize(text)}}, text.data()).copy();
+    for_each_piece(bytes, [&](std::string_view piece) {
+      const size_t held = units.size();
+      units.resize(held + piece.size() / 2);
+      std::memcpy(&units[held], piece.data(), piece.size());
+      if (big_endian) swap_bytes(&units[held], piece.size(), DType::UInt16);
+      const bool ends_within_pair = (units.back() & 0xFC00) == 0xD800;
+      const size_t whole = units.size() - (ends_within_pair ? 1 : 0);
+      // A path is the standard library's one conversion between encodings that is not deprecated.
+      text.write(std::filesystem::path(units.substr(0, whole)).native());
+      units.erase(0, whole);
+    });
   } catch (const std::system_error&) {
     return std::nullopt;
   }
+  return units.empty() ? std::optional(text.finish()) : std::nullopt;
+}
+
+std::optional<double> plain_number(std::string_view text) {
+  double number = 0;
+  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), number);
+  if (error != std::errc() || end != text.data() + text.size() || !std::isfinite(number)) return std::nullopt;
+  return number;
 }
 
 }  // namespace
@@ -36,6 +53,8 @@ std::optional<Array> decoded_text(const Array& bytes) {
 }
 
 std::string_view trimmed(std::string_view text) {
+  const auto is_plain = [](unsigned char byte) { return byte > ' ' && byte < 0x80; };
+  if (!text.empty() && is_plain(text.front()) && is_plain(text.back())) return text;
   for (size_t before = 0; before != text.size();) {
     before = text.size();
     for (const std::string_view space : {" ", "\t", "\r", "\n", "\xC2\xA0"}) {
@@ -48,6 +67,7 @@ std::string_view trimmed(std::string_view text) {
 
 std::optional<double> parse_number(std::string_view text, char decimal_mark) {
   constexpr std::string_view kMinusSign = "\xE2\x88\x92";
+  if (const auto number = decimal_mark == '.' ? plain_number(text) : std::nullopt) return number;
   if (same_word(text, "true")) return 1;
   if (same_word(text, "false")) return 0;
   if (decimal_mark != '.' && text.find('.') != std::string_view::npos) return std::nullopt;
@@ -55,10 +75,7 @@ std::optional<double> parse_number(std::string_view text, char decimal_mark) {
   if (plain.starts_with(kMinusSign)) plain.replace(0, kMinusSign.size(), "-");
   if (plain.starts_with('+') && !plain.starts_with("+-")) plain.erase(0, 1);
   std::ranges::replace(plain, decimal_mark, '.');
-  double number = 0;
-  const auto [end, error] = std::from_chars(plain.data(), plain.data() + plain.size(), number);
-  if (error != std::errc() || end != plain.data() + plain.size() || !std::isfinite(number)) return std::nullopt;
-  return number;
+  return plain_number(plain);
 }
 
 bool same_word(std::string_view a, std::string_view b) {

@@ -1,57 +1,21 @@
 #include "train/inputs.h"
 
 #include <algorithm>
-#include <array>
 #include <map>
 
 #include "core/errors.h"
-#include "data/cells.h"
-#include "data/text.h"
+#include "data/text_columns.h"
+#include "data/tokenizer/tokenizer.h"
 
 namespace burnish::train {
 namespace {
 
 using data::Column;
+using importer::ModelFile;
 using importer::Port;
 
-// The y comes last, because in a table it may be a coordinate.
-constexpr std::array<std::string_view, 4> kTargetNames{"label", "labels", "target", "y"};
-
-bool fits(const Port& port, const Shape& shape, bool any_rows) {
-  if (!port.shape) return true;
-  if (port.shape->size() != shape.size()) return false;
-  for (size_t axis = any_rows ? 1 : 0; axis < shape.size(); ++axis) {
-    if ((*port.shape)[axis] >= 0 && (*port.shape)[axis] != shape[axis]) return false;
-  }
-  return true;
-}
-
-// The port's own shape for this many rows, if it is fixed and a row holds as many elements as one of `shape`.
-std::optional<Shape> reshaped_to_fit(const Port& port, const Shape& shape) {
-  if (shape.empty() || port.shape->empty()) return std::nullopt;
-  Shape fitted = *port.shape;
-  fitted[0] = shape[0];
-  if (std::ranges::min(fitted) < 0 || element_count(fitted) != element_count(shape)) return std::nullopt;
-  return fitted;
-}
-
-std::string way_out(const Port& port, const Shape& shape) {
-  if (shape.size() == 4 && fits(port, permuted(shape, {0, 3, 1, 2}), true)) {
-    return "the data looks channels-last (NHWC) and the model is channels-first (NCHW): save it with "
-           "transpose(0, 3, 1, 2)";
-  }
-  if (shape.size() == 4 && fits(port, permuted(shape, {0, 2, 3, 1}), true)) {
-    return "the data looks channels-first (NCHW) and the model is channels-last (NHWC): save it with "
-           "transpose(0, 2, 3, 1)";
-  }
-  Shape batched = shape;
-  batched.insert(batched.begin(), 1);
-  if (fits(port, batched, true)) return "it looks like one sample: add a first axis of length 1";
-  if (fits(port, shape, true))
-    return fmt::format("the file fixes the first axis: give {} at a time", port.shape->at(0));
-  if (const auto fitted = reshaped_to_fit(port, shape)) return "reshape it to " + to_string(*fitted);
-  return "give data of that shape";
-}
+// For text and pictures, which are not held whole.
+constexpr int64_t kDefaultPiece = 32;
 
 void require_same_rows(const Column& a, const Column& b, const std::string& source) {
   if (a.rows() != b.rows()) {
@@ -60,131 +24,120 @@ void require_same_rows(const Column& a, const Column& b, const std::string& sour
   }
 }
 
-bool is_input(const importer::ModelFile& file, std::string_view name) {
-  return std::ranges::find(file.inputs(), name, &Port::name) != file.inputs().end();
-}
-
-// An array of words in a .npz file is some note about the data. In a table it is a column like any other.
-std::vector<const Column*> other_columns(const importer::ModelFile& file, const data::Table& table,
-                                         const Column* target) {
-  std::vector<const Column*> others;
-  for (const Column& column : table.columns) {
-    const bool counts = column.unreadable.empty() || column.is_from_text;
-    if (&column != target && counts && !is_input(file, column.name)) others.push_back(&column);
+data::TextFeed text_feed_for(const ModelFile& file, const data::Table& table, const Column* target, bool texts_apart,
+                             const Notes& notes) {
+  const Port& ids = *token_port(file);
+  const auto columns = data::find_text_columns(table, target, texts_apart);
+  if (columns.empty()) {
+    reject("{}: it has neither text nor an array named '{}'; it holds {}", table.source, ids.name, table.contents());
   }
-  return others;
+  const auto is_mask = [&](const Port& port) { return role_of(port, file) == TokenRole::Mask; };
+  const data::TextLayout layout{ids.shape ? std::max<int64_t>(ids.shape->back(), 0) : 0,
+                                std::ranges::any_of(file.inputs(), is_mask), texts_apart};
+  data::TextFeed text(table, columns, layout);
+  note(notes, fmt::format("{}: {}", table.source, text.describe()));
+  return text;
 }
 
-// A table's columns, in the file's order, are the features of a lone input.
-Column features_for(const Port& port, const std::vector<const Column*>& columns, const std::string& source,
-                    const Notes& notes) {
-  const auto is_list = [](const Column* column) { return column->type.rank() > 1; };
-  if (std::ranges::count_if(columns, is_list) == 1) return **std::ranges::find_if(columns, is_list);
-  const std::string listed =
-      fmt::format("{} columns from '{}' to '{}'", columns.size(), columns.front()->name, columns.back()->name);
-  const Shape shape{1, std::ssize(columns)};
-  if (!fits(port, shape, true) && !reshaped_to_fit(port, shape)) {
-    reject(
-        "{}: the {} do not fit the model's input '{}', which expects {}; name the target, and remove any other "
-        "column that is not a feature",
-        source, listed, port.name, declared_type(port));
+InputFeed stored_feed_for(const Port& port, const Network& network, const data::Table& table, const Column* target,
+                          const Notes& notes) {
+  Column column = column_for(port, *network.file, table, target, notes);
+  if (data::has_image_options(table.options)) column = data::as_pictures(column).value_or(column);
+  if (column.picture) return {column, image_feed_for(port, column, table.options, network.target.threads, notes)};
+  const data::Feed feed = feed_for(port, column, true);
+  if (feed.column().is_image) {
+    note(notes, column.place + ": 8-bit pixels are scaled to 0..1");
+  } else if (column.type.dtype == DType::UInt8 && is_float(port.dtype)) {
+    note(notes, fmt::format("{}: uint8 is converted to {} and not rescaled", column.place, port.dtype));
   }
-  note(notes, fmt::format("{}: the {} are the input '{}'", source, listed, port.name));
-  Column features = data::side_by_side(columns, is_float(port.dtype) ? port.dtype : DType::Float64, source);
-  features.name.clear();
-  for (const Column* column : columns) features.name += (features.name.empty() ? "" : ",") + column->name;
-  return features;
+  return feed;
 }
 
-Column column_for(const Port& port, const importer::ModelFile& file, const data::Table& table, const Column* target,
-                  const Notes& notes) {
-  const Column* named = table.find(port.name);
-  const auto others = other_columns(file, table, target);
-  // In a table of x, y and z, the x is one feature, and not the whole of an input that has the same name.
-  const bool is_one_feature = named != nullptr && named->is_from_text && named->type.rank() <= 1 &&
-                              file.inputs().size() == 1 && !fits(port, {1}, true) && !fits(port, {1, 1}, true);
-  if (named != nullptr && !is_one_feature) return *named;
-  if (file.inputs().size() == 1) {
-    std::vector<const Column*> features;
-    for (const Column& column : table.columns) {
-      if (&column != target && column.is_from_text) features.push_back(&column);
+// Finds the tokens among inputs that come as arrays.
+void find_stored_tokens(InputBatch& batch, const ModelFile& file, const data::Table& table) {
+  const Port* ids = token_port(file);
+  if (ids == nullptr) return;
+  const size_t position = ids - file.inputs().data();
+  const auto* feed = std::get_if<data::Feed>(&batch.feeds[position].source);
+  if (feed != nullptr && feed->type().rank() == 2) batch.ids_input = position;
+  const Column* mask = table.find("attention_mask");
+  for (size_t i = 0; i < batch.feeds.size(); ++i) {
+    const Port& port = file.inputs()[i];
+    if (role_of(port, file) == TokenRole::Mask && table.find(port.name) != nullptr) mask = table.find(port.name);
+    if (!std::holds_alternative<TokenInput>(batch.feeds[i].source)) continue;
+    if (!batch.ids_input) reject("{}: '{}' needs a row of tokens for each sample", table.source, ids->name);
+    batch.feeds[i].origin = {port.name, feed->column().place, {DType::Int64, {feed->column().rows()}}};
+  }
+  if (batch.ids_input && mask != nullptr && mask->unreadable.empty() && mask->type.shape == feed->type().shape) {
+    batch.given_mask.emplace(*mask, Type{DType::Float32, mask->type.shape});
+  }
+}
+
+// One line for the inputs that the user did not ask for. With text, a mask and types go without saying.
+void note_made_inputs(const ModelFile& file, const data::Table& table, bool has_text, const Notes& notes) {
+  std::string made;
+  int64_t caches = 0;
+  for (const Port& port : file.inputs()) {
+    const TokenRole role = is_made_from_tokens(port, file, table) ? role_of(port, file) : TokenRole::None;
+    if (role == TokenRole::Cache) ++caches;
+    if (role == TokenRole::Mask && !has_text) made += fmt::format(", '{}' as ones", port.name);
+    if (role == TokenRole::Types && !has_text) made += fmt::format(", '{}' as zeros", port.name);
+    if (role == TokenRole::Positions) made += fmt::format(", '{}' as each token's position", port.name);
+    if (role == TokenRole::CacheSwitch) made += fmt::format(", '{}' as false", port.name);
+  }
+  if (caches > 0) made += fmt::format(", {} key/value cache{} as empty", caches, caches == 1 ? "" : "s");
+  if (!made.empty()) note(notes, "inputs that the data lacks are fed: " + made.substr(2));
+}
+
+// Otherwise an option would be ignored with no sign of it.
+void require_options_used(const InputBatch& batch, const data::Table& table) {
+  const DatasetOptions& options = table.options;
+  if (data::has_image_options(options) && (batch.text || !batch.decodes())) {
+    reject("{}: the image options need a folder of images, or a uint8 array of them; leave them out", table.source);
+  }
+  if (!batch.text && (options.max_length != 0 || !options.text_columns.empty())) {
+    reject("{}: the text options need text, and a model that takes token ids; leave them out", table.source);
+  }
+}
+
+InputBatch batch_for(const Network& network, const data::Table& table, const Column* target, const Notes& notes,
+                     bool texts_apart) {
+  const ModelFile& file = *network.file;
+  file.require_supported();
+  for (const std::string& decided : table.notes) note(notes, decided);
+  InputBatch batch;
+  if (needs_tokenizing(file, table)) batch.text = text_feed_for(file, table, target, texts_apart, notes);
+  for (const Port& port : file.inputs()) {
+    if (is_made_from_tokens(port, file, table)) {
+      const int64_t first_position = batch.text ? batch.text->tokenizer().first_position() : 0;
+      batch.feeds.emplace_back(batch.text ? batch.text->origin() : Column(),
+                               TokenInput(port, role_of(port, file), first_position));
+    } else if (batch.text && batch.text->gives_pairs()) {
+      reject("{}: pairs of texts cannot go to a model that also takes '{}'", table.source, port.name);
+    } else {
+      batch.feeds.push_back(stored_feed_for(port, network, table, target, notes));
     }
-    if (features.size() > 1) return features_for(port, features, table.source, notes);
-    if (named != nullptr) return *named;
-    if (others.size() == 1) return *others[0];
-    if (table.columns.size() == 1) return table.columns[0];
   }
-  reject("{}: no array is named '{}', which the model takes as {}; the data holds {}; name an array after each input",
-         table.source, port.name, declared_type(port), table.contents());
+  if (!batch.text) find_stored_tokens(batch, file, table);
+  require_options_used(batch, table);
+  note_made_inputs(file, table, batch.text.has_value(), notes);
+  return batch;
 }
 
 }  // namespace
 
-std::string declared_type(const Port& port) {
-  std::string text(name_of(port.dtype));
-  if (!port.shape) return text + " of any shape";
-  text += '[';
-  for (size_t axis = 0; axis < port.shape->size(); ++axis) {
-    const bool named = axis < port.axis_names.size() && !port.axis_names[axis].empty();
-    const int64_t length = (*port.shape)[axis];
-    if (axis > 0) text += ',';
-    text += length >= 0 ? std::to_string(length) : named ? port.axis_names[axis] : "?";
+Inputs::Inputs(const Network& network, const data::Table& table, const Column* target, const Notes& notes,
+               bool texts_apart)
+    : source_(table.source),
+      queue_(batch_for(network, table, target, notes, texts_apart)),
+      fixed_batch_(network.fixed_batch()),
+      fit_whole_(!queue_.current().decodes()) {
+  const std::vector<Port>& ports = network.file->inputs();
+  for (size_t i = 0; i < ports.size(); ++i) {
+    const auto* feed = std::get_if<data::Feed>(&feeds()[i].source);
+    fit_whole_ = fit_whole_ && (feed == nullptr || fits(ports[i], feed->type().shape, false));
   }
-  return text + ']';
-}
-
-std::string names_of(const std::vector<Port>& ports) {
-  std::string text;
-  for (const Port& port : ports) text += fmt::format("{}'{}'", text.empty() ? "" : ", ", port.name);
-  return text;
-}
-
-data::Feed feed_for(const Port& port, const Column& column, bool any_rows) {
-  column.require_readable();
-  const Shape& shape = column.type.shape;
-  if (fits(port, shape, any_rows)) return {column, {port.dtype, shape}};
-  // Grey pictures have one order of pixels, wherever the model puts its one channel or if it flattens them.
-  // Text has no other way to give a shape than a flat row.
-  if ((column.is_image && shape.size() == 3) || (column.is_from_text && shape.size() <= 2)) {
-    if (const auto fitted = reshaped_to_fit(port, shape)) return {column, {port.dtype, *fitted}};
-  }
-  reject("{}: it is {}, but the model's input '{}' expects {}; {}", column.place, to_string(column.type), port.name,
-         declared_type(port), way_out(port, shape));
-}
-
-const Column* find_target(const importer::ModelFile& file, const data::Table& table, const std::string& name) {
-  if (!name.empty()) {
-    const Column* named = table.find(name);
-    if (named == nullptr)
-      reject("{}: the target '{}' is not among its arrays: {}", table.source, name, table.contents());
-    return named;
-  }
-  for (const std::string_view usual : kTargetNames) {
-    for (const Column& column : table.columns) {
-      if (data::same_word(column.name, usual) && !is_input(file, column.name)) return &column;
-    }
-  }
-  const auto is_named = [&](const Port& port) { return table.find(port.name) != nullptr; };
-  const auto others = other_columns(file, table, nullptr);
-  return std::ranges::all_of(file.inputs(), is_named) && others.size() == 1 ? others[0] : nullptr;
-}
-
-Inputs::Inputs(const Network& network, const data::Table& table, const Column* target, const Notes& notes, bool)
-    : source_(table.source), fixed_batch_(network.fixed_batch()) {
-  network.file->require_supported();
-  for (const std::string& decided : table.notes) note(notes, decided);
-  for (const Port& port : network.file->inputs()) {
-    const data::Feed& feed =
-        feeds_.emplace_back(feed_for(port, column_for(port, *network.file, table, target, notes), true));
-    const Column& column = feed.column();
-    fit_whole_ = fit_whole_ && fits(port, feed.type().shape, false);
-    if (column.is_image) {
-      note(notes, column.place + ": 8-bit pixels are scaled to 0..1");
-    } else if (column.type.dtype == DType::UInt8 && is_float(port.dtype)) {
-      note(notes, fmt::format("{}: uint8 is converted to {} and not rescaled", column.place, port.dtype));
-    }
-  }
-  require_named_rows_to_agree(network.file->inputs());
+  require_named_rows_to_agree(ports);
 }
 
 // Left to the graph, an array of one row could broadcast against the others.
@@ -192,15 +145,15 @@ void Inputs::require_named_rows_to_agree(const std::vector<Port>& ports) const {
   std::map<std::string, const Column*> first_with_name;
   for (size_t i = 0; i < ports.size(); ++i) {
     if (ports[i].axis_names.empty() || ports[i].axis_names[0].empty()) continue;
-    const Column& column = feeds_[i].column();
+    const Column& column = feeds()[i].column();
     require_same_rows(*first_with_name.emplace(ports[i].axis_names[0], &column).first->second, column, source_);
   }
 }
 
 int64_t Inputs::rows() const {
-  if (feeds_.empty()) reject("{}: the model has no inputs, so there is nothing to cut into batches", source_);
-  const Column& first = feeds_[0].column();
-  for (const data::Feed& feed : feeds_) {
+  if (feeds().empty()) reject("{}: the model has no inputs, so there is nothing to cut into batches", source_);
+  const Column& first = feeds()[0].column();
+  for (const InputFeed& feed : feeds()) {
     const Column& column = feed.column();
     if (column.type.rank() == 0) reject("{}: it is a scalar; to go in batches it needs a row per sample", column.place);
     require_same_rows(first, column, source_);
@@ -211,25 +164,35 @@ int64_t Inputs::rows() const {
 
 int64_t Inputs::piece_for(int64_t wanted) const {
   if (wanted < 0) reject("the batch size must be positive, not {}", wanted);
-  const int64_t piece = wanted == 0 ? rows() : std::min(wanted, rows());
+  if (wanted == 0) wanted = queue_.current().decodes() && fixed_batch_ == 0 ? kDefaultPiece : rows();
+  const int64_t piece = std::min(wanted, rows());
   return fixed_batch_ > 0 ? std::min(fixed_batch_, piece) : piece;
 }
 
 bool Inputs::go_whole(int64_t wanted) const { return wanted == 0 && fit_whole_; }
 
 Arrays Inputs::whole() const {
-  Arrays arrays;
-  for (const data::Feed& feed : feeds_) arrays.push_back(feed.whole());
-  return arrays;
+  InputBatch batch = queue_.current();
+  batch.decodes() ? batch.fill(all_axes(rows()), {}) : batch.fill_whole();
+  return batch.arrays;
 }
 
-void Inputs::expect(std::span<const int64_t>, const std::optional<Augmentation>&) {}
-bool Inputs::are_augmented() const { return false; }
-bool Inputs::are_pairs() const { return false; }
-
-void Inputs::gather(std::span<const int64_t> rows, Arrays& batch, const std::optional<Augmentation>&) {
-  batch.resize(feeds_.size());
-  for (size_t i = 0; i < feeds_.size(); ++i) batch[i] = feeds_[i].gather(rows);
+void Inputs::gather(std::span<const int64_t> rows, Arrays& batch, const std::optional<Augmentation>& augmentation) {
+  batch = queue_.get(rows, are_augmented() ? augmentation : std::nullopt).arrays;
 }
+
+void Inputs::expect(std::span<const int64_t> rows, const std::optional<Augmentation>& augmentation) {
+  queue_.expect(rows, are_augmented() ? augmentation : std::nullopt);
+}
+
+bool Inputs::are_augmented() const {
+  return std::ranges::any_of(feeds(), [](const InputFeed& feed) {
+    const auto* images = std::get_if<data::ImageFeed>(&feed.source);
+    return images != nullptr && images->augments();
+  });
+}
+
+bool Inputs::are_pairs() const { return queue_.current().text && queue_.current().text->gives_pairs(); }
+bool Inputs::takes_tokens() const { return queue_.current().text || queue_.current().ids_input; }
 
 }  // namespace burnish::train

@@ -2,34 +2,10 @@
 
 #include <span>
 
-#include "burnish/training.h"
-#include "data/feed.h"
-#include "train/network.h"
+#include "train/input_matching.h"
+#include "train/input_queue.h"
 
 namespace burnish::train {
-
-inline void note(const Notes& notes, const std::string& text) {
-  if (notes) notes(text);
-}
-
-/// "float32[batch,3,224,224]".
-std::string declared_type(const importer::Port& port);
-
-/// "'x', 'mask'".
-std::string names_of(const std::vector<importer::Port>& ports);
-
-/// A column as the port takes it. Rejects a wrong shape; with `any_rows`, the first axis may have any length.
-data::Feed feed_for(const importer::Port& port, const data::Column& column, bool any_rows);
-
-/// The array to predict: the one named, else one with a usual name, else the only one that is not an input.
-/// Null if no name is given and none of these exists.
-const data::Column* find_target(const importer::ModelFile& file, const data::Table& table, const std::string& name);
-
-/// Decides how each row is augmented, together with the row's number.
-struct Augmentation {
-  uint64_t seed = 0;
-  int64_t epoch = 0;
-};
 
 /// A data set's arrays, matched to a model's inputs.
 class Inputs {
@@ -42,7 +18,8 @@ class Inputs {
   /// Rejects arrays that cannot be cut into batches: unequal row counts, scalars, or no rows.
   int64_t rows() const;
 
-  /// How many rows to feed at once, given the number wanted, or zero for all. A batch that the file fixes wins.
+  /// How many rows to feed at once, given the number wanted, or zero for all, or for 32 of text or pictures.
+  /// A batch that the file fixes wins.
   int64_t piece_for(int64_t wanted) const;
 
   /// True if the arrays can go in as they are, and the number of rows wanted at once does not say otherwise.
@@ -62,15 +39,24 @@ class Inputs {
   /// True if `gather` gives two rows for each one asked for, one after the other: the two texts of a pair.
   bool are_pairs() const;
 
-  const std::vector<data::Feed>& feeds() const { return feeds_; }
+  /// True if the model takes token ids, whether they come from text or from an array.
+  bool takes_tokens() const;
+
+  /// For such a model, the last batch gathered, as [rows, length]: its ids as int64, and as float32 a 1 for each real
+  /// token and a 0 for padding.
+  const Array& token_ids() const { return queue_.current().tokens.ids; }
+  const Array& real_tokens() const { return queue_.current().tokens.real; }
+
+  /// One for each input.
+  const std::vector<InputFeed>& feeds() const { return queue_.current().feeds; }
 
  private:
   void require_named_rows_to_agree(const std::vector<importer::Port>& ports) const;
 
   std::string source_;
-  std::vector<data::Feed> feeds_;
+  InputQueue queue_;
   int64_t fixed_batch_;
-  bool fit_whole_ = true;
+  bool fit_whole_;
 };
 
 /// Calls `visit` with each run of at most `size` rows.

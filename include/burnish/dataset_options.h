@@ -1,0 +1,36 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+namespace burnish {
+
+/// How texts and images become a model's inputs. What is left unset comes from the files beside the model.
+struct DatasetOptions {
+  /// The model's path. Its folder is searched for tokenizer.json, preprocessor_config.json and the like.
+  std::string model;
+
+  /// The path of a tokenizer.json.
+  std::string tokenizer;
+
+  /// The column of text, or the two of a pair.
+  std::vector<std::string> text_columns;
+
+  /// The most tokens in a row, special ones included.
+  int64_t max_length = 0;
+
+  /// The height and width of images, or one number for both, where the model leaves them free.
+  std::vector<int64_t> image_size;
+
+  /// If not zero: an image's shorter side is scaled to this, and its middle is cut out. Otherwise it is stretched.
+  int64_t resize = 0;
+
+  /// A pixel from 0 to 1 becomes (pixel - mean) / std. Each holds a number for each channel, or one for all.
+  std::vector<double> mean, std;
+
+  /// "flip", "crop" or both. They apply only to the images that a model trains on.
+  std::vector<std::string> augment;
+};
+
+}  // namespace burnish

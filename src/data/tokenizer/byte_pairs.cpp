@@ -1,0 +1,135 @@
+#include <fmt/format.h>
+
+#include <queue>
+
+#include "data/tokenizer/stages.h"
+#include "data/tokenizer/unicode.h"
+
+namespace burnish::data {
+namespace {
+
+std::pair<std::string, std::string> halves_of(const Setting& merge) {
+  if (merge.is_text()) {
+    const std::string& both = merge.text();
+    if (const size_t space = both.find(' '); space != std::string::npos) {
+      return {both.substr(0, space), both.substr(space + 1)};
+    }
+  } else if (const std::vector<Setting> halves = merge.list(); halves.size() == 2) {
+    return {halves[0].text(), halves[1].text()};
+  }
+  merge.refuse("must be a pair of tokens; correct the file");
+}
+
+// Starts from a word's characters, and joins neighbours in the order of the list of merges.
+class BytePairs {
+ public:
+  BytePairs(const Setting& model, std::shared_ptr<const Vocabulary> vocabulary)
+      : vocabulary_(std::move(vocabulary)),
+        prefix_(model["continuing_subword_prefix"].text_or("")),
+        suffix_(model["end_of_word_suffix"].text_or("")),
+        fuses_unknown_(model["fuse_unk"].flag_or(false)),
+        falls_back_on_bytes_(model["byte_fallback"].flag_or(false)),
+        prefers_whole_words_(model["ignore_merges"].flag_or(false)) {
+    if (model["dropout"] && model["dropout"].number() != 0) refuse_unsupported(model, "BPE with dropout");
+    // Some byte-level files name an unknown token that they neither hold nor need.
+    if (model["unk_token"]) unknown_ = id_in(*vocabulary_, model["unk_token"].text());
+    int32_t rank = 0;
+    for (const Setting& merge : model["merges"].list()) {
+      const auto [left, right] = halves_of(merge);
+      const auto id = [&](const std::string& token) { return required_id(*vocabulary_, token, merge); };
+      merges_[key_of(id(left), id(right))] = {rank++, id(left + right.substr(std::min(prefix_.size(), right.size())))};
+    }
+  }
+
+  void operator()(const std::string& word, TokenIds& ids) const {
+    if (const auto whole = prefers_whole_words_ ? id_in(*vocabulary_, word) : std::nullopt)
+      return ids.push_back(*whole);
+    for (const int32_t id : merged(characters_of(word))) {
+      if (id != kJoined) ids.push_back(id);
+    }
+  }
+
+ private:
+  static constexpr int32_t kJoined = -1;  // to the symbol before it
+
+  struct Merge {
+    int32_t rank, result;
+  };
+
+  static uint64_t key_of(uint32_t left, uint32_t right) { return uint64_t{left} << 32 | right; }
+
+  bool add_bytes(const std::string& character, TokenIds& ids) const {
+    TokenIds bytes;
+    for (const unsigned char byte : character) {
+      const auto id = id_in(*vocabulary_, fmt::format("<0x{:02X}>", byte));
+      if (!id) return false;
+      bytes.push_back(*id);
+    }
+    ids.insert(ids.end(), bytes.begin(), bytes.end());
+    return true;
+  }
+
+  TokenIds characters_of(std::string_view word) const {
+    TokenIds ids;
+    bool follows_unknown = false;
+    for (std::string_view rest = word; !rest.empty();) {
+      std::string character = rest.size() == word.size() ? "" : prefix_;
+      append_character(character, take_character(rest));
+      if (rest.empty()) character += suffix_;
+      const auto id = id_in(*vocabulary_, character);
+      if (id) ids.push_back(*id);
+      const bool is_unknown = !id && !(falls_back_on_bytes_ && add_bytes(character, ids));
+      if (is_unknown && unknown_ && !(fuses_unknown_ && follows_unknown)) ids.push_back(*unknown_);
+      follows_unknown = is_unknown;
+    }
+    return ids;
+  }
+
+  // A queue and a linked list keep this fast for a very long word.
+  TokenIds merged(TokenIds symbols) const {
+    const int64_t count = std::ssize(symbols);
+    std::vector<int64_t> previous(count), next(count);
+    const auto merge_at = [&](int64_t left) -> const Merge* {
+      if (left < 0 || next[left] == count) return nullptr;
+      const auto found = merges_.find(key_of(symbols[left], symbols[next[left]]));
+      return found == merges_.end() ? nullptr : &found->second;
+    };
+    using Candidate = std::pair<int32_t, int64_t>;  // a rank and a position
+    std::priority_queue<Candidate, std::vector<Candidate>, std::greater<>> candidates;
+    const auto consider = [&](int64_t left) {
+      if (const Merge* merge = merge_at(left)) candidates.emplace(merge->rank, left);
+    };
+    for (int64_t i = 0; i < count; ++i) {
+      previous[i] = i - 1;
+      next[i] = i + 1;
+      consider(i);
+    }
+    while (!candidates.empty()) {
+      const auto [rank, left] = candidates.top();
+      candidates.pop();
+      const Merge* merge = merge_at(left);
+      if (merge == nullptr || merge->rank != rank) continue;  // an earlier merge took one of the two
+      symbols[left] = merge->result;
+      symbols[next[left]] = kJoined;
+      next[left] = next[next[left]];
+      if (next[left] < count) previous[next[left]] = left;
+      consider(previous[left]);
+      consider(left);
+    }
+    return symbols;
+  }
+
+  std::shared_ptr<const Vocabulary> vocabulary_;
+  std::string prefix_, suffix_;
+  bool fuses_unknown_, falls_back_on_bytes_, prefers_whole_words_;
+  std::optional<int32_t> unknown_;
+  std::unordered_map<uint64_t, Merge> merges_;
+};
+
+}  // namespace
+
+Subwords read_byte_pairs(const Setting& model, std::shared_ptr<const Vocabulary> vocabulary) {
+  return BytePairs(model, std::move(vocabulary));
+}
+
+}  // namespace burnish::data

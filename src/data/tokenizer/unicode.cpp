@@ -1,0 +1,113 @@
+#include "data/tokenizer/unicode.h"
+
+#include <utf8proc.h>
+
+#include <algorithm>
+#include <array>
+#include <cstdlib>
+#include <memory>
+
+#include "core/errors.h"
+
+namespace burnish::data {
+namespace {
+
+const utf8proc_uint8_t* units_of(std::string_view text) {
+  return reinterpret_cast<const utf8proc_uint8_t*>(text.data());
+}
+
+bool is_among(char32_t character, utf8proc_category_t first, utf8proc_category_t last) {
+  const utf8proc_category_t category = utf8proc_category(static_cast<int32_t>(character));
+  return category >= first && category <= last;
+}
+
+bool is_ascii(char byte) { return (byte & 0x80) == 0; }
+
+}  // namespace
+
+size_t valid_utf8_length(std::string_view bytes) {
+  size_t length = 0;
+  for (int32_t character = 0; length < bytes.size();) {
+    const auto left = static_cast<utf8proc_ssize_t>(bytes.size() - length);
+    const auto size = is_ascii(bytes[length]) ? 1 : utf8proc_iterate(units_of(bytes) + length, left, &character);
+    if (size < 0) break;
+    length += size;
+  }
+  return length;
+}
+
+char32_t take_character(std::string_view& text) {
+  int32_t character = static_cast<unsigned char>(text[0]);
+  const auto size = is_ascii(text[0]) ? 1 : utf8proc_iterate(units_of(text), std::ssize(text), &character);
+  if (size < 0) fail("text that is not UTF-8 reached the tokenizer");
+  text.remove_prefix(size);
+  return character;
+}
+
+char32_t first_character(std::string_view text) { return take_character(text); }
+
+char32_t last_character(std::string_view text) {
+  size_t start = text.size() - 1;
+  while (start > 0 && continues_character(text[start])) --start;
+  return first_character(text.substr(start));
+}
+
+void append_character(std::string& text, char32_t character) {
+  std::array<utf8proc_uint8_t, 4> units{};
+  const auto size = utf8proc_encode_char(static_cast<int32_t>(character), units.data());
+  text.append(reinterpret_cast<const char*>(units.data()), size);
+}
+
+std::string_view without_leading_space(std::string_view text) {
+  while (!text.empty() && is_space(first_character(text))) take_character(text);
+  return text;
+}
+
+std::string_view without_trailing_space(std::string_view text) {
+  while (!text.empty() && is_space(last_character(text))) {
+    while (continues_character(text.back())) text.remove_suffix(1);
+    text.remove_suffix(1);
+  }
+  return text;
+}
+
+bool is_space(char32_t character) {
+  return (character >= '\t' && character <= '\r') || character == 0x85 ||
+         is_among(character, UTF8PROC_CATEGORY_ZS, UTF8PROC_CATEGORY_ZP);
+}
+
+bool is_control(char32_t character) { return is_among(character, UTF8PROC_CATEGORY_CC, UTF8PROC_CATEGORY_CO); }
+
+bool is_punctuation(char32_t character) {
+  // In ASCII, symbols such as $ and + count too.
+  return is_among(character, UTF8PROC_CATEGORY_PC, character < 0x80 ? UTF8PROC_CATEGORY_SO : UTF8PROC_CATEGORY_PO);
+}
+
+bool is_numeric(char32_t character) { return is_among(character, UTF8PROC_CATEGORY_ND, UTF8PROC_CATEGORY_NO); }
+bool is_mark(char32_t character) { return is_among(character, UTF8PROC_CATEGORY_MN, UTF8PROC_CATEGORY_ME); }
+bool is_nonspacing_mark(char32_t character) { return is_among(character, UTF8PROC_CATEGORY_MN, UTF8PROC_CATEGORY_MN); }
+
+std::string lowercased(std::string_view text) {
+  constexpr char32_t kDottedCapitalI = 0x130;  // the one letter whose lower case is two characters
+  constexpr char32_t kDotAbove = 0x307;
+  std::string lower;
+  while (!text.empty()) {
+    const char32_t character = take_character(text);
+    append_character(lower, utf8proc_tolower(static_cast<int32_t>(character)));
+    if (character == kDottedCapitalI) append_character(lower, kDotAbove);
+  }
+  return lower;
+}
+
+std::string in_normal_form(std::string_view text, bool composed, bool compatible) {
+  if (std::ranges::all_of(text, is_ascii)) return std::string(text);
+  const int options =
+      UTF8PROC_STABLE | (composed ? UTF8PROC_COMPOSE : UTF8PROC_DECOMPOSE) | (compatible ? UTF8PROC_COMPAT : 0);
+  utf8proc_uint8_t* units = nullptr;
+  const auto size = utf8proc_map(units_of(text), std::ssize(text), &units, static_cast<utf8proc_option_t>(options));
+  const std::unique_ptr<void, void (*)(void*)> owner(units, std::free);
+  if (size < 0) fail("a text cannot be normalized: {}", utf8proc_errmsg(size));
+  return {reinterpret_cast<const char*>(units), static_cast<size_t>(size)};
+}
+
+}  // namespace burnish::data

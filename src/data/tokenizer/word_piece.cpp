@@ -1,0 +1,50 @@
+#include <algorithm>
+
+#include "data/tokenizer/stages.h"
+#include "data/tokenizer/unicode.h"
+
+namespace burnish::data {
+namespace {
+
+// Takes the longest known piece again and again. A word with a part that no piece matches is unknown as a whole.
+struct WordPiece {
+  std::shared_ptr<const Vocabulary> vocabulary;
+  std::string prefix;  // of each piece but the first
+  int32_t unknown;
+  int64_t longest_word;
+
+  bool add_pieces(const std::string& word, TokenIds& ids) const {
+    for (size_t done = 0; done < word.size();) {
+      const size_t marked = done == 0 ? 0 : prefix.size();
+      std::string piece = prefix.substr(0, marked).append(word, done);
+      auto id = id_in(*vocabulary, piece);
+      while (!id) {
+        while (continues_character(piece.back())) piece.pop_back();
+        piece.pop_back();
+        if (piece.size() == marked) return false;
+        id = id_in(*vocabulary, piece);
+      }
+      ids.push_back(*id);
+      done += piece.size() - marked;
+    }
+    return true;
+  }
+
+  void operator()(const std::string& word, TokenIds& ids) const {
+    const size_t before = ids.size();
+    const int64_t characters = std::ssize(word) - std::ranges::count_if(word, continues_character);
+    if (characters <= longest_word && add_pieces(word, ids)) return;
+    ids.resize(before);
+    ids.push_back(unknown);
+  }
+};
+
+}  // namespace
+
+Subwords read_word_piece(const Setting& model, std::shared_ptr<const Vocabulary> vocabulary) {
+  const int32_t unknown = required_id(*vocabulary, model["unk_token"].text(), model["unk_token"]);
+  return WordPiece{std::move(vocabulary), model["continuing_subword_prefix"].text_or("##"), unknown,
+                   model["max_input_chars_per_word"].count()};
+}
+
+}  // namespace burnish::data
