@@ -38,8 +38,19 @@ void bind_errors() {
 }
 
 void bind_training(nb::module_& module) {
+  nb::class_<DatasetOptions>(module, "DatasetOptions")
+      .def(nb::init<>())
+      .def_rw("_model", &DatasetOptions::model)
+      .def_rw("tokenizer", &DatasetOptions::tokenizer)
+      .def_rw("text_column", &DatasetOptions::text_columns)
+      .def_rw("max_length", &DatasetOptions::max_length)
+      .def_rw("image_size", &DatasetOptions::image_size)
+      .def_rw("resize", &DatasetOptions::resize)
+      .def_rw("mean", &DatasetOptions::mean)
+      .def_rw("std", &DatasetOptions::std)
+      .def_rw("augment", &DatasetOptions::augment);
   nb::class_<Dataset>(module, "Dataset")
-      .def(nb::init<const TensorMap&>())
+      .def(nb::init<const TensorMap&, const DatasetOptions&>())
       .def_static("load", Dataset::load, WithoutGil());
   module.def("require_writable", require_writable);
   nb::class_<Score>(module, "Score")
@@ -75,7 +86,15 @@ void bind_training(nb::module_& module) {
       .def_rw("seed", &TrainOptions::seed)
       .def_rw("shuffle", &TrainOptions::shuffle)
       .def_rw("train_only", &TrainOptions::train_only)
-      .def_rw("freeze", &TrainOptions::freeze);
+      .def_rw("freeze", &TrainOptions::freeze)
+      .def_rw("loss_at", &TrainOptions::loss_at)
+      .def_rw("loss_model", &TrainOptions::loss_model)
+      .def_rw("class_weights", &TrainOptions::class_weights)
+      .def_rw("classes", &TrainOptions::classes)
+      .def_rw("lora", &TrainOptions::lora)
+      .def_rw("tie", &TrainOptions::tie)
+      .def_rw("batch_norm", &TrainOptions::batch_norm)
+      .def_rw("_balance_classes", &TrainOptions::balance_classes);
 }
 
 template <class Named>
@@ -86,14 +105,14 @@ std::vector<std::string> names_of(const std::vector<Named>& items) {
   return names;
 }
 
-Model load_path(const std::string& path, int threads, const std::string& device) {
-  return Model::load(path, {threads, device});
+Model load_path(const std::string& path, int threads, const std::string& device, const std::string& precision) {
+  return Model::load(path, {threads, device, precision});
 }
 
-Model load_bytes(const nb::bytes& bytes, int threads, const std::string& device) {
+Model load_bytes(const nb::bytes& bytes, int threads, const std::string& device, const std::string& precision) {
   const std::span contents(static_cast<const std::byte*>(bytes.data()), bytes.size());
   const nb::gil_scoped_release release;
-  return Model::load(contents, {threads, device});
+  return Model::load(contents, {threads, device, precision});
 }
 
 TrainResult train(Model& model, const Dataset& data, const Dataset* validation, TrainOptions options, Notes on_note,
@@ -120,7 +139,10 @@ void bind_model(nb::module_& module) {
       .def("vjp", &Model::vjp, WithoutGil())
       .def("jvp", &Model::jvp, WithoutGil())
       .def("train", train, nb::arg(), nb::arg().none(), nb::arg(), nb::arg(), nb::arg(), WithoutGil())
-      .def("save", &Model::save, WithoutGil());
+      .def("class_names", [](const Model& model) { return model.info().classes; })
+      .def("save", &Model::save, WithoutGil())
+      .def("save_adapter", &Model::save_adapter, WithoutGil())
+      .def("load_adapter", &Model::load_adapter, WithoutGil());
 }
 
 }  // namespace
@@ -128,6 +150,7 @@ void bind_model(nb::module_& module) {
 
 NB_MODULE(_core, module) {  // NOLINT(performance-unnecessary-value-param): the macro's signature
   module.attr("version") = burnish::version();
+  module.def("cpu_fallbacks", burnish::cpu_fallbacks);
   burnish::python::bind_errors();
   burnish::python::bind_tensors(module);
   burnish::python::bind_training(module);

@@ -12,8 +12,9 @@ endif()
 burnish_layer(compile USES backend autodiff)
 burnish_layer(runtime USES compile)
 find_package(ONNX REQUIRED)
+find_package(nlohmann_json REQUIRED)
 # Not onnx_proto: it holds a second copy of the messages, and protobuf aborts when Python's onnx loads the first.
-burnish_layer(onnx USES ops autodiff LINKS ONNX::onnx protobuf::libprotobuf)
+burnish_layer(onnx USES ops autodiff LINKS ONNX::onnx protobuf::libprotobuf nlohmann_json::nlohmann_json)
 
 include(data)
 include(checkpoint OPTIONAL)

@@ -26,21 +26,14 @@ struct BenchmarkOptions {
 };
 
 struct Benchmark {
-  /// The means over the steps of a second, profiled pass.
-  struct Kernel {
-    std::string kernel, implementation, node, shapes;
-    double calls = 0;
-    double seconds = 0;  // summed over threads, where several run slices of a batch
-  };
-
   int64_t batch_size = 0;
   int threads = 0;
 
   /// Each step's time, measured with no profiling.
   std::vector<double> step_seconds;
 
-  /// The slowest first.
-  std::vector<Kernel> kernels;
+  /// From a second, profiled pass. The slowest first.
+  std::vector<KernelTime> kernels;
 };
 
 /// Times a step, and then finds where its time goes. It uses the model up, as training changes the weights.

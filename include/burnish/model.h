@@ -28,6 +28,9 @@ struct ModelInfo {
     Shape shape;
     bool trains = false;
     std::string reason;  // why it does or does not
+
+    /// A readable name from its layer, where its own is not. Patterns match either.
+    std::string alias;
   };
 
   struct Operator {
@@ -60,6 +63,7 @@ class BURNISH_API Model {
   Model& operator=(Model&&) noexcept;
   ~Model();
 
+  /// Training and `load_adapter` can change it.
   const ModelInfo& info() const;
 
   /// Every stored tensor as it is now, whether it trains or not.
@@ -91,6 +95,12 @@ class BURNISH_API Model {
 
   /// Writes the file that was loaded, with the weights as they are now, atomically.
   void save(const std::string& path) const;
+
+  /// Writes what the last training with LoRA learnt, alone, as a safetensors file.
+  void save_adapter(const std::string& path) const;
+
+  /// Makes this model what that training made of the same one.
+  void load_adapter(const std::string& path);
 
  private:
   friend struct detail::Access;

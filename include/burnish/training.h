@@ -7,6 +7,8 @@
 #include <string>
 #include <vector>
 
+#include "burnish/tensor.h"
+
 namespace burnish {
 
 /// Receives one line for each thing that burnish decided by itself, such as which loss to use.
@@ -23,6 +25,10 @@ struct DataOptions {
   /// Zero for the default, which each method states.
   int64_t batch_size = 0;
 
+  /// As in TrainOptions.
+  std::string loss_at;
+  std::string loss_model;
+
   Notes on_note;
 };
 
@@ -34,6 +40,9 @@ struct Score {
   std::optional<double> accuracy;
 
   int64_t samples = 0;
+
+  /// For up to 1,000 classes: how often each true class (the row) was taken for each class. Row-major.
+  std::vector<int64_t> confusion;
 };
 
 /// What a training run is about to do.
@@ -48,7 +57,8 @@ struct TrainPlan {
   int64_t samples = 0;
   int64_t samples_per_step = 0;
   int64_t steps = 0;
-  int64_t epochs = 0;  // the last may be partial
+  int64_t epochs = 0;                // the last may be partial
+  std::vector<std::string> classes;  // their names, if they have any
 };
 
 struct StepReport {
@@ -72,6 +82,19 @@ struct TrainOptions {
 
   /// One of `loss_names()`. Unset: chosen from the target.
   std::string loss;
+
+  /// The name of the tensor to take the loss of. Unset: the first output of floating-point numbers.
+  std::string loss_at;
+
+  /// A loss of your own, instead of `loss`: an ONNX file that takes the prediction and the target, or a function.
+  /// It gives either a row for each sample, whose elements are averaged, or one number, which is the batch's mean.
+  std::string loss_model;
+  std::function<Tensor(const Tensor& prediction, const Tensor& target)> loss_function;
+
+  /// For cross-entropy and nll: a weight for each class, or weights that give all classes the same total.
+  /// Validation scores leave them out.
+  std::vector<double> class_weights;
+  bool balance_classes = false;
 
   /// For cross-entropy: the share of each target that is spread over all classes. Validation scores leave it out.
   double label_smoothing = 0;
@@ -111,9 +134,25 @@ struct TrainOptions {
   uint64_t seed = 0;
   bool shuffle = true;
 
-  /// Shell patterns over the weights' names. Each must match something.
+  /// Shell patterns over the weights' names and aliases. Each must match something. With LoRA they choose its layers.
   std::vector<std::string> train_only;
   std::vector<std::string> freeze;
+
+  /// If not zero: start the last layer afresh with this many outputs, or add one to an encoder. It always trains.
+  int64_t classes = 0;
+
+  /// If not zero: leave the weights fixed, and train two factors of this rank beside each product and convolution.
+  /// They are folded into the weights at the end. See also Model::save_adapter.
+  int64_t lora = 0;
+
+  /// Train an embedding table and the copy of it that an exporter made as one weight.
+  bool tie = false;
+
+  /// "frozen" keeps the running statistics. "update" uses each batch's own, and moves the running ones towards them.
+  std::string batch_norm = "frozen";
+
+  /// Fill `TrainResult::kernels`. That slows small models down.
+  bool profile = false;
 
   Notes on_note;
   std::function<void(const TrainPlan&)> on_start;
@@ -123,6 +162,13 @@ struct TrainOptions {
 
   /// With validation data: called before the first step, after each epoch and after the last step.
   std::function<void(const ValidationReport&)> on_validation;
+};
+
+/// The mean, over some steps, of what one node's kernel took in a step.
+struct KernelTime {
+  std::string kernel, implementation, node, shapes;
+  double calls = 0;
+  double seconds = 0;  // summed over threads, where several run slices of a batch
 };
 
 struct TrainResult {
@@ -136,6 +182,9 @@ struct TrainResult {
 
   /// With early stopping: the epoch whose weights were kept, which is zero if none beat those that went in.
   std::optional<int64_t> best_epoch;
+
+  /// With `profile`. The slowest first.
+  std::vector<KernelTime> kernels;
 };
 
 }  // namespace burnish

@@ -3,12 +3,13 @@
 import importlib
 from types import ModuleType
 
+from burnish._core import cpu_fallbacks
 from burnish._core import version as __version__
 from burnish._errors import Error, InputError
 from burnish._model import Model, load
 from burnish._training import Score, Step, TrainResult
 
-__all__ = ["Error", "InputError", "Model", "Score", "Step", "TrainResult", "__version__", "load"]
+__all__ = ["Error", "InputError", "Model", "Score", "Step", "TrainResult", "__version__", "cpu_fallbacks", "load"]
 
 
 def __getattr__(name: str) -> ModuleType:

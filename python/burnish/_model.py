@@ -15,8 +15,9 @@ from burnish._training import Data, Path, Step, TrainResult
 class Model:
     """An ONNX model and its weights, from `load`. Several threads may run it at once."""
 
-    def __init__(self, core: _core.Model) -> None:
+    def __init__(self, core: _core.Model, path: str = "") -> None:
         self._core = core
+        self._path = path  # a tokenizer and a preprocessor's settings may lie beside it
 
     @property
     def inputs(self) -> list[str]:
@@ -32,6 +33,11 @@ class Model:
     def trainable(self) -> list[str]:
         """The names of the weights that `train` changes unless told otherwise."""
         return self._core.trainable_names()
+
+    @property
+    def classes(self) -> list[str]:
+        """The names of the classes, if the file has them."""
+        return self._core.class_names()
 
     def weights(self) -> dict[str, np.ndarray]:
         """Every stored tensor as it is now, read-only."""
@@ -63,6 +69,7 @@ class Model:
         validate: Data | float | None = None,
         out: Path | None = None,
         log: Path | None = None,
+        save_adapter: Path | None = None,
         on_step: Callable[[Step], bool | None] | None = None,
         **options: Any,
     ) -> TrainResult:
@@ -70,22 +77,39 @@ class Model:
 
         `on_step` is called after each update, and stops the run by returning False.
         """
-        if out is not None:
-            _core.require_writable(os.fspath(out))
-        result = _training.train(self._core, data, validate, log, on_step, options)
+        if out is not None and os.fspath(out).endswith(".safetensors"):
+            out, save_adapter = None, out
+        if save_adapter is not None and not options.get("lora"):
+            raise InputError(f"{os.fspath(save_adapter)}: only a run with LoRA has an adapter to write; give `lora`")
+        for path in filter(None, (out, save_adapter)):
+            _core.require_writable(os.fspath(path))
+        result = _training.train(self._core, self._path, data, validate, log, on_step, options)
         if out is not None:
             self.save(out)
+        if save_adapter is not None:
+            self.save_adapter(save_adapter)
         return result
 
     def save(self, path: Path) -> None:
         """Writes the file that was loaded, with the weights as they are now, atomically."""
         self._core.save(os.fspath(path))
 
+    def save_adapter(self, path: Path) -> None:
+        """Writes what the last training with `lora` learnt, alone, as a safetensors file."""
+        self._core.save_adapter(os.fspath(path))
 
-def load(path_or_bytes: Path | bytes, threads: int | None = None, device: str = "cpu") -> Model:
+    def load_adapter(self, path: Path) -> None:
+        """Makes this model what that training made of the same one."""
+        self._core.load_adapter(os.fspath(path))
+
+
+def load(
+    path_or_bytes: Path | bytes, threads: int | None = None, device: str = "cpu", precision: str = "fp32"
+) -> Model:
     """Loads an ONNX file, or a serialised ModelProto. With no `threads`, it uses every core that it may."""
     if threads is not None and threads < 1:
         raise InputError(f"threads must be at least 1, not {threads}")
     if isinstance(path_or_bytes, bytes | bytearray | memoryview):
-        return Model(_core.Model.load_bytes(bytes(path_or_bytes), threads or 0, device))
-    return Model(_core.Model.load_path(os.fspath(path_or_bytes), threads or 0, device))
+        return Model(_core.Model.load_bytes(bytes(path_or_bytes), threads or 0, device, precision))
+    path = os.fspath(path_or_bytes)
+    return Model(_core.Model.load_path(path, threads or 0, device, precision), path)

@@ -5,7 +5,7 @@ import dataclasses
 import json
 import logging
 import os
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
 from burnish import _core
@@ -38,28 +38,37 @@ class TrainResult:
     best_epoch: int | None  # whose weights were kept, with early stopping
 
 
-def _dataset(data: Data) -> _core.Dataset:
+def _dataset(data: Data, options: _core.DatasetOptions) -> _core.Dataset:
     if isinstance(data, str | os.PathLike):
-        return _core.Dataset.load(os.fspath(data))
-    return _core.Dataset(to_tensors(data))
+        return _core.Dataset.load(os.fspath(data), options)
+    return _core.Dataset(to_tensors(data), options)
 
 
-def _options(given: Mapping[str, Any]) -> _core.TrainOptions:
-    options = _core.TrainOptions()
-    known = [name for name in dir(options) if not name.startswith("_")]
+def _set(options: object, name: str, value: Any) -> None:
+    given = value
+    if isinstance(value, os.PathLike):
+        value = os.fspath(value)
+    if isinstance(getattr(options, name), list) and (isinstance(value, str) or not isinstance(value, Iterable)):
+        value = value.split(",") if name in ("text_column", "augment") and isinstance(value, str) else [value]
+    try:
+        setattr(options, name, value)
+    except TypeError:
+        raise InputError(f"the option '{name}' cannot be {given!r}") from None
+
+
+def _options(given: Mapping[str, Any]) -> tuple[_core.TrainOptions, _core.DatasetOptions]:
+    training, reading = _core.TrainOptions(), _core.DatasetOptions()
+    owners = {name: owner for owner in (training, reading) for name in dir(owner) if not name.startswith("_")}
     for name, value in given.items():
         if name == "no_shuffle":
             name, value = "shuffle", not value
-        if name not in known:
-            raise InputError(f"train has no option '{name}'; besides its named arguments it takes {', '.join(known)}")
-        if name in ("train_only", "freeze") and isinstance(value, str):
-            value = [value]
-        try:
-            if value is not None:
-                setattr(options, name, value)
-        except TypeError:
-            raise InputError(f"the option '{name}' cannot be {value!r}") from None
-    return options
+        if name not in owners:
+            raise InputError(f"train has no option '{name}'; besides its named arguments it takes {', '.join(owners)}")
+        if name == "class_weights" and isinstance(value, str) and value == "balanced":
+            training._balance_classes = True
+        elif value is not None:
+            _set(owners[name], name, value)
+    return training, reading
 
 
 def _score(score: _core.Score | None) -> Score | None:
@@ -68,16 +77,18 @@ def _score(score: _core.Score | None) -> Score | None:
 
 def train(
     model: _core.Model,
+    model_path: str,
     data: Data,
     validate: Data | float | None,
     log: Path | None,
     on_step: Callable[[Step], bool | None] | None,
     options: Mapping[str, Any],
 ) -> TrainResult:
-    settings = _options(options)
+    settings, reading = _options(options)
+    reading._model = model_path
     if isinstance(validate, int | float):
         settings._validation_share, validate = validate, None
-    training, validation = _dataset(data), None if validate is None else _dataset(validate)
+    training, validation = _dataset(data, reading), None if validate is None else _dataset(validate, reading)
     losses = []
     if log is not None:
         _core.require_writable(os.fspath(log))

@@ -58,10 +58,10 @@ void time_inference(const train::Network& network, const Arrays& inputs, Pass& p
 
 void time_training(train::Network& network, const data::Table& table, TrainOptions options, Pass& pass) {
   options.on_step = [&](const StepReport& report) { return pass.wants_more_after(report.seconds); };
-  train::Loop loop(network, table, nullptr, options);
-  train::Learner learner = loop.learner_for(std::move(network));
-  loop.run(learner);
-  network = learner.network();
+  train::Task task(std::move(network), table, nullptr, options);
+  train::Learner learner = task.take_learner();
+  train::Loop(task).run(learner);
+  network = task.finished(learner.network());
 }
 
 // Leaves out the rows of a short last batch, whose step would take less time than the others.
@@ -116,11 +116,8 @@ Benchmark benchmark(Model model, const BenchmarkOptions& options) {
   result.step_seconds = time(options.steps);
   training.on_note = nullptr;
   network.target.profile = std::make_shared<runtime::Profile>();
-  const auto steps = static_cast<double>(time(std::min(std::ssize(result.step_seconds), kMostProfiledSteps)).size());
-  for (const runtime::KernelTime& kernel : network.target.profile->kernels()) {
-    result.kernels.push_back({kernel.kernel, kernel.implementation, kernel.node, kernel.shapes,
-                              static_cast<double>(kernel.calls) / steps, kernel.seconds / steps});
-  }
+  const int64_t steps = std::ssize(time(std::min(std::ssize(result.step_seconds), kMostProfiledSteps)));
+  result.kernels = api::kernel_times(*network.target.profile, steps);
   return result;
 }
 

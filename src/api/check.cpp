@@ -35,9 +35,9 @@ void take_one_step(train::Network network, data::Table table, int64_t rows, cons
   TrainOptions training{
       .target = options.target, .loss = options.loss, .steps = 1, .batch_size = rows, .shuffle = false};
   if (!options.data) training.target = train::add_made_up_target(table, network, training.loss);
-  train::Loop loop(network, table, nullptr, training);
-  train::Learner learner = loop.learner_for(std::move(network));
-  loop.run(learner);
+  train::Task task(std::move(network), table, nullptr, training);
+  train::Learner learner = task.take_learner();
+  train::Loop(task).run(learner);
 }
 
 // With random cotangents, since the gradient of a plain sum can vanish, as it does behind a softmax.

@@ -9,6 +9,7 @@
 #include "graph/graph.h"
 #include "train/derivatives.h"
 #include "train/evaluation.h"
+#include "train/settings.h"
 
 namespace burnish {
 namespace {
@@ -100,13 +101,13 @@ void require_no_transform(std::string_view method) {
 }  // namespace
 
 Model Model::load(const std::string& path, const ExecutionOptions& options) {
-  const runtime::Target target = runtime::Target{options.device, options.threads}.resolved();
+  const runtime::Target target = api::target_of(options);
   ModelFile::Loaded loaded = ModelFile::load(path);
   return Model(std::make_unique<State>(train::Network{loaded.file, std::move(loaded.weights), target}));
 }
 
 Model Model::load(std::span<const std::byte> bytes, const ExecutionOptions& options) {
-  const runtime::Target target = runtime::Target{options.device, options.threads}.resolved();
+  const runtime::Target target = api::target_of(options);
   ModelFile::Loaded loaded = ModelFile::parse(bytes, "the model in memory");
   return Model(std::make_unique<State>(train::Network{loaded.file, std::move(loaded.weights), target}));
 }
@@ -117,11 +118,15 @@ Model& Model::operator=(Model&&) noexcept = default;
 Model::~Model() = default;
 
 const ModelInfo& Model::info() const { return state_->info(); }
-TensorMap Model::weights() const { return by_name(names_in(info().weights), state_->current()->network.weights); }
+
+TensorMap Model::weights() const {
+  const auto compiled = state_->current();
+  return by_name(names_in(compiled->network.file->weights()), compiled->network.weights);
+}
 
 TensorMap Model::run(const TensorMap& inputs) const {
   const auto compiled = state_->current();
-  const Names names = names_in(info().outputs);
+  const Names names = names_in(compiled->network.file->outputs());
   if (api::TransformScope::is_active()) return by_name(names, trace_into_caller(compiled->network, inputs));
   return by_name(names, compiled->inference(as_arguments(*compiled->network.file, inputs)));
 }
@@ -149,7 +154,7 @@ TensorMap Model::jvp(const TensorMap& inputs, const TensorMap& tangents) const {
   const train::Variables variables(network, key);
   key.insert(key.begin(), "jvp");
   const auto function = compiled->derivative(key, [&] { return train::forward_mode(network, variables); });
-  return by_name(names_in(info().outputs),
+  return by_name(names_in(compiled->network.file->outputs()),
                  function(variables.arguments(network, as_arguments(*network.file, inputs), arrays)));
 }
 
@@ -158,20 +163,23 @@ TensorMap Model::predict(const Dataset& data, const DataOptions& options) const 
   const train::Network& network = compiled->network;
   const data::Table& table = api::table_of(data);
   train::Inputs inputs(network, table, train::find_target(*network.file, table, options.target), options.on_note);
-  return by_name(names_in(info().outputs), train::predict(network, compiled->inference, inputs, options.batch_size));
+  return by_name(names_in(compiled->network.file->outputs()),
+                 train::predict(network, compiled->inference, inputs, options.batch_size));
 }
 
 Score Model::evaluate(const Dataset& data, const DataOptions& options) const {
-  const auto compiled = state_->current();
-  train::Examples examples(compiled->network, api::table_of(data), options.target, {options.loss},
+  train::Network network = state_->current()->network;
+  network.loss_at = options.loss_at;
+  train::Examples examples(network, api::table_of(data), options.target, train::loss_choice(options),
                            options.batch_size == 0 ? kEvaluationBatch : options.batch_size, options.on_note);
-  return train::evaluate(compiled->network, examples);
+  return train::evaluate(network, examples);
 }
 
 TensorMap Model::gradients(const Dataset& data, const Names& wrt, const DataOptions& options) const {
-  const auto compiled = state_->current();
-  const train::Variables variables(compiled->network, wrt);
-  return by_name(wrt, train::gradients(compiled->network, variables, api::table_of(data), options));
+  train::Network network = state_->current()->network;
+  network.loss_at = options.loss_at;
+  const train::Variables variables(network, wrt);
+  return by_name(wrt, train::gradients(network, variables, api::table_of(data), options));
 }
 
 TrainResult Model::train(const Dataset& data, const TrainOptions& options) {
@@ -185,6 +193,18 @@ TrainResult Model::train(const Dataset& data, const Dataset& validation, const T
 void Model::save(const std::string& path) const {
   const auto compiled = state_->current();
   compiled->network.file->save(path, compiled->network.weights);
+}
+
+void Model::save_adapter(const std::string& path) const {
+  const auto& adapter = state_->adapter();
+  if (!adapter) reject("{}: there is no adapter to write; train with LoRA first", path);
+  checkpoint::write_safetensors(path, *adapter);
+}
+
+void Model::load_adapter(const std::string& path) {
+  train::Network adapted = train::with_adapter(state_->current()->network, path);
+  state_->take();  // rejects a model in training
+  state_->replace(std::move(adapted));
 }
 
 std::vector<std::string> loss_names() {

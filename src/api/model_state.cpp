@@ -2,6 +2,8 @@
 
 #include <utility>
 
+#include "api/access.h"
+#include "api/transform_scope.h"
 #include "core/errors.h"
 #include "train/loop.h"
 
@@ -20,11 +22,21 @@ std::vector<ModelInfo::Port> describe(const std::vector<importer::Port>& ports) 
 ModelInfo describe(const importer::ModelFile& file) {
   ModelInfo info{file.opset(), describe(file.inputs()), describe(file.outputs())};
   for (const importer::WeightInfo& weight : file.weights()) {
-    info.weights.push_back({weight.name, weight.type.dtype, weight.type.shape, weight.trains, weight.reason});
+    info.weights.push_back(
+        {weight.name, weight.type.dtype, weight.type.shape, weight.trains, weight.reason, weight.alias});
   }
   for (const importer::OperatorCount& op : file.operators())
     info.operators.push_back({op.name, op.count, op.supported});
+  info.classes = file.classes();
   return info;
+}
+
+train::OwnLoss own_loss_in(const TrainOptions& options) {
+  if (!options.loss_function) return nullptr;
+  return [function = options.loss_function](const ir::Value& prediction, const ir::Value& target, ir::Reader& reader) {
+    const api::TransformScope scope(&reader);
+    return api::value_of(function(api::tensor_of(prediction), api::tensor_of(target)));
+  };
 }
 
 [[noreturn]] void reject_in_training() {
@@ -44,14 +56,23 @@ runtime::Function api::Compiled::derivative(const std::vector<std::string>& key,
   return derivatives_.emplace_back(key, make()).second;
 }
 
-Model::State::State(train::Network network)
-    : info_(describe(*network.file)), compiled_(std::make_shared<api::Compiled>(std::move(network))) {}
+std::vector<KernelTime> api::kernel_times(const runtime::Profile& profile, int64_t steps) {
+  const auto count = static_cast<double>(std::max<int64_t>(steps, 1));
+  std::vector<KernelTime> times;
+  for (const runtime::KernelTime& kernel : profile.kernels()) {
+    times.push_back({kernel.kernel, kernel.implementation, kernel.node, kernel.shapes,
+                     static_cast<double>(kernel.calls) / count, kernel.seconds / count});
+  }
+  return times;
+}
+
+Model::State::State(train::Network network) { replace(std::move(network)); }
 
 std::shared_ptr<api::Compiled> Model::State::current() const {
   const std::scoped_lock lock(mutex_);
   if (compiled_) return compiled_;
-  if (learner_ == nullptr || training_thread_ != std::this_thread::get_id()) reject_in_training();
-  return std::make_shared<api::Compiled>(learner_->network());
+  if (!network_in_training_ || training_thread_ != std::this_thread::get_id()) reject_in_training();
+  return std::make_shared<api::Compiled>(network_in_training_());
 }
 
 train::Network Model::State::take() {
@@ -60,29 +81,45 @@ train::Network Model::State::take() {
   return std::exchange(compiled_, nullptr)->network;
 }
 
+void Model::State::replace(train::Network network) {
+  const std::scoped_lock lock(mutex_);
+  network_in_training_ = nullptr;
+  network.target.profile = nullptr;
+  if (network.file != described_) info_ = describe(*network.file);
+  described_ = network.file;
+  compiled_ = std::make_shared<api::Compiled>(std::move(network));
+}
+
 TrainResult Model::State::train(const data::Table& data, const data::Table* validation, const TrainOptions& options) {
-  train::Loop loop(current()->network, data, validation, options);
-  train::Learner learner = loop.learner_for(take());
+  train::Task task(current()->network, data, validation, options, own_loss_in(options));
+  train::Loop loop(task);
+  const auto profile = options.profile ? std::make_shared<runtime::Profile>() : nullptr;
+  task.network().target.profile = profile;
+  train::Learner learner = task.take_learner();
+  take();
   {
     const std::scoped_lock lock(mutex_);
-    learner_ = &learner;
+    network_in_training_ = [&] { return task.finished(learner.network()); };
     training_thread_ = std::this_thread::get_id();
   }
   const auto give_back = [&] {
-    const std::scoped_lock lock(mutex_);
-    learner_ = nullptr;
     learner.step().finish();  // makes room for the copy of the weights
-    compiled_ = std::make_shared<api::Compiled>(loop.outcome(learner));
+    train::Network trained = loop.outcome(learner);
+    adapter_ = task.adapter(trained);
+    replace(task.finished(trained));
+    return trained;
   };
   TrainResult result;
   try {
+    if (profile) profile->clear();
     result = loop.run(learner);
   } catch (...) {
     give_back();
     throw;
   }
-  give_back();
-  loop.require_finite(current()->network, result.steps);
+  loop.require_finite(give_back(), result.steps);
+  if (profile) result.kernels = api::kernel_times(*profile, result.steps);
+  if (const auto score = result.stopped ? std::nullopt : task.score_as_saved(current()->network)) result.after = score;
   return result;
 }
 

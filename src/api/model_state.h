@@ -4,7 +4,7 @@
 #include <thread>
 
 #include "burnish/model.h"
-#include "train/learner.h"
+#include "train/task.h"
 
 namespace burnish {
 namespace api {
@@ -25,6 +25,9 @@ class Compiled {
   std::vector<std::pair<std::vector<std::string>, runtime::Function>> derivatives_;
 };
 
+/// The means over `steps` steps.
+std::vector<KernelTime> kernel_times(const runtime::Profile& profile, int64_t steps);
+
 }  // namespace api
 
 /// Holds a model's weights, and lends them to training. A nested class would be exported with its owner unless hidden.
@@ -40,13 +43,21 @@ class [[gnu::visibility("hidden")]] Model::State {
   /// Takes the weights out, leaving nothing that shares them.
   train::Network take();
 
+  /// Puts weights in, whether or not they are out. The file may be another.
+  void replace(train::Network network);
+
+  /// Of the last training, if that was with LoRA.
+  const std::optional<checkpoint::Safetensors>& adapter() const { return adapter_; }
+
   TrainResult train(const data::Table& data, const data::Table* validation, const TrainOptions& options);
 
  private:
   ModelInfo info_;
+  std::shared_ptr<const importer::ModelFile> described_;
   mutable std::mutex mutex_;
   std::shared_ptr<api::Compiled> compiled_;  // null while the weights are out
-  const train::Learner* learner_ = nullptr;
+  std::optional<checkpoint::Safetensors> adapter_;
+  std::function<train::Network()> network_in_training_;
   std::thread::id training_thread_;
 };
 

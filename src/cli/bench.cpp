@@ -35,12 +35,12 @@ void bench(const Arguments& arguments) {
              count_text(std::llround(static_cast<double>(result.batch_size) / spread.median)));
 
   double total = 0;
-  for (const Benchmark::Kernel& kernel : result.kernels) total += kernel.seconds;
+  for (const KernelTime& kernel : result.kernels) total += kernel.seconds;
   fmt::print("by kernel, from a second pass: {:.3f} ms a step, summed over threads where they share a batch\n",
              total * 1e3);
   std::vector<std::vector<std::string>> rows{{"ms", "share", "calls", "kernel", "implementation"}};
   if (arguments.by_node) rows[0].insert(rows[0].end(), {"node", "shapes"});
-  for (const Benchmark::Kernel& kernel : arguments.by_node ? result.kernels : merged_over_nodes(result.kernels)) {
+  for (const KernelTime& kernel : arguments.by_node ? result.kernels : merged_over_nodes(result.kernels)) {
     rows.push_back({fmt::format("{:.3f}", kernel.seconds * 1e3), fmt::format("{:.1f}%", kernel.seconds / total * 100),
                     fmt::format("{:g}", kernel.calls), kernel.kernel, kernel.implementation, kernel.node,
                     kernel.shapes});

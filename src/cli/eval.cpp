@@ -31,6 +31,7 @@ void add_eval(const Command& program) {
   arguments.model.add_to(command);
   arguments.data.add_to(command, arguments.feeding.target).required();
   add_loss(command, arguments.feeding.loss, "chosen from the target");
+  add_own_loss(command, arguments.feeding);
   command.add_count("--batch-size", arguments.feeding.batch_size, "Default: 32");
   command.add_flag("--json", arguments.json, "Print JSON");
 }

@@ -35,6 +35,7 @@ void add_grad(const Command& program) {
   command.add("--wrt", arguments.wrt, "Names of inputs or weights, joined by commas").split_at_commas().required();
   command.add("--out", arguments.out, "The .npz file to write, with the gradients by name").required();
   add_loss(command, arguments.feeding.loss, "the sum of the first output");
+  add_own_loss(command, arguments.feeding);
   command.add_count("--batch-size", arguments.feeding.batch_size, "Default: the arrays go in whole");
 }
 

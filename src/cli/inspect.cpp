@@ -1,4 +1,4 @@
-#include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <numeric>
 
@@ -38,8 +38,8 @@ void print_weights(const std::vector<ModelInfo::Weight>& weights) {
   int64_t trained = 0;
   int64_t fixed = 0;
   for (const ModelInfo::Weight& weight : weights) {
-    rows.push_back(
-        {weight.name, type_text(weight.dtype, weight.shape), weight.trains ? "trains" : "fixed", weight.reason});
+    rows.push_back({weight.alias.empty() ? weight.name : fmt::format("{} ({})", weight.alias, weight.name),
+                    type_text(weight.dtype, weight.shape), weight.trains ? "trains" : "fixed", weight.reason});
     (weight.trains ? trained : fixed) +=
         std::reduce(weight.shape.begin(), weight.shape.end(), int64_t{1}, std::multiplies());
   }
@@ -54,6 +54,7 @@ void inspect(const Arguments& arguments) {
   fmt::print("{}: opset {}\n", arguments.model.path, info.opset);
   print_ports("inputs", info.inputs);
   print_ports("outputs", info.outputs);
+  if (!info.classes.empty()) fmt::print("\nclasses: {}\n", fmt::join(info.classes, ", "));
   print_operators(info.operators);
   print_weights(info.weights);
 }

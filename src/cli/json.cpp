@@ -21,9 +21,9 @@ Json ports_of(const std::vector<ModelInfo::Port>& ports) {
   return list;
 }
 
-Json kernels_of(const std::vector<Benchmark::Kernel>& kernels, bool with_nodes) {
+Json kernels_of(const std::vector<KernelTime>& kernels, bool with_nodes) {
   Json list = Json::array();
-  for (const Benchmark::Kernel& kernel : kernels) {
+  for (const KernelTime& kernel : kernels) {
     Json entry{{"kernel", kernel.kernel},
                {"implementation", kernel.implementation},
                {"calls", kernel.calls},
@@ -50,13 +50,15 @@ std::string to_json(const ModelInfo& info) {
                        {"dtype", name_of(weight.dtype)},
                        {"shape", weight.shape},
                        {"trains", weight.trains},
-                       {"reason", weight.reason}});
+                       {"reason", weight.reason},
+                       {"alias", weight.alias.empty() ? Json() : Json(weight.alias)}});
   }
   return line_of({{"opset", info.opset},
                   {"inputs", ports_of(info.inputs)},
                   {"outputs", ports_of(info.outputs)},
                   {"operators", operators},
-                  {"weights", weights}});
+                  {"weights", weights},
+                  {"classes", info.classes}});
 }
 
 std::string to_json(const Score& score) {

@@ -3,7 +3,9 @@
 #include <cstdio>
 
 #include "burnish/error.h"
+#include "burnish/execution.h"
 #include "cli/commands.h"
+#include "cli/text.h"
 
 namespace burnish::cli {
 namespace {
@@ -29,6 +31,8 @@ int main(int count, char** words) {
   using namespace burnish::cli;
   try {
     execute(count, words, add_commands);
+    for (const std::string& kind : burnish::cpu_fallbacks())
+      print_note(kind + " has no CUDA kernel, and ran on the CPU");
     return std::fflush(stdout) == 0 ? 0 : report("the results could not be written to standard output", kFailed);
   } catch (const burnish::InputError& error) {
     return report(error.what(), kBadInput);

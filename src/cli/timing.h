@@ -12,6 +12,6 @@ struct Spread {
 Spread spread_of(std::vector<double> values);
 
 /// One entry for each kernel and implementation, the slowest first.
-std::vector<Benchmark::Kernel> merged_over_nodes(const std::vector<Benchmark::Kernel>& kernels);
+std::vector<KernelTime> merged_over_nodes(const std::vector<KernelTime>& kernels);
 
 }  // namespace burnish::cli

@@ -8,6 +8,7 @@
 #include <fstream>
 #include <span>
 
+#include "cli/adaptation_arguments.h"
 #include "cli/commands.h"
 #include "cli/data_arguments.h"
 #include "cli/json.h"
@@ -22,6 +23,7 @@ namespace {
 struct Arguments {
   ModelArguments model;
   DataArguments data;
+  AdaptationArguments adaptation;
   TrainOptions training{.on_note = print_note};
   std::string validate, out, log;
 };
@@ -77,6 +79,7 @@ void train(const Arguments& arguments) {
   std::optional<Progress> progress;
   std::ofstream log;
   TrainOptions options = arguments.training;
+  arguments.adaptation.complete(options, arguments.out);
   const auto share = share_in(arguments.validate);
   options.validation_share = share.value_or(0);
   options.on_start = [&](const TrainPlan& plan) {
@@ -112,7 +115,8 @@ void train(const Arguments& arguments) {
   if (result.best_epoch) {
     fmt::print("kept the weights from {}: {}\n", moment_text(*result.best_epoch), score_text(*result.after));
   }
-  model.save(arguments.out);
+  if (result.after && options.lora != 0) fmt::print("validation as saved: {}\n", score_text(*result.after));
+  arguments.adaptation.save(model, arguments.out);
   fmt::print("wrote {} after {} in {}\n", arguments.out, count_text(result.steps, "step"),
              duration_text(elapsed.count()));
 }
@@ -127,14 +131,16 @@ void add_train(const Command& program) {
   TrainOptions& options = arguments.training;
   arguments.data.add_to(command, options.target).required();
   arguments.data.add_augmentation_to(command);
-  command.add("--out", arguments.out, "The ONNX file to write").required();
+  command
+      .add("--out", arguments.out, "The ONNX file to write; with --lora, or a .safetensors file for the adapter alone")
+      .required();
   command.add("--validate", arguments.validate, "Data to score after each epoch, or a share to hold out, such as 0.1");
   command.add_count("--early-stopping", options.early_stopping,
                     "End after this many epochs with no lower validation loss, and keep the best");
   add_loss(command, options.loss, "chosen from the target");
   command.add("--label-smoothing", options.label_smoothing, "For cross-entropy; from 0 to 1");
   command.add("--optimizer", options.optimizer, "sgd, adam or adamw").show_default();
-  command.add("--lr", options.learning_rate, "The learning rate. Default: 0.001");
+  command.add("--lr", options.learning_rate, "The learning rate. Default: 0.001, or less for a large model");
   command.add("--momentum", options.momentum, "For sgd");
   command.add("--weight-decay", options.weight_decay, "Spares biases and the scales of norms");
   command.add("--clip", options.clip, "The largest norm of all gradients together");
@@ -147,8 +153,7 @@ void add_train(const Command& program) {
   command.add("--seed", options.seed, "Decides the order of the samples").show_default();
   command.add_flag("--no-shuffle", options.shuffle, "Keep the data's own order", false);
   command.add("--log", arguments.log, "A JSON Lines file to write, with a line for each step");
-  command.add("--train-only", options.train_only, "Train only weights that match this pattern; repeats");
-  command.add("--freeze", options.freeze, "Do not train weights that match this pattern; repeats");
+  arguments.adaptation.add_to(command, options);
 }
 
 }  // namespace burnish::cli

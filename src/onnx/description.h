@@ -49,6 +49,9 @@ struct NodeDef {
   /// Set by linking, unless the operator is unsupported.
   const Operator* known = nullptr;
 
+  /// The PyTorch module that it came from, where the exporter recorded that.
+  std::string module;
+
   /// "Conv", or "com.microsoft.Gelu".
   std::string qualified_op() const { return domain.empty() ? op : domain + "." + op; }
 
@@ -80,6 +83,7 @@ struct ModelDef {
   std::vector<FunctionDef> functions;
   std::vector<Port> inputs, outputs;
   std::vector<WeightInfo> weights;
+  std::vector<std::string> classes;
 
   /// What the model holds that cannot be run, such as "input 'text' holds strings".
   std::vector<std::string> obstacles;
@@ -90,5 +94,6 @@ std::vector<GraphPtr> subgraphs_of(const NodeDef& node);
 
 /// The DType of a TensorProto.DataType. Rejects strings and unknown numbers.
 DType dtype_from_onnx(int64_t code);
+int onnx_code_of(DType dtype);
 
 }  // namespace burnish::importer

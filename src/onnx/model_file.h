@@ -33,7 +33,37 @@ struct WeightInfo {
 
   /// A bias, or a norm's scale: spared by weight decay.
   bool is_bias_or_norm = false;
+
+  /// Its rows are looked up, as an embedding's are.
+  bool is_table = false;
+
+  /// The running mean or variance of a batch norm.
+  bool is_running_statistic = false;
+
+  /// A readable name from the layer that uses it. Empty where its own name is readable, or it belongs to no layer.
+  std::string alias;
+
+  const std::string& shown_name() const { return alias.empty() ? name : alias; }
 };
+
+/// How a trace differs from running the file as it is.
+struct Tracing {
+  /// Random operators draw with this uint64 scalar. With none, every run draws the same numbers.
+  ir::Value random_key;
+
+  /// If set, the trace gives the tensor of this name, and not the outputs.
+  std::string output;
+
+  /// If not zero: the batch size that the file fixes, and that the inputs need not have. See widening.h.
+  int64_t widen_from = 0;
+
+  /// If set, batch norms whose running statistics are not constants use the batch's own. Each adds a zero to this list,
+  /// whose gradient for a running statistic is the amount to take off it.
+  ir::Values* statistics = nullptr;
+};
+
+class Editor;
+struct ParsedModel;
 
 struct OperatorCount {
   std::string name;  // with its domain, unless that is the default one
@@ -62,13 +92,24 @@ class ModelFile {
   const std::vector<WeightInfo>& weights() const;
   const std::vector<OperatorCount>& operators() const;
 
+  /// The names of the classes, if the file has them.
+  const std::vector<std::string>& classes() const;
+
+  /// Tells graphs apart by their operators and wiring. Checkpoints store it, so it must never change.
+  uint64_t graph_checksum() const;
+
+  /// The output that a loss is taken of: the first of floating-point numbers, or else the first.
+  size_t prediction() const;
+
   /// Rejects a model with unsupported operators, and lists them all.
   void require_supported() const;
 
   /// Builds the outputs. `weights` follows `weights()`: parameters for those that train, and constants for the rest.
-  /// Random operators draw with `random_key`, a uint64 scalar. With none, every run draws the same numbers.
   ir::Values trace(const ir::Values& inputs, const ir::Values& weights, ir::Reader& reader,
-                   const ir::Value& random_key = {}) const;
+                   const Tracing& tracing = {}) const;
+
+  /// A copy with the changes that `change` makes. Weights keep their names, but not their positions.
+  Loaded edited(const Arrays& weights, const std::function<void(Editor&)>& change) const;
 
   /// Writes the file as it was loaded, with these weights, atomically.
   void save(const std::string& path, const Arrays& weights) const;
@@ -76,6 +117,7 @@ class ModelFile {
  private:
   struct Contents;
   static Loaded read(std::span<const std::byte> bytes, const std::string& name, bool is_mapped_file);
+  static Loaded from(ParsedModel parsed, const std::string& name);
   explicit ModelFile(std::unique_ptr<Contents> contents);
   std::unique_ptr<Contents> contents_;
 };

@@ -20,12 +20,11 @@ const Registry& registry() {
   static const Registry all = [] {
     Registry result;
     for (const auto add_family :
-         {add_activations,  add_arithmetic,   add_attention,     add_casts,    add_constants,
-          add_control_flow, add_convolutions, add_einsum,        add_features, add_fused_attention,
-          add_indexing,     add_matrices,     add_normalization, add_pooling,  add_quantization,
-          add_random,       add_recurrent,    add_reductions,    add_regions,  add_resize,
-          add_sampling,     add_selection,    add_sequences,     add_shapes,   add_signal,
-          add_slices,       add_training,     add_trees}) {
+         {add_activations,  add_arithmetic,    add_attention, add_casts,           add_constants, add_control_flow,
+          add_convolutions, add_einsum,        add_features,  add_fused_attention, add_indexing,  add_linear_models,
+          add_matrices,     add_normalization, add_pooling,   add_quantization,    add_random,    add_recurrent,
+          add_reductions,   add_regions,       add_resize,    add_sampling,        add_selection, add_sequences,
+          add_shapes,       add_signal,        add_slices,    add_training,        add_trees}) {
       add_family(result);
     }
     return result;

@@ -35,6 +35,8 @@ inline constexpr Role kBias{Role::Bias, "bias"};
 inline constexpr Role kScale{Role::Bias, "scale"};
 inline constexpr Role kSetting{Role::Setting, "setting"};
 inline constexpr Role kMask{Role::Setting, "mask"};
+inline constexpr Role kRunningMean{Role::Setting, "running mean"};
+inline constexpr Role kRunningVariance{Role::Setting, "running variance"};
 inline constexpr Role kInitialState{Role::Statistic, "initial state"};
 inline constexpr Role kUnread{Role::Unread, ""};
 

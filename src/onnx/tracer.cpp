@@ -5,6 +5,7 @@
 #include "core/errors.h"
 #include "graph/graph.h"
 #include "graph/leaves.h"
+#include "graph/views.h"
 #include "onnx/call.h"
 #include "onnx/registry.h"
 
@@ -26,11 +27,41 @@ Items Tracer::run(const GraphDef& graph, const Items& arguments) {
   return results;
 }
 
+void Tracer::widen(const GraphDef& graph, const ir::Values& inputs) {
+  const int64_t narrow = tracing_.widen_from;
+  if (inputs.empty() || inputs[0].rank() == 0 || inputs[0].dim(0) == narrow) return;
+  Items samples;
+  for (const ir::Value& input : inputs) {
+    Shape shape = input.shape();
+    if (!shape.empty()) shape[0] = narrow;
+    samples.emplace_back(shape.empty() ? input : ir::broadcast_to(ir::slice(input, 0, 0, 1), shape));
+  }
+  Tracer as_exported(static_cast<int>(items_.size()), weights_, *reader_, {});
+  as_exported.run(graph, samples);
+  widening_ = std::make_shared<const Widening>(Items(as_exported.items_.begin(), as_exported.items_.end()), narrow,
+                                               inputs[0].dim(0));
+}
+
+// The changed inputs go in spare slots, since other nodes may read the same ones.
+Items Tracer::import_widened(const NodeDef& node) {
+  Items inputs;
+  for (const Name& input : node.inputs) inputs.push_back(input ? item(input) : Item());
+  Items results = widening_->adjust(node, inputs);
+  if (!results.empty()) return results;
+  NodeDef changed = node;
+  for (size_t i = 0; i < inputs.size(); ++i) {
+    if (!node.inputs[i] || inputs[i].tensor == item(node.inputs[i]).tensor) continue;
+    changed.inputs[i].slot = static_cast<int>(items_.size());
+    items_.push_back(inputs[i]);
+  }
+  return node.known->import(Call(changed, *this));
+}
+
 void Tracer::run(const NodeDef& node) {
   const std::string origin = node.origin();
   const ir::OriginScope scope(origin);
   try {
-    Items results = node.known->import(Call(node, *this));
+    Items results = widening_ ? import_widened(node) : node.known->import(Call(node, *this));
     for (size_t i = 0; i < node.outputs.size(); ++i) {
       if (!node.outputs[i]) continue;
       if (i >= results.size()) reject("it lists {} outputs, but gives only {}", node.outputs.size(), results.size());
@@ -70,7 +101,7 @@ void Tracer::count_unrolled_step() {
 
 Tracer::Draw Tracer::next_draw() {
   if (is_in_loop_) throw NeedsUnrolling();
-  return {random_key_ ? random_key_ : ir::scalar(0, DType::UInt64), draws_++};
+  return {tracing_.random_key ? tracing_.random_key : ir::scalar(0, DType::UInt64), draws_++};
 }
 
 }  // namespace burnish::importer

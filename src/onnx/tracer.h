@@ -1,9 +1,10 @@
 #pragma once
 
+#include <deque>
 #include <exception>
 
 #include "onnx/description.h"
-#include "onnx/item.h"
+#include "onnx/widening.h"
 
 namespace burnish::importer {
 
@@ -13,8 +14,14 @@ struct NeedsUnrolling : std::exception {};
 /// One tracing of a linked model: what each slot holds so far.
 class Tracer {
  public:
-  Tracer(int slots, const ir::Values& weights, ir::Reader& reader, ir::Value random_key)
-      : items_(slots), weights_(weights), reader_(&reader), random_key_(std::move(random_key)) {}
+  Tracer(int slots, const ir::Values& weights, ir::Reader& reader, Tracing tracing)
+      : items_(slots), weights_(weights), reader_(&reader), tracing_(std::move(tracing)) {}
+
+  /// Prepares to trace the main graph on inputs that need not have the batch size that it fixes.
+  void widen(const GraphDef& graph, const ir::Values& inputs);
+
+  /// Null unless batch norms are to update their statistics, which they cannot inside a loop.
+  ir::Values* statistics() const { return is_in_loop_ ? nullptr : tracing_.statistics; }
 
   /// Traces the main graph or a subgraph, which sees the values of the graphs around it.
   Items run(const GraphDef& graph, const Items& arguments);
@@ -39,11 +46,13 @@ class Tracer {
 
  private:
   void run(const NodeDef& node);
+  Items import_widened(const NodeDef& node);
 
-  Items items_;
+  std::deque<Item> items_;  // it grows while calls refer to its elements
   const ir::Values& weights_;
   ir::Reader* reader_;
-  ir::Value random_key_;
+  Tracing tracing_;
+  std::shared_ptr<const Widening> widening_;
   uint64_t draws_ = 0;
   bool is_in_loop_ = false;
   ir::Values loop_variables_;

@@ -22,6 +22,7 @@ struct Verdict {
   bool trains;
   std::string reason;
   bool is_bias_or_norm = false;
+  bool is_running_statistic = false;
 };
 
 // Added masks hold huge negative numbers; multiplied ones hold zeros and ones, both.
@@ -69,7 +70,9 @@ class RoleFinder {
       }
       for (const Use& use : uses_[slot]) {
         if (use.role().kind == Role::Unread) continue;
-        if (use.role().kind == Role::Setting) return {false, describe(use.role().noun, *use.node)};
+        if (const auto [kind, noun] = use.role(); kind == Role::Setting) {
+          return {false, describe(noun, *use.node), false, noun == kRunningMean.noun || noun == kRunningVariance.noun};
+        }
         if (is_scalar_at(use, value)) return {false, "a scalar"};
         if (meets_data(*use.node)) {
           Verdict here = judge(use, value);
@@ -83,6 +86,11 @@ class RoleFinder {
       }
     }
     return verdict;
+  }
+
+  bool is_looked_up(const Name& name) const {
+    return name && std::ranges::any_of(uses_[name.slot],
+                                       [](const Use& use) { return use.node->op == "Gather" && use.position == 0; });
   }
 
  private:
@@ -158,6 +166,8 @@ void assign_roles(const LinkedGraph& linked, const Arrays& values, std::vector<W
     weights[index].trains = verdict.trains;
     weights[index].reason = std::move(verdict.reason);
     weights[index].is_bias_or_norm = verdict.is_bias_or_norm;
+    weights[index].is_table = finder.is_looked_up(name);
+    weights[index].is_running_statistic = verdict.is_running_statistic;
   }
 }
 

@@ -6,15 +6,12 @@
 #include "core/errors.h"
 
 namespace burnish::train {
-namespace {
 
 double distance(const Array& a, const Array& b) {
   double squares = 0;
   for (int64_t i = 0; i < a.size(); ++i) squares += std::pow(a.get<double>(i) - b.get<double>(i), 2);
   return std::sqrt(squares);
 }
-
-}  // namespace
 
 int64_t Arrangement::slice_rows(int64_t rows, int64_t bytes_per_row) const {
   if (slice_bytes == 0) return rows;
@@ -39,8 +36,6 @@ Arrangement arrange(const compile::Footprint& footprint, int64_t rows, int threa
 }
 
 bool samples_are_independent(const runtime::Function& predict, const Arrays& weights, const Arrays& inputs) {
-  // Rounding moves a prediction by about a millionth; mixing samples moves it by a good part of their difference.
-  constexpr double kAgreement = 1e-3;
   const auto predict_rows = [&](int64_t first, int64_t count) {
     Arrays arguments = weights;
     for (const Array& input : inputs) arguments.push_back(input.rows(first, count));

@@ -20,6 +20,12 @@ struct Arrangement {
 /// The best arrangement if samples are independent. It depends on nothing measured, so that runs repeat bit for bit.
 Arrangement arrange(const compile::Footprint& footprint, int64_t rows, int threads);
 
+/// Rounding moves a prediction by about a millionth; mixing samples moves it by a good part of their difference.
+constexpr double kAgreement = 1e-3;
+
+/// Euclidean.
+double distance(const Array& a, const Array& b);
+
 /// True if two samples of the batch give the same predictions apart as together. `predict` takes `weights` and then the
 /// inputs. False also where the model refuses other batch sizes, or the two cannot be told apart.
 bool samples_are_independent(const runtime::Function& predict, const Arrays& weights, const Arrays& inputs);

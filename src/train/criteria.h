@@ -15,6 +15,13 @@ enum class Targets : uint8_t {
   Numbers,
 };
 
+/// Where a criterion's targets come from.
+enum class Source : uint8_t {
+  Data,
+  NextTokens,  // the input's own tokens, one position on
+  Pairs,       // the position of each text's partner in the batch
+};
+
 /// A loss that can be asked for by name.
 struct Criterion {
   std::string_view name;
@@ -22,6 +29,8 @@ struct Criterion {
 
   /// With `Targets::Classes`, the classes lie along the last axis.
   ir::Losses (*apply)(const ir::Value& prediction, const ir::Value& target, const ir::ClassOptions& options);
+
+  Source source = Source::Data;
 };
 
 std::span<const Criterion> all_criteria();
@@ -29,9 +38,11 @@ std::span<const Criterion> all_criteria();
 /// Rejects an unknown name, and lists the known ones.
 const Criterion& criterion_named(std::string_view name);
 
-/// The operand of the Softmax along the last axis, or of the Sigmoid, that made `prediction`; else an absent value.
-/// A loss taken there is exact where the probabilities have rounded to 0 or 1.
-ir::Value logits_behind_softmax(const ir::Value& prediction);
+/// The scores whose softmax along the last axis says what `prediction` does, and the name of what lies between the two,
+/// which is empty if they are the same. A loss taken there is exact where probabilities have rounded to 0 or 1.
+std::pair<ir::Value, std::string_view> logits_of(const ir::Value& prediction);
+
+/// The operand of the Sigmoid that made `prediction`; else an absent value.
 ir::Value logits_behind_sigmoid(const ir::Value& prediction);
 
 /// True if the operation that made `prediction` keeps it between 0 and 1.

@@ -8,6 +8,7 @@
 #include "core/errors.h"
 #include "graph/builder.h"
 #include "train/evaluation.h"
+#include "train/settings.h"
 
 namespace burnish::train {
 namespace {
@@ -24,11 +25,13 @@ ir::Value matched(const ir::Value& given, const ir::Value& partner, std::string_
 runtime::Function summed_gradients(const Network& network, const Variables& variables, const Loss* loss) {
   const auto body = [&, loss](const ir::Values& arguments, ir::Reader& reader) {
     const Variables::Traced traced = variables.trace(network, arguments, reader);
-    if (traced.outputs.empty() || !is_float(traced.outputs[0].dtype())) {
-      reject("{}: its first output is not of floating-point numbers, so it has no gradient", network.file->name());
+    const ir::Value& output = traced.outputs[network.loss_at.empty() ? network.file->prediction() : 0];
+    if (!is_float(output.dtype())) {
+      reject("{}: '{}' is not of floating-point numbers, so it has no gradient", network.file->name(),
+             network.prediction_name());
     }
-    const ir::Values total = loss != nullptr ? loss->total(traced.outputs[0], traced.extras[0])
-                                             : ir::Values{ir::sum(traced.outputs[0]), ir::scalar(1, DType::Float32)};
+    const ir::Values total = loss != nullptr ? loss->total(output, traced.extras[0])
+                                             : ir::Values{ir::sum(output), ir::scalar(1, DType::Float32)};
     ir::Values results = ir::gradients(total[0], traced.variables);
     results.push_back(total[1]);
     return results;
@@ -79,7 +82,8 @@ Variables::Variables(const Network& network, const std::vector<std::string>& nam
   const auto& weights = network.file->weights();
   for (const std::string& name : names) {
     const auto input = std::ranges::find(inputs, name, &importer::Port::name);
-    const auto weight = std::ranges::find(weights, name, &importer::WeightInfo::name);
+    const auto weight =
+        std::ranges::find_if(weights, [&](const auto& info) { return info.name == name || info.shown_name() == name; });
     if (input == inputs.end() && weight == weights.end()) {
       reject("{}: it has no input or weight named '{}'; its inputs are {}, and `burnish inspect` lists its weights",
              network.file->name(), name, names_of(inputs));
@@ -106,7 +110,9 @@ Variables::Traced Variables::trace(const Network& network, const ir::Values& arg
   const auto weights = arguments.begin() + std::ssize(network.file->inputs());
   const auto extras = weights + std::ssize(weights_);
   Traced traced{
-      network.trace({arguments.begin(), weights}, reader, weights_, {weights, extras}), {}, {extras, arguments.end()}};
+      network.trace({arguments.begin(), weights}, reader, weights_, {weights, extras}, {.output = network.loss_at}),
+      {},
+      {extras, arguments.end()}};
   for (const Place& place : places_) traced.variables.push_back(arguments[place.argument]);
   return traced;
 }
@@ -138,8 +144,8 @@ runtime::Function forward_mode(const Network& network, const Variables& variable
 
 Arrays gradients(const Network& network, const Variables& variables, const data::Table& table,
                  const DataOptions& options) {
-  if (!options.loss.empty()) {
-    Examples examples(network, table, options.target, {options.loss}, options.batch_size, options.on_note);
+  if (!options.loss.empty() || !options.loss_model.empty()) {
+    Examples examples(network, table, options.target, loss_choice(options), options.batch_size, options.on_note);
     const runtime::Function function = summed_gradients(network, variables, &examples.loss());
     GradientTotals totals(variables, std::ssize(examples.rows()));
     for_each_piece(examples.rows(), examples.piece(), [&](std::span<const int64_t> rows) {

@@ -3,44 +3,90 @@
 #include <algorithm>
 
 #include "core/errors.h"
+#include "graph/assembly.h"
+#include "graph/reference.h"
+#include "train/pieces.h"
 
 namespace burnish::train {
-
 namespace {
 
+class Tally {
+ public:
+  explicit Tally(int64_t classes) : classes_(classes <= kMostClasses ? classes : 0), confusion_(classes_ * classes_) {}
+
+  void add(const Array& predicted, const Array& truth) {
+    for (int64_t i = 0; i < truth.size(); ++i) {
+      const int64_t label = truth.data<int64_t>()[i];
+      const int64_t guess = predicted.data<int64_t>()[i];
+      if (label < 0) continue;
+      ++all_;
+      right_ += guess == label ? 1 : 0;
+      if (label < classes_ && guess < classes_) ++confusion_[label * classes_ + guess];
+    }
+  }
+
+  double accuracy() const { return static_cast<double>(right_) / static_cast<double>(all_); }
+  const std::vector<int64_t>& confusion() const { return confusion_; }
+
+ private:
+  static constexpr int64_t kMostClasses = 1000;
+
+  int64_t classes_;
+  std::vector<int64_t> confusion_;
+  int64_t right_ = 0, all_ = 0;
+};
+
+// Batches of text differ in length. Gives `array` with zeros after it on each axis but the first.
+Array padded(const Array& array, Shape shape) {
+  shape[0] = array.shape()[0];
+  if (shape == array.shape()) return array;
+  return ir::evaluate(ir::Embed(ir::Region::whole(array.shape()), shape), {array})[0];
+}
+
+void pad_alike(Array& joined, Array& piece) {
+  if (!joined || joined.rank() != piece.rank() || piece.rank() == 0) return;
+  Shape longest = joined.shape();
+  for (size_t axis = 1; axis < longest.size(); ++axis) longest[axis] = std::max(longest[axis], piece.shape()[axis]);
+  joined = padded(joined, longest);
+  piece = padded(piece, longest);
+}
+
 // `forward` is traced with `weights` as arguments.
-Score score_of(const decltype(Objective::predict)& forward, const Arrays& weights, const runtime::Target& target,
+Score score_of(const Objective::Predict& forward, const Arrays& weights, const runtime::Target& target,
                Examples& examples) {
   const auto measure = [&](const ir::Values& arguments, ir::Reader& reader) {
     const auto inputs = arguments.begin() + std::ssize(weights);
     const ir::Value output = forward({arguments.begin(), inputs}, {inputs, arguments.end() - 1}, reader)[0];
     ir::Values results = examples.loss().total(output, arguments.back());
-    std::ranges::copy(examples.loss().hits(output, arguments.back()), std::back_inserter(results));
+    std::ranges::copy(examples.loss().decisions(output, arguments.back()), std::back_inserter(results));
     return results;
   };
   const runtime::Function function(measure, target);
   Arrays arguments = weights;
   Arrays results;
-  std::vector<double> totals;
+  double loss = 0;
+  double count = 0;
+  Tally tally(examples.loss().classes());
   for_each_piece(examples.rows(), examples.piece(), [&](std::span<const int64_t> rows) {
     const Batch& batch = examples.gather(rows);
     arguments.resize(weights.size());
     arguments.insert(arguments.end(), batch.inputs.begin(), batch.inputs.end());
     arguments.push_back(batch.targets[0]);
+    examples.expect(piece_after(rows, examples.rows()));
     function.run(arguments, results);
-    totals.resize(results.size());
-    for (size_t i = 0; i < results.size(); ++i) totals[i] += results[i].get<double>(0);
+    loss += results[0].get<double>(0);
+    count += results[1].get<double>(0);
+    if (results.size() > 2) tally.add(results[2], results[3]);
   });
-  Score score{.loss = totals[0] / totals[1], .samples = std::ssize(examples.rows())};
-  if (totals.size() > 2) score.accuracy = totals[2] / totals[3];
-  return score;
+  return {loss / count, results.size() > 2 ? std::optional(tally.accuracy()) : std::nullopt,
+          std::ssize(examples.rows()), results.size() > 2 ? tally.confusion() : std::vector<int64_t>()};
 }
 
 }  // namespace
 
 Score evaluate(const Network& network, Examples& examples) {
   const auto forward = [&](const ir::Values&, const ir::Values& inputs, ir::Reader& reader) {
-    return network.trace(inputs, reader);
+    return ir::Values{network.predict(inputs, reader)};
   };
   return score_of(forward, {}, network.target, examples);
 }
@@ -54,10 +100,13 @@ Arrays predict(const Network& network, const runtime::Function& inference, Input
   Arrays batch;
   Arrays pieces;
   Arrays joined(network.file->outputs().size());
-  for_each_piece(all_axes(inputs.rows()), inputs.piece_for(batch_size), [&](std::span<const int64_t> rows) {
+  const std::vector<int64_t> all_rows = all_axes(inputs.rows());
+  for_each_piece(all_rows, inputs.piece_for(batch_size), [&](std::span<const int64_t> rows) {
     inputs.gather(rows, batch);
+    if (const auto next = piece_after(rows, all_rows); !next.empty()) inputs.expect(next);
     inference.run(batch, pieces);
     for (size_t i = 0; i < joined.size(); ++i) {
+      if (inputs.takes_tokens()) pad_alike(joined[i], pieces[i]);
       join_rows(joined[i], pieces[i], rows, inputs.rows(), "the output '" + network.file->outputs()[i].name + "'");
     }
   });

@@ -4,18 +4,12 @@
 
 namespace burnish::train {
 
-/// The positions of the weights that train: those whose role allows it, narrowed by shell patterns over their names.
-/// Rejects a pattern that matches none of them, and a choice that leaves nothing.
-std::vector<size_t> choose_weights(const importer::ModelFile& file, const std::vector<std::string>& train_only,
-                                   const std::vector<std::string>& freeze);
-
-/// Rejects an unknown name, and settings that are out of range or mean nothing to that optimizer.
-Optimizer optimizer_from(const TrainOptions& options);
-
 /// A network whose chosen weights have moved into a training step, so that only one copy of them exists.
 class Learner {
  public:
-  Learner(Network network, std::vector<size_t> chosen, const Loss& loss, const Optimizer& optimizer);
+  /// There is a rule for each chosen weight. With a backbone, batches hold its features instead of the inputs.
+  Learner(Network network, std::vector<size_t> chosen, std::vector<WeightRule> rules, const Loss& loss,
+          const Optimizer& optimizer, const std::shared_ptr<const Backbone>& backbone);
 
   Step& step() { return *step_; }
 

@@ -1,18 +1,15 @@
 #pragma once
 
-#include "train/learner.h"
 #include "train/schedule.h"
+#include "train/task.h"
 
 namespace burnish::train {
 
 /// One training run.
 class Loop {
  public:
-  /// Rejects bad options and data, and does not keep the network. `validation` may be null.
-  Loop(const Network& network, const data::Table& data, const data::Table* validation, const TrainOptions& options);
-
-  /// Hand over the only copy of the network, so that its weights are not held twice.
-  Learner learner_for(Network network) const;
+  /// Rejects a bad schedule.
+  explicit Loop(Task& task);
 
   TrainResult run(Learner& learner);
 
@@ -23,14 +20,12 @@ class Loop {
   void require_finite(const Network& trained, int64_t steps) const;
 
  private:
-  double take_step(Step& step, std::span<const int64_t> rows, int64_t number, double rate);
+  double take_step(Step& step, std::span<const int64_t> rows, const StepReport& report);
   void validate(const Learner& learner, int64_t epoch, TrainResult& result);
 
-  const TrainOptions options_;
-  Optimizer optimizer_;
-  Examples examples_;
-  std::optional<Examples> validation_;
-  std::vector<size_t> chosen_;
+  Task& task_;
+  const TrainOptions& options_;
+  Examples& examples_;
   TrainPlan plan_;
   Schedule schedule_;
   std::optional<Network> best_;

@@ -1,17 +1,53 @@
 #include "train/network.h"
 
+#include <algorithm>
+
 #include "graph/leaves.h"
+#include "graph/views.h"
 
 namespace burnish::train {
+namespace {
+
+ir::Values sketch_of(const ir::Traceable& body, const Arrays& arguments, const runtime::Target& target) {
+  ir::Values outputs;
+  const auto keep_outputs = [&](const ir::Values& values, ir::Reader& reader) {
+    outputs = body(values, reader);
+    return ir::Values{ir::scalar(0, DType::Float32)};
+  };
+  runtime::Function(keep_outputs, {.threads = target.threads})(arguments);
+  return outputs;
+}
+
+int64_t declared_batch(const importer::ModelFile& file) {
+  for (const importer::Port& port : file.inputs()) {
+    const bool is_switch = port.name == "use_cache_branch" || port.name == "cache_position";
+    if (!is_switch && port.shape && !port.shape->empty() && port.shape->front() > 0) return port.shape->front();
+  }
+  return 0;
+}
+
+}  // namespace
 
 ir::Values Network::trace(const ir::Values& inputs, ir::Reader& reader, const std::vector<size_t>& positions,
-                          const ir::Values& values, const ir::Value& random_key) const {
+                          const ir::Values& values, importer::Tracing tracing) const {
   ir::Values all(weights.size());
   for (size_t i = 0; i < positions.size(); ++i) all[positions[i]] = values[i];
   for (size_t i = 0; i < all.size(); ++i) {
     if (!all[i]) all[i] = ir::constant(weights[i]);
   }
-  return file->trace(inputs, all, reader, random_key);
+  for (const Tie& tie : ties) all[tie.twin] = ir::transpose(all[tie.source], tie.order);
+  if (is_widened) tracing.widen_from = declared_batch(*file);
+  return file->trace(inputs, all, reader, tracing);
+}
+
+ir::Value Network::predict(const ir::Values& inputs, ir::Reader& reader, const std::vector<size_t>& positions,
+                           const ir::Values& values, importer::Tracing tracing) const {
+  tracing.output = loss_at;
+  return trace(inputs, reader, positions, values, std::move(tracing))[loss_at.empty() ? file->prediction() : 0];
+}
+
+const std::string& Network::prediction_name() const {
+  return loss_at.empty() ? file->outputs()[file->prediction()].name : loss_at;
 }
 
 runtime::Function Network::inference() const {
@@ -21,21 +57,31 @@ runtime::Function Network::inference() const {
 }
 
 ir::Values Network::sketch(const Arrays& inputs) const {
-  ir::Values outputs;
-  const auto keep_outputs = [&](const ir::Values& values, ir::Reader& reader) {
-    outputs = trace(values, reader);
-    return ir::Values{ir::scalar(0, DType::Float32)};
-  };
-  const runtime::Function function(keep_outputs, target);
-  function(inputs);
-  return outputs;
+  return sketch_of([&](const ir::Values& values, ir::Reader& reader) { return trace(values, reader); }, inputs, target);
 }
 
-int64_t Network::fixed_batch() const {
-  for (const importer::Port& port : file->inputs()) {
-    if (port.shape && !port.shape->empty() && port.shape->front() > 0) return port.shape->front();
-  }
-  return 0;
+ir::Values Network::sketch_prediction(const Arrays& inputs, const std::vector<size_t>& positions) const {
+  Arrays arguments = inputs;
+  for (const size_t position : positions) arguments.push_back(weights[position]);
+  const auto body = [&](const ir::Values& values, ir::Reader& reader) {
+    const auto first_weight = values.begin() + std::ssize(inputs);
+    ir::Values results(first_weight, values.end());
+    results.insert(results.begin(), predict({values.begin(), first_weight}, reader, positions, results));
+    return results;
+  };
+  return sketch_of(body, arguments, target);
+}
+
+int64_t Network::fixed_batch() const { return is_widened ? 0 : declared_batch(*file); }
+
+Network Network::edited(const std::function<void(importer::Editor&)>& change) const {
+  auto [changed, values] = file->edited(weights, change);
+  return {std::move(changed), std::move(values), target};
+}
+
+std::optional<size_t> Network::position_of(std::string_view name) const {
+  const auto found = std::ranges::find(file->weights(), name, &importer::WeightInfo::name);
+  return found == file->weights().end() ? std::nullopt : std::optional<size_t>(found - file->weights().begin());
 }
 
 }  // namespace burnish::train

@@ -18,4 +18,15 @@ struct Optimizer {
   double beta1 = 0.9, beta2 = 0.999, epsilon = 1e-8;
 };
 
+/// How the optimizer treats one weight.
+struct WeightRule {
+  bool decays = true;
+
+  /// Multiplies the learning rate.
+  double rate_factor = 1;
+
+  /// A running statistic: its mean gradient is taken off it as it is, and counts for nothing in clipping.
+  bool is_statistic = false;
+};
+
 }  // namespace burnish::train

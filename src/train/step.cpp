@@ -54,11 +54,11 @@ struct Lane {
 
 class Step::Implementation {
  public:
-  Implementation(Objective objective, Arrays weights, std::vector<bool> decays, const Optimizer& optimizer,
+  Implementation(Objective objective, Arrays weights, std::vector<WeightRule> rules, const Optimizer& optimizer,
                  runtime::Target target)
       : objective_(std::move(objective)),
         weights_(std::move(weights)),
-        decays_(std::move(decays)),
+        rules_(std::move(rules)),
         optimizer_(optimizer),
         target_(std::move(target)) {
     for (const Array& weight : weights_) forms_.emplace_back(weight.type());
@@ -77,10 +77,10 @@ class Step::Implementation {
   const Arrays& stored_weights() const { return weights_; }
 
   // `stored` begins with the weights.
-  Values predict(const Values& stored, const Values& inputs, ir::Reader& reader) const {
+  Values predict(const Values& stored, const Values& inputs, ir::Reader& reader, bool is_training = true) const {
     Values weights;
     for (size_t i = 0; i < forms_.size(); ++i) weights.push_back(forms_[i].restore(stored[i]));
-    return objective_.predict(weights, inputs, reader);
+    return (is_training || !objective_.infer ? objective_.predict : objective_.infer)(weights, inputs, reader);
   }
 
   void accumulate(const Batch& batch) {
@@ -141,7 +141,7 @@ class Step::Implementation {
     const compile::Footprint footprint = survey(batch);
     for (size_t i = 0; i < count; ++i) weights_[i] = forms_[i].store(weights_[i]);
     is_set_up_ = true;
-    update_.emplace(optimizer_, weights_, decays_, target_);
+    update_.emplace(optimizer_, weights_, rules_, target_);
 
     const int64_t rows = rows_of(batch);
     bytes_per_element_ = static_cast<double>(footprint.activation_bytes) / static_cast<double>(input_elements(batch));
@@ -149,7 +149,8 @@ class Step::Implementation {
     const runtime::Function forward(
         [&](const Values& all, ir::Reader& reader) { return predict(all, part_of(all, count, input_count_), reader); },
         {target_.device, target_.threads});
-    if (rows > 1 && wanted.slice_bytes > 0 && samples_are_independent(forward, weights_, batch.inputs)) {
+    if (rows > 1 && !objective_.mixes_samples && wanted.slice_bytes > 0 &&
+        samples_are_independent(forward, weights_, batch.inputs)) {
       arrangement_ = wanted;
     }
 
@@ -220,7 +221,7 @@ class Step::Implementation {
   Objective objective_;
   Arrays weights_;  // in their stored forms once set up
   bool is_set_up_ = false;
-  std::vector<bool> decays_;
+  std::vector<WeightRule> rules_;
   Optimizer optimizer_;
   runtime::Target target_;
   std::vector<StoredForm> forms_;
@@ -232,15 +233,15 @@ class Step::Implementation {
   std::optional<Update> update_;
 };
 
-Step::Step(Objective objective, Arrays weights, std::vector<bool> decays, const Optimizer& optimizer,
+Step::Step(Objective objective, Arrays weights, std::vector<WeightRule> rules, const Optimizer& optimizer,
            const runtime::Target& target)
-    : implementation_(std::make_unique<Implementation>(std::move(objective), std::move(weights), std::move(decays),
+    : implementation_(std::make_unique<Implementation>(std::move(objective), std::move(weights), std::move(rules),
                                                        optimizer, target.resolved())) {}
 
 Step::~Step() = default;
 
 Values Step::predict(const Values& stored, const Values& inputs, ir::Reader& reader) const {
-  return implementation_->predict(stored, inputs, reader);
+  return implementation_->predict(stored, inputs, reader, false);
 }
 
 const Arrays& Step::stored_weights() const { return implementation_->stored_weights(); }

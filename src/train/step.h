@@ -10,10 +10,18 @@ namespace burnish::train {
 
 /// What is minimised: the sum of the loss over a batch, divided by its count.
 struct Objective {
-  std::function<ir::Values(const ir::Values& weights, const ir::Values& inputs, ir::Reader&)> predict;
+  using Predict = std::function<ir::Values(const ir::Values& weights, const ir::Values& inputs, ir::Reader&)>;
+
+  Predict predict;
 
   /// Gives two real scalars: the sum and the count. Sums, not means, so that the slices of a batch add up exactly.
   std::function<ir::Values(const ir::Values& predictions, const ir::Values& targets)> loss;
+
+  /// The loss of a batch is not the sum of its slices', whatever a test of the predictions says.
+  bool mixes_samples = false;
+
+  /// What validation predicts with, where that is not `predict`.
+  Predict infer;
 };
 
 /// The first axis of each array is the sample.
@@ -24,9 +32,9 @@ struct Batch {
 /// The compiled training step. It owns the weights and the optimizer's state.
 class Step {
  public:
-  /// `decays` says for each weight whether weight decay applies to it. The weights are copied, and the arrays given
+  /// There is a rule for each weight. The weights are copied, and the arrays given
   /// are released one by one as that happens.
-  Step(Objective objective, Arrays weights, std::vector<bool> decays, const Optimizer& optimizer,
+  Step(Objective objective, Arrays weights, std::vector<WeightRule> rules, const Optimizer& optimizer,
        const runtime::Target& target);
   Step(const Step&) = delete;
   Step& operator=(const Step&) = delete;

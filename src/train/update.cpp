@@ -26,10 +26,12 @@ std::vector<int> first_numbers(size_t count) {
 Value total_of(const Values& parts) { return std::accumulate(parts.begin(), parts.end(), Value(), ir::accumulate); }
 
 // As PyTorch's clip_grad_norm_.
-Value clipped_scale(const std::vector<Values>& gradients, const Value& scale, double limit) {
+Value clipped_scale(const std::vector<Values>& gradients, const std::vector<WeightRule>& rules, const Value& scale,
+                    double limit) {
   Value squares = ir::scalar(0, scale.dtype());
-  for (const Values& parts : gradients) {
-    const Value gradient = total_of(parts) * convert(scale, parts[0].dtype());
+  for (size_t i = 0; i < gradients.size(); ++i) {
+    if (rules[i].is_statistic) continue;
+    const Value gradient = total_of(gradients[i]) * convert(scale, gradients[i][0].dtype());
     squares = squares + convert(sum(gradient * gradient), scale.dtype());
   }
   return scale * minimum(limit / (sqrt(squares) + 1e-6), 1);
@@ -37,10 +39,10 @@ Value clipped_scale(const std::vector<Values>& gradients, const Value& scale, do
 
 }  // namespace
 
-Update::Update(const Optimizer& optimizer, const Arrays& weights, std::vector<bool> decays,
+Update::Update(const Optimizer& optimizer, const Arrays& weights, std::vector<WeightRule> rules,
                const runtime::Target& target)
     : optimizer_(optimizer),
-      decays_(std::move(decays)),
+      rules_(std::move(rules)),
       slots_(slots_of(optimizer)),
       function_([this](const Values& inputs, ir::Reader&) { return build(inputs); }, target,
                 first_numbers(weights.size() * slots_)) {
@@ -54,13 +56,13 @@ Update::Update(const Optimizer& optimizer, const Arrays& weights, std::vector<bo
 }
 
 Values Update::build(const Values& inputs) const {
-  const size_t count = decays_.size();
+  const size_t count = rules_.size();
   const Value* scalars = &inputs[count * slots_];
   std::vector<Values> gradients(count);
   for (size_t i = count * slots_ + kScalars, k = 0; i < inputs.size(); ++i, ++k)
     gradients[k % count].push_back(inputs[i]);
-  const Value scale =
-      optimizer_.clip > 0 ? clipped_scale(gradients, scalars[kInverseCount], optimizer_.clip) : scalars[kInverseCount];
+  const Value scale = optimizer_.clip > 0 ? clipped_scale(gradients, rules_, scalars[kInverseCount], optimizer_.clip)
+                                          : scalars[kInverseCount];
 
   const auto adam = std::make_shared<const ir::AdamUpdate>(optimizer_.beta1, optimizer_.beta2, optimizer_.epsilon);
   Values outputs;
@@ -68,13 +70,20 @@ Values Update::build(const Values& inputs) const {
     const Value* slot = &inputs[i * slots_];
     const Value& weight = slot[0];
     const auto fit = [&](const Value& value) { return convert(value, weight.dtype()); };
-    const double decay = decays_[i] ? optimizer_.weight_decay : 0;
+    const double decay = rules_[i].decays ? optimizer_.weight_decay : 0;
     Values results;
-    if (optimizer_.kind == Optimizer::Kind::Sgd) {
+    const auto for_this_weight = [&](const Value& rate) {
+      return rules_[i].rate_factor == 1 ? rate : rate * rules_[i].rate_factor;
+    };
+    const Value rate = for_this_weight(scalars[kLearningRate]);
+    if (rules_[i].is_statistic) {
+      results.assign(slot, slot + slots_);
+      results[0] = weight - total_of(gradients[i]) * fit(scalars[kInverseCount]);
+    } else if (optimizer_.kind == Optimizer::Kind::Sgd) {
       Value direction = total_of(gradients[i]) * fit(scale);
       if (decay != 0) direction = direction + decay * weight;
       if (slots_ > 1) direction = optimizer_.momentum * slot[1] + direction;
-      results = {weight - fit(scalars[kLearningRate]) * direction, direction};
+      results = {weight - fit(rate) * direction, direction};
       results.resize(slots_);
     } else {
       const bool decouples = optimizer_.kind == Optimizer::Kind::AdamW;
@@ -83,8 +92,8 @@ Values Update::build(const Values& inputs) const {
                       slot[2],
                       fit(scale),
                       ir::scalar(decouples ? 0 : decay, weight.dtype()),
-                      decouples && decay != 0 ? fit(1 - decay * scalars[kLearningRate]) : ir::scalar(1, weight.dtype()),
-                      fit(scalars[kStepSize]),
+                      decouples && decay != 0 ? fit(1 - decay * rate) : ir::scalar(1, weight.dtype()),
+                      fit(for_this_weight(scalars[kStepSize])),
                       fit(scalars[kDeviationScale])};
       operands.insert(operands.end(), gradients[i].begin(), gradients[i].end());
       results = ir::apply(adam, operands);
@@ -95,7 +104,7 @@ Values Update::build(const Values& inputs) const {
 }
 
 void Update::apply(const std::vector<const Arrays*>& gradients, double count, double learning_rate) {
-  const size_t weights = decays_.size();
+  const size_t weights = rules_.size();
   const auto step = static_cast<double>(++steps_);
   const Array* scalars = &inputs_[weights * slots_];
   scalars[kInverseCount].set(0, 1 / count);
@@ -112,7 +121,7 @@ void Update::apply(const std::vector<const Arrays*>& gradients, double count, do
 
 size_t Update::state_bytes() const {
   size_t bytes = 0;
-  for (size_t i = 0; i < decays_.size(); ++i) bytes += inputs_[i * slots_].bytes() * (slots_ - 1);
+  for (size_t i = 0; i < rules_.size(); ++i) bytes += inputs_[i * slots_].bytes() * (slots_ - 1);
   return bytes;
 }
 

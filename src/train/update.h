@@ -10,7 +10,8 @@ namespace burnish::train {
 class Update {
  public:
   /// The weights are shared, not copied.
-  Update(const Optimizer& optimizer, const Arrays& weights, std::vector<bool> decays, const runtime::Target& target);
+  Update(const Optimizer& optimizer, const Arrays& weights, std::vector<WeightRule> rules,
+         const runtime::Target& target);
   Update(const Update&) = delete;
   Update& operator=(const Update&) = delete;
 
@@ -25,7 +26,7 @@ class Update {
   ir::Values build(const ir::Values& inputs) const;
 
   Optimizer optimizer_;
-  std::vector<bool> decays_;
+  std::vector<WeightRule> rules_;
   size_t slots_;  // the weight and its state
   int64_t steps_ = 0;
   Arrays inputs_, outputs_;  // each weight's slots, then the scalars, then the gradients

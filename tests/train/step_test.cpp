@@ -24,9 +24,9 @@ class SlicedStep : public ::testing::Test {
   }
 
   std::unique_ptr<train::Step> step_for(decltype(train::Objective::predict) predict, int threads) const {
-    return std::make_unique<train::Step>(train::Objective{std::move(predict), squared_error}, weights_,
-                                         std::vector{true, true}, train::Optimizer{train::Optimizer::Kind::Sgd},
-                                         runtime::Target{.threads = threads});
+    return std::make_unique<train::Step>(
+        train::Objective{std::move(predict), squared_error}, weights_, std::vector<train::WeightRule>(2),
+        train::Optimizer{train::Optimizer::Kind::Sgd}, runtime::Target{.threads = threads});
   }
 
   // One step of SGD with a rate of one, on the whole batch, by the reference evaluator.

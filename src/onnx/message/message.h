@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <memory>
 #include <optional>
 #include <span>
@@ -8,8 +9,10 @@
 #include "onnx/description.h"
 
 namespace onnx {
+class AttributeProto;
 class ModelProto;
-}
+class TensorProto;
+}  // namespace onnx
 
 namespace burnish::importer {
 
@@ -29,6 +32,19 @@ struct ParsedModel {
 
 /// If `path` is given, `bytes` must be a mapping of that file, whose pages are given back as they are copied.
 ParsedModel read_model(std::span<const std::byte> bytes, const std::optional<std::string>& path);
+
+struct KnownWeight {
+  Array value;
+  bool is_external = false;
+};
+using KnownWeights = std::map<const onnx::TensorProto*, KnownWeight>;
+
+/// Reads a message whose weights have been taken out already.
+ParsedModel read_edited_model(const std::shared_ptr<onnx::ModelProto>& proto, const KnownWeights& weights,
+                              const std::string& path);
+
+/// An attribute of numbers or strings. Any other kind has no value.
+Attribute plain_attribute(const onnx::AttributeProto& attribute);
 
 /// Weights that came from side files go to one named `path` + ".data". So do all large ones if the model passes 2 GB.
 void write_model(const Message& message, const Arrays& weights, const std::string& path);

@@ -6,7 +6,8 @@
 #include <unordered_map>
 
 #include "core/errors.h"
-#include "onnx/message/message.h"
+#include "onnx/message/attribute_weights.h"
+#include "onnx/message/class_names.h"
 #include "onnx/message/tensors.h"
 #include "onnx/message/wire.h"
 
@@ -30,6 +31,22 @@ std::vector<Name> names_in(const Strings& strings) {
   return names;
 }
 
+// PyTorch lists the modules around a node, and then the node itself: "['', 'encoder', 'encoder.fc', 'linear']".
+std::string module_of(const onnx::NodeProto& node) {
+  for (const auto& entry : node.metadata_props()) {
+    if (entry.key() != "pkg.torch.onnx.name_scopes") continue;
+    const std::string& list = entry.value();
+    const size_t end = list.rfind("', '");
+    const size_t begin = end == std::string::npos || end == 0 ? std::string::npos : list.rfind('\'', end - 1);
+    if (begin != std::string::npos) return list.substr(begin + 1, end - begin - 1);
+  }
+  return {};
+}
+
+bool holds_strings(const onnx::ValueInfoProto& value) {
+  return value.type().tensor_type().elem_type() == onnx::TensorProto::STRING;
+}
+
 void describe_port(const onnx::TypeProto& type, Port& port) {
   if (type.value_case() == onnx::TypeProto::VALUE_NOT_SET) return;
   if (!type.has_tensor_type()) reject("a model's own inputs and outputs must be tensors");
@@ -48,12 +65,21 @@ class ModelReader {
   ModelReader(std::span<const std::byte> bytes, const std::optional<std::string>& path)
       : bytes_(bytes), is_mapped_(path.has_value()), external_(path) {}
 
+  ModelReader(const KnownWeights& weights, const std::string& path)
+      : is_mapped_(false), external_(path), holds_ranges_(false), known_(&weights) {}
+
   ParsedModel read() && {
     const auto proto = std::make_shared<onnx::ModelProto>();
     if (!proto->ParseFromString(without_raw_data(bytes_)) || !proto->has_graph() || proto->ir_version() <= 0) {
       reject("this is not an ONNX model{}; export or copy it again", bytes_.empty() ? " (it is empty)" : "");
     }
     if (proto->opset_import().empty()) reject("it names no operator set, so it may be cut short; copy it again");
+    lift_attribute_weights(*proto->mutable_graph());
+    return std::move(*this).read(proto);
+  }
+
+  ParsedModel read(const std::shared_ptr<onnx::ModelProto>& proto) && {
+    result_.model.classes = read_class_names(*proto);
     const Opsets model_opsets = opsets_in(proto->opset_import());
     opsets_ = model_opsets;
     ModelDef& model = result_.model;
@@ -87,7 +113,7 @@ class ModelReader {
     std::set<std::string> taken;
     for (const auto& [tensor, name] : stored_weights(graph)) {
       try {
-        result_.weights.push_back(read_data(*tensor));
+        result_.weights.push_back(known_ != nullptr ? known_->at(tensor).value : read_data(*tensor));
       } catch (...) {
         ir::rethrow_at(fmt::format("tensor '{}'", name));
       }
@@ -96,13 +122,13 @@ class ModelReader {
       for (size_t copy = 2; !taken.insert(unique).second; ++copy) unique = fmt::format("{}#{}", name, copy);
       weight_numbers_[tensor] = result_.model.weights.size();
       result_.model.weights.push_back({unique, result_.weights.back().type()});
-      result_.message.external.push_back(tensor->data_location() == onnx::TensorProto::EXTERNAL);
+      result_.message.external.push_back(known_ != nullptr ? known_->at(tensor).is_external
+                                                           : tensor->data_location() == onnx::TensorProto::EXTERNAL);
       clear_data(*tensor);
     }
   }
 
   Attribute read_attribute(onnx::AttributeProto& attribute) {
-    using Proto = onnx::AttributeProto;
     const std::string& name = attribute.name();
     if (!attribute.ref_attr_name().empty()) return {name, AttributeReference{attribute.ref_attr_name()}};
     if (attribute.has_g()) return {name, std::make_shared<const GraphDef>(read_graph(*attribute.mutable_g()))};
@@ -112,22 +138,7 @@ class ModelReader {
       store_inline(array, *attribute.mutable_t());
       return {name, std::move(array)};
     }
-    switch (attribute.type()) {
-      case Proto::INT:
-        return {name, int64_t{attribute.i()}};
-      case Proto::FLOAT:
-        return {name, double{attribute.f()}};
-      case Proto::STRING:
-        return {name, attribute.s()};
-      case Proto::INTS:
-        return {name, Axes(attribute.ints().begin(), attribute.ints().end())};
-      case Proto::FLOATS:
-        return {name, std::vector<double>(attribute.floats().begin(), attribute.floats().end())};
-      case Proto::STRINGS:
-        return {name, std::vector<std::string>(attribute.strings().begin(), attribute.strings().end())};
-      default:
-        return {name};
-    }
+    return plain_attribute(attribute);
   }
 
   NodeDef read_node(onnx::NodeProto& proto) {
@@ -136,7 +147,8 @@ class ModelReader {
                  .op = proto.op_type(),
                  .overload = proto.overload(),
                  .inputs = names_in(proto.input()),
-                 .outputs = names_in(proto.output())};
+                 .outputs = names_in(proto.output()),
+                 .module = module_of(proto)};
     if (const auto found = opsets_.find(node.domain); found != opsets_.end()) node.opset = found->second;
     try {
       for (onnx::AttributeProto& attribute : *proto.mutable_attribute()) {
@@ -156,7 +168,8 @@ class ModelReader {
       if (const auto weight = weight_numbers_.find(&tensor); weight != weight_numbers_.end()) {
         graph.weights.push_back({{tensor.name()}, weight->second});
       } else if (tensor.data_type() == onnx::TensorProto::STRING) {
-        result_.model.obstacles.push_back(fmt::format("tensor '{}' holds strings", tensor.name()));
+        if (result_.model.classes.empty())
+          result_.model.obstacles.push_back(fmt::format("tensor '{}' holds strings", tensor.name()));
         graph.nodes.push_back({.op = "Constant", .opset = 1, .outputs = {{tensor.name()}}});
       } else {
         graph.nodes.push_back(constant_node(tensor.name(), read_data(tensor)));
@@ -213,7 +226,15 @@ class ModelReader {
         model.inputs.push_back(read_port(input));
       }
     }
-    for (const onnx::ValueInfoProto& output : graph.output()) model.outputs.push_back(read_port(output));
+    // A classifier's label as a string is left out, and so is what only it needs: the scores say the same.
+    const bool has_scores = !model.classes.empty() && !std::ranges::all_of(graph.output(), holds_strings);
+    model.graph.outputs.clear();
+    for (const onnx::ValueInfoProto& output : graph.output()) {
+      if (has_scores && holds_strings(output)) continue;
+      const bool is_zipped = output.type().sequence_type().elem_type().has_map_type();
+      model.graph.outputs.push_back({output.name()});
+      model.outputs.push_back(is_zipped ? Port{output.name(), DType::Float32, Shape{-1, -1}} : read_port(output));
+    }
     if (model.outputs.empty()) reject("its graph has no outputs; export it again");
   }
 
@@ -221,12 +242,39 @@ class ModelReader {
   bool is_mapped_;
   ExternalData external_;
   bool holds_ranges_ = true;  // see without_raw_data
+  const KnownWeights* known_ = nullptr;
   Opsets opsets_;
   std::unordered_map<const onnx::TensorProto*, size_t> weight_numbers_;
   ParsedModel result_;
 };
 
 }  // namespace
+
+Attribute plain_attribute(const onnx::AttributeProto& attribute) {
+  using Proto = onnx::AttributeProto;
+  const std::string& name = attribute.name();
+  switch (attribute.type()) {
+    case Proto::INT:
+      return {name, int64_t{attribute.i()}};
+    case Proto::FLOAT:
+      return {name, double{attribute.f()}};
+    case Proto::STRING:
+      return {name, attribute.s()};
+    case Proto::INTS:
+      return {name, Axes(attribute.ints().begin(), attribute.ints().end())};
+    case Proto::FLOATS:
+      return {name, std::vector<double>(attribute.floats().begin(), attribute.floats().end())};
+    case Proto::STRINGS:
+      return {name, std::vector<std::string>(attribute.strings().begin(), attribute.strings().end())};
+    default:
+      return {name};
+  }
+}
+
+ParsedModel read_edited_model(const std::shared_ptr<onnx::ModelProto>& proto, const KnownWeights& weights,
+                              const std::string& path) {
+  return ModelReader(weights, path).read(proto);
+}
 
 ParsedModel read_model(std::span<const std::byte> bytes, const std::optional<std::string>& path) {
   return ModelReader(bytes, path).read();

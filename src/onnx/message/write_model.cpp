@@ -6,6 +6,7 @@
 #include "core/atomic_file.h"
 #include "core/errors.h"
 #include "core/memory.h"
+#include "onnx/message/attribute_weights.h"
 #include "onnx/message/message.h"
 #include "onnx/message/tensors.h"
 
@@ -63,6 +64,7 @@ void write_model(const Message& message, const Arrays& weights, const std::strin
       store_inline(weights[i], *stored[i].tensor);
     }
   }
+  restore_attribute_weights(*proto.mutable_graph());
   if (!proto.SerializeToFileDescriptor(file.descriptor())) fail("{}: cannot write it: {}", path, std::strerror(errno));
   if (side_file) side_file->commit();
   file.commit();

@@ -62,6 +62,8 @@ Value cast_input(const Call& n, DType dtype) {
 
 Value cast(const Value& x, DType dtype, bool saturate) {
   if (dtype == DType::Float32) return as_float(x);
+  if (size_of(dtype) == 2 && is_float(dtype) && is_integer(x.dtype()) && bits_of(x.dtype()) <= 32)
+    return convert(as_float(x), dtype);
   if (!saturate || !is_float(dtype) || size_of(dtype) > 1 || x.dtype() == dtype) return convert(x, dtype);
   const Value wide = x.dtype() == DType::Float64 ? x : convert(x, DType::Float32);
   return convert(clamp(wide, -largest_finite(dtype), largest_finite(dtype)), dtype);

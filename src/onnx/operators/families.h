@@ -16,6 +16,7 @@ void add_einsum(Registry& registry);
 void add_features(Registry& registry);
 void add_fused_attention(Registry& registry);
 void add_indexing(Registry& registry);
+void add_linear_models(Registry& registry);
 void add_matrices(Registry& registry);
 void add_normalization(Registry& registry);
 void add_pooling(Registry& registry);

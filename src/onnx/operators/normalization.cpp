@@ -1,4 +1,5 @@
 #include "onnx/operators/common.h"
+#include "onnx/tracer.h"
 #include "ops/channels_first.h"
 #include "ops/layer_norm.h"
 #include "ops/norms.h"
@@ -74,6 +75,11 @@ Values embed_layer_normalization(const Call& n) {
   return {normalize_from(total, -1, n[5], n[6], n.get_float("epsilon", kFusedEpsilon)).y, lengths, total};
 }
 
+// Zero, with a gradient for `running` that moves it `share` of the way to `seen` when it is subtracted.
+Value pull_towards(const Value& running, const Value& seen, double share) {
+  return sum((running - stop_gradient(running)) * stop_gradient((running - seen) * share));
+}
+
 Values batch_normalization(const Call& n) {
   const bool has_channels = n.with_least_rank(0, 1).rank() > 1;
   const Value x = widened(has_channels ? to_channels_last(n[0]) : expand_dims(n[0], 1));
@@ -91,12 +97,21 @@ Values batch_normalization(const Call& n) {
     return has_channels ? to_channels_first(y) : squeeze(y, 1);
   };
   const bool trains = n.opset() >= 14 ? n.get_flag("training_mode") : n.output_count() > 1 && !n.get_flag("is_test");
-  if (!trains) return {normalized(statistic(3), statistic(4))};
+  Values* const updates = n[3].node()->is_static() || n[4].node()->is_static() ? nullptr : n.tracer().statistics();
+  if (!trains && updates == nullptr) return {normalized(statistic(3), statistic(4))};
 
   const Axes samples = by_position ? Axes{0} : all_axes(x.rank() - 1);
   const Value centre = mean(x, samples);
   const Value variance = mean((x - centre) * (x - centre), samples);
   const double momentum = n.get_float("momentum", 0.9);
+  if (updates != nullptr) {
+    // As in PyTorch, the running variance is the unbiased one. A lone value says nothing about either statistic.
+    const int64_t count = x.size() / std::max<int64_t>(centre.size(), 1);
+    if (count < 2) return {normalized(stop_gradient(statistic(3)), stop_gradient(statistic(4)))};
+    updates->push_back(pull_towards(statistic(3), centre, 1 - momentum));
+    updates->push_back(pull_towards(
+        statistic(4), variance * (static_cast<double>(count) / static_cast<double>(count - 1)), 1 - momentum));
+  }
   const auto as_stored = [&](const Value& v) { return convert(move_axis(v, -1, 0), n[3].dtype()); };
   return {normalized(centre, variance), as_stored(momentum * statistic(3) + (1 - momentum) * centre),
           as_stored(momentum * statistic(4) + (1 - momentum) * variance), as_stored(centre), as_stored(variance)};
@@ -142,8 +157,7 @@ Value normalize_local_response(const Call& n) {
 
 void add_normalization(Registry& registry) {
   constexpr Role kTable{Role::Weight, "table"};
-  registry.add("BatchNormalization", batch_normalization,
-               {kData, kScale, kBias, {Role::Setting, "running mean"}, {Role::Setting, "running variance"}});
+  registry.add("BatchNormalization", batch_normalization, {kData, kScale, kBias, kRunningMean, kRunningVariance});
   registry.add("LayerNormalization", layer_normalization, {kData, kScale, kBias});
   registry.add("RMSNormalization", rms_normalization, {kData, kScale});
   registry.add("InstanceNormalization",

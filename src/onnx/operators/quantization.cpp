@@ -27,15 +27,35 @@ Value spread(const Call& n, const Value& parameter) {
   return slice(reshape(broadcast_to(expand_dims(parameter, axis + 1), repeated), shape), axis, 0, x.dim(axis));
 }
 
+/// (x, zero point): round(x) + zero point, within bounds. Its derivative is one within them, as if it did not round, so
+/// that gradients reach what lies before a quantised layer.
+class Quantize final : public Op {
+ public:
+  Quantize(double least, double most) : least_(least), most_(most) {}
+  std::string_view name() const override { return "Quantize"; }
+  std::string attributes() const override { return fmt::format("{},{}", least_, most_); }
+  Types infer(const Types& inputs) const override { return {inputs[0]}; }
+  Values decompose(const Values& inputs) const override { return {clamp(unbounded(inputs), least_, most_)}; }
+
+  Values jvp(const Values& inputs, const Values& outputs, const Values& tangents) const override {
+    return {tangents[0] ? select(equal(unbounded(inputs), outputs[0]), tangents[0], 0) : Value()};
+  }
+
+ private:
+  static Value unbounded(const Values& inputs) { return map(Fn::Round, {inputs[0]}) + inputs[1]; }
+
+  double least_, most_;
+};
+
 // Rounds half to even, adds the zero point, which may be absent, and saturates.
 Value to_integers(const Value& scaled, const Value& zero_point, DType dtype) {
   if (!is_integer(dtype)) reject("it cannot quantise to {}", dtype);
   const DType wide = bits_of(dtype) > 16 || scaled.dtype() == DType::Float64 ? DType::Float64 : DType::Float32;
   const double count = std::ldexp(1.0, bits_of(dtype));
   const double least = kind_of(dtype) == Kind::Signed ? -count / 2 : 0;
-  const Value rounded = map(Fn::Round, {convert(scaled, wide)});
-  const Value shifted = zero_point ? rounded + convert(as_float(zero_point), wide) : rounded;
-  return whole_numbers({clamp(shifted, least, least + count - 1)}, dtype);
+  const Value shift = zero_point ? stop_gradient(convert(as_float(zero_point), wide)) : scalar(0, wide);
+  const Values operands{convert(scaled, wide), broadcast_to(shift, scaled.shape())};
+  return whole_numbers({make<Quantize>(operands, least, least + count - 1)}, dtype);
 }
 
 Value quantize(const Call& n) {
@@ -60,7 +80,7 @@ Values quantize_dynamically(const Call& n) {
   const Value low = minimum(reduce(Fn::Min, x, all_axes(x.rank())), 0);
   const Value high = maximum(reduce(Fn::Max, x, all_axes(x.rank())), 0);
   const Value step = select(equal(high, low), 1, (high - low) / UINT8_MAX);
-  const Value zero_point = to_integers(-low / step, {}, DType::UInt8);
+  const Value zero_point = to_integers(stop_gradient(-low / step), {}, DType::UInt8);
   return {to_integers(x / step, zero_point, DType::UInt8), step, zero_point};
 }
 
@@ -163,7 +183,7 @@ Value matmul_few_bits(const Call& n) {
 
 void add_quantization(Registry& registry) {
   constexpr Role kGrid{Role::Setting, "quantisation scale"};
-  registry.add("QuantizeLinear", quantize, {kUnread, kGrid});
+  registry.add("QuantizeLinear", quantize, {kData, kGrid});
   registry.add("DequantizeLinear", dequantize, {kData, kGrid});
   registry.add("DynamicQuantizeLinear", quantize_dynamically, {kUnread});
   registry.add("MatMulInteger", [](const Call& n) { return integer_matmul(n[0], n.optional(2), n[1], n.optional(3)); });

@@ -1,0 +1,179 @@
+#include "onnx/edits/head.h"
+
+#include <algorithm>
+#include <array>
+#include <set>
+
+#include "core/errors.h"
+#include "onnx/edits/layers.h"
+
+namespace burnish::importer {
+namespace {
+
+using Node = Editor::Node;
+
+bool is_among(const Node& node, std::initializer_list<std::string_view> ops) {
+  return std::ranges::find(ops, node.op) != ops.end();
+}
+
+bool pools(const Node& node) {
+  return is_among(node, {"GlobalAveragePool", "GlobalMaxPool", "AveragePool", "ReduceMean"});
+}
+bool gives_probabilities(const Node& node) { return is_among(node, {"Softmax", "LogSoftmax", "Sigmoid"}); }
+bool quantises(const Node& node) { return is_among(node, {"QuantizeLinear", "DequantizeLinear"}); }
+
+bool keeps_classes(const Node& node) {
+  return pools(node) || gives_probabilities(node) || quantises(node) ||
+         is_among(node,
+                  {"Identity", "Reshape", "Flatten", "Squeeze", "Unsqueeze", "Transpose", "Cast", "Dropout", "Resize"});
+}
+
+// The stored tensor behind a value, through what exporters and quantisers put between.
+Array stored_behind(const Editor& editor, const std::string& value) {
+  if (Array stored = editor.constant(value)) return stored;
+  const auto node = editor.producer_of(value);
+  const bool passes = node && is_among(*node, {"Identity", "Cast", "Reshape", "DequantizeLinear"});
+  return passes ? stored_behind(editor, node->input(0)) : Array();
+}
+
+/// The last layer, and the nodes from the prediction back to it.
+struct Ending {
+  Layer layer;
+  std::vector<Node> after;
+  std::optional<std::pair<Node, size_t>> bias;  // the node and its input
+};
+
+std::optional<Layer> layer_ending_in(const Editor& editor, const Node& last) {
+  std::optional<Node> node = last;
+  if (last.op == "Mul") node = editor.producer_of(last.input(0));
+  if (last.op == "Mul" && node && node->op == "Cast") node = editor.producer_of(node->input(0));
+  auto layer = node ? layer_at(editor, *node) : std::nullopt;
+  const bool fits = layer && layer->last.where == last.where && element_count(layer->window) == 1;
+  return fits ? layer : std::nullopt;
+}
+
+std::optional<Ending> find_ending(const Editor& editor, std::string value) {
+  Ending ending;
+  while (const auto node = editor.producer_of(value)) {
+    if (const auto layer = layer_ending_in(editor, *node)) {
+      ending.layer = *layer;
+      return ending;
+    }
+    size_t data = 0;
+    if (node->op == "Add" && !ending.bias) {
+      data = stored_behind(editor, node->input(0)) ? 1 : 0;
+      if (!stored_behind(editor, node->input(1 - data))) break;
+      ending.bias = {*node, 1 - data};
+    } else if (node->domain == "ai.onnx.ml") {
+      reject("a scikit-learn model keeps its own classes; train it without the classes option, or fit it again");
+    } else if (!keeps_classes(*node) && (node->op != "Relu" || ending.after.empty() || !pools(ending.after.back()) ||
+                                         !editor.producer_of(node->input(0)).value_or(*node).op.starts_with("Conv"))) {
+      break;
+    }
+    ending.after.push_back(*node);
+    value = node->input(data);
+  }
+  if (std::ranges::any_of(ending.after, gives_probabilities)) {
+    reject(
+        "it gives probabilities, but not from a Gemm, a MatMul or a 1x1 Conv, so its classes cannot be changed; "
+        "export it without its last layer");
+  }
+  return std::nullopt;
+}
+
+// Where several lengths could be the classes, they are the channels of an image, and else the last.
+void replace_length(Shape& shape, const Layer& layer, int64_t classes) {
+  if (!layer.window.empty() && shape.size() > 2 && shape[1] == layer.outputs) {
+    shape[1] = classes;
+  } else if (const auto found = std::find(shape.rbegin(), shape.rend(), layer.outputs); found != shape.rend()) {
+    if (found + 1 != shape.rend() || shape.size() == 1) *found = classes;
+  }
+}
+
+// Changes the shapes of `value` and of all that has a score for each class because it has.
+void change_shapes_from(Editor& editor, const std::string& value, const Layer& layer, int64_t classes,
+                        std::vector<Port>& outputs, std::set<std::string>& seen) {
+  constexpr size_t kResizeSizes = 3;
+  if (!seen.insert(value).second) return;
+  editor.forget_shape(value);
+  for (Port& output : outputs) {
+    if (output.name == value && output.shape) replace_length(*output.shape, layer, classes);
+  }
+  for (const Node& reader : editor.readers_of(value)) {
+    if (is_among(reader, {"ArgMax", "ArgMin", "TopK", "Shape"})) continue;
+    const size_t position = reader.op == "Resize" ? kResizeSizes : 1;
+    if (const Array given = editor.constant(reader.input(position)); given && is_among(reader, {"Reshape", "Resize"})) {
+      Shape shape = given.to_vector<int64_t>();
+      replace_length(shape, layer, classes);
+      editor.set_input(reader, position, editor.add_weight("head.shape", Array::of({std::ssize(shape)}, shape)));
+    }
+    change_shapes_from(editor, reader.output(), layer, classes, outputs, seen);
+  }
+}
+
+// A weight keeps its name, unless others use it too or its type changes.
+std::string renew(Editor& editor, const std::string& old, const std::string& other_name, const Array& value) {
+  const Array before = editor.weight(old);
+  if (!before || before.dtype() != value.dtype() || editor.readers_of(old).size() != 1) {
+    return editor.add_weight(other_name, value);
+  }
+  editor.set_weight(old, value);
+  return old;
+}
+
+Head renew_layer(Editor& editor, const Ending& ending, int64_t classes, uint64_t seed) {
+  const Layer& layer = ending.layer;
+  const Node& product = layer.product;
+  const bool is_convolution = !layer.window.empty();
+  const bool stays = is_among(product, {"Gemm", "MatMul", "Conv"});
+  Shape shape =
+      is_convolution || product.get_int("transB", 0) != 0 ? Shape{classes, layer.inputs} : Shape{layer.inputs, classes};
+  shape.insert(shape.end(), layer.window.begin(), layer.window.end());
+  std::mt19937_64 random(seed);
+  Head head{
+      renew(editor, product.input(1), "head.weight", initial_weights({layer.dtype, shape}, layer.inputs, random))};
+  if (stays) {
+    editor.set_input(product, 1, head.weight);
+  } else {
+    editor.add_node(is_convolution ? "Conv" : "MatMul", {layer.input, head.weight}, layer.last.output(), &layer.last,
+                    is_convolution ? product.attributes : std::vector<Attribute>());
+    editor.remove(layer.last);
+  }
+  const auto renew_bias = [&](const Node& node, size_t position, const Shape& lengths) {
+    head.bias = renew(editor, node.input(position), "head.bias", Array::zeros({layer.dtype, lengths}));
+    editor.set_input(node, position, head.bias);
+  };
+  if (stays && !product.input(2).empty()) renew_bias(product, 2, {classes});
+  if (ending.bias) {
+    Shape lengths{classes};
+    lengths.resize(1 + layer.window.size(), 1);
+    renew_bias(ending.bias->first, ending.bias->second, lengths);
+  }
+  return head;
+}
+
+}  // namespace
+
+std::optional<Head> rebuild_head(Editor& editor, int64_t classes, uint64_t seed) {
+  std::vector<Port> outputs = editor.file().outputs();
+  const auto ending = find_ending(editor, outputs[editor.file().prediction()].name);
+  if (!ending) return std::nullopt;
+  const Layer& layer = ending->layer;
+  std::set<std::string> seen;
+  change_shapes_from(editor, layer.last.output(), layer, classes, outputs, seen);
+  editor.set_outputs(outputs);
+  Head head = renew_layer(editor, *ending, classes, seed);
+  // The old scores' range says nothing about the new ones'.
+  for (const Node& node : ending->after) {
+    if (!quantises(node)) continue;
+    editor.forget_shape(node.output());
+    editor.add_node("Identity", {node.input(0)}, node.output(), &node);
+    editor.remove(node);
+  }
+  editor.remove_orphans();
+  head.description = fmt::format("the last layer, {}, had {} outputs; it starts afresh with {}", layer.product.origin(),
+                                 layer.outputs, classes);
+  return head;
+}
+
+}  // namespace burnish::importer
