@@ -7,6 +7,7 @@ import json
 import sys
 import time
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 
@@ -14,7 +15,7 @@ Step = Callable[[], object]
 LEARNING_RATE = 1e-5
 
 
-def torch_step(mode: str, stem: str, threads: int) -> Step:
+def torch_step(mode: str, stem: str, threads: int, wrap: Callable[[Any], Any] = lambda model: model) -> Step:
     import torch
 
     torch.set_flush_denormal(True)
@@ -24,7 +25,7 @@ def torch_step(mode: str, stem: str, threads: int) -> Step:
     if mode != "eager" and x.ndim == 4:
         model, x = model.to(memory_format=torch.channels_last), x.contiguous(memory_format=torch.channels_last)
     optimizer = torch.optim.Adam(model.parameters(), lr=LEARNING_RATE, fused=True)
-    forward = torch.compile(model) if mode == "compile" else model
+    forward = torch.compile(model) if mode == "compile" else wrap(model)
 
     def step() -> None:
         optimizer.zero_grad()
@@ -62,6 +63,10 @@ def main(peer: str, stem: str, threads: int, rows: int = 0) -> None:
         step = inference_step(peer, stem, threads, rows)
     else:
         step = torch_step(peer, stem, threads)
+    serve(step)
+
+
+def serve(step: Step) -> None:
     for line in sys.stdin:
         times = []
         for _ in range(int(line)):

@@ -56,7 +56,7 @@ class BURNISH_API Tensor {
   /// "cpu", or a name such as "cuda:0". An operation's result is on the GPU if any of its operands is.
   std::string device() const;
 
-  /// The same elements on a device: "cpu", "cuda" or "cuda:N".
+  /// The same elements on a device: "cpu", "cuda" or "cuda:N". Inside `grad`, `compile` and the like it does nothing.
   Tensor to(const std::string& device) const;
 
   /// The elements in host memory, in row-major order, valid while this tensor or a copy of it lives.

@@ -33,6 +33,7 @@ BURNISH_API std::pair<Tensors, Tensors> jvp(const TensorFunction& function, cons
 /// The same function, traced and compiled once for each set of argument types, and replayed from then on.
 /// If it reads a tensor, to branch on it say, it is traced again when that tensor's value differs. Whatever else it
 /// uses is fixed by the first trace. Its results are already computed, and several threads may call it at once.
+/// On a GPU, the results stay there if any argument was on one.
 BURNISH_API TensorFunction compile(TensorFunction function, const ExecutionOptions& options = {});
 
 }  // namespace burnish

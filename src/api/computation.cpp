@@ -1,9 +1,10 @@
 #include "api/computation.h"
 
+#include "api/resident.h"
 #include "api/transform_scope.h"
+#include "core/device.h"
 #include "core/errors.h"
 #include "graph/graph.h"
-#include "graph/leaves.h"
 #include "runtime/function.h"
 
 namespace burnish::api {
@@ -14,14 +15,19 @@ Arrays run_once(const ir::Values& outputs) {
   ir::Values leaves;
   Arrays arguments;
   for (const ir::NodePtr& node : ir::topological_order(outputs)) {
-    if (const auto* leaf = node->as<ir::Constant>(); leaf != nullptr && leaf->value.rank() > 0) {
+    if (const Array leaf = array_in_leaf({node, 0}); leaf && (leaf.rank() > 0 || leaf.device() != nullptr)) {
       leaves.emplace_back(node, 0);
-      arguments.push_back(leaf->value);
+      arguments.push_back(leaf);
     }
   }
+  const Device* device = device_behind(leaves);
   const runtime::Function function(
-      [&](const ir::Values& parameters, ir::Reader&) { return ir::substitute(outputs, leaves, parameters); });
-  return function(arguments);
+      [&](const ir::Values& parameters, ir::Reader&) { return ir::substitute(outputs, leaves, parameters); },
+      {device != nullptr ? std::string(device->name()) : "cpu"});
+  Arrays results;
+  function.run(arguments, results, runtime::Results::OnDevice);
+  if (device != nullptr) device->synchronize();  // so that a bad index is rejected here
+  return results;
 }
 
 }  // namespace
@@ -30,8 +36,8 @@ Arrays contents_of(const ir::Values& values) {
   Arrays contents(values.size());
   ir::Values pending;
   for (size_t i = 0; i < values.size(); ++i) {
-    if (const auto* leaf = values[i].made_by<ir::Constant>()) {
-      contents[i] = leaf->value;
+    if (const Array leaf = array_in_leaf(values[i])) {
+      contents[i] = leaf;
     } else if (values[i].node()->is_static()) {
       pending.push_back(values[i]);
     } else if (ir::Reader* reader = TransformScope::reader()) {

@@ -4,22 +4,31 @@
 
 #include "api/access.h"
 #include "api/computation.h"
+#include "api/resident.h"
 #include "api/transform_scope.h"
+#include "core/device.h"
 #include "core/errors.h"
 #include "graph/builder.h"
+#include "runtime/transfer.h"
 
 namespace burnish {
 
 using detail::Access;
 
 struct Tensor::State {
-  explicit State(ir::Value made) : type(made.type()), value(std::move(made)) {
-    if (const auto* leaf = value.made_by<ir::Constant>()) contents = leaf->value;
-  }
+  explicit State(ir::Value made) : type(made.type()), value(std::move(made)), contents(api::array_in_leaf(value)) {}
 
   // Call with the mutex held.
   void forget_history_if_free() {
-    if (contents && transform.expired() && value.made_by<ir::Constant>() == nullptr) value = ir::constant(contents);
+    if (contents && transform.expired() && !api::array_in_leaf(value)) value = api::leaf_of(contents);
+  }
+
+  // Call once it is computed.
+  const Array& on_host() {
+    if (contents.device() == nullptr) return contents;
+    const std::scoped_lock lock(mutex);
+    if (!downloaded) downloaded = runtime::to_host(contents);
+    return downloaded;
   }
 
   const Type type;
@@ -27,12 +36,13 @@ struct Tensor::State {
   std::mutex mutex;
   ir::Value value;
   Array contents;  // absent until computed, and never replaced
+  Array downloaded;
 };
 
 namespace api {
 
 Tensor tensor_of(const ir::Value& value) { return Access::tensor(std::make_shared<Access::TensorState>(value)); }
-Tensor tensor_of(const Array& array) { return tensor_of(ir::constant(array)); }
+Tensor tensor_of(const Array& array) { return tensor_of(leaf_of(array)); }
 
 Tensors tensors_of(const ir::Values& values) {
   Tensors tensors;
@@ -58,6 +68,12 @@ ir::Values values_of(const Tensors& tensors) {
 Array array_of(const Tensor& tensor) { return arrays_of({tensor})[0]; }
 
 Arrays arrays_of(const Tensors& tensors) {
+  Arrays arrays = arrays_in_place(tensors);
+  for (size_t i = 0; i < tensors.size(); ++i) arrays[i] = Access::state(tensors[i]).on_host();
+  return arrays;
+}
+
+Arrays arrays_in_place(const Tensors& tensors) {
   compute(tensors);
   Arrays arrays;
   arrays.reserve(tensors.size());
@@ -120,7 +136,19 @@ bool Tensor::is_computed() const {
 
 const void* Tensor::data() const {
   if (!is_computed()) compute({*this});
-  return state_->contents.data();
+  return state_->on_host().data();
+}
+
+std::string Tensor::device() const {
+  const Device* home = is_computed() ? state_->contents.device() : api::device_behind({api::value_of(*this)});
+  return home != nullptr ? std::string(home->name()) : "cpu";
+}
+
+Tensor Tensor::to(const std::string& device) const {
+  const Device* home = runtime::device_of({device});
+  // A copy would cut the history that a transform needs.
+  if (api::TransformScope::is_active()) return *this;
+  return api::tensor_of(runtime::to_device(api::arrays_in_place({*this})[0], home));
 }
 
 int64_t Tensor::position_of(const Axes& index) const {
@@ -153,8 +181,8 @@ Tensor Tensor::with(const Axes& index, double value) const {
 Tensor Tensor::reshape(const Shape& lengths) const {
   const ir::Value value = api::value_of(*this);
   const ir::Value reshaped = ir::reshape(value, lengths);
-  const auto* leaf = value.made_by<ir::Constant>();
-  return leaf != nullptr ? api::tensor_of(leaf->value.reshaped(reshaped.shape())) : api::tensor_of(reshaped);
+  const Array leaf = api::array_in_leaf(value);
+  return leaf ? api::tensor_of(leaf.reshaped(reshaped.shape())) : api::tensor_of(reshaped);
 }
 
 Tensor Tensor::astype(DType to) const { return api::tensor_of(ir::convert(api::value_of(*this), to)); }

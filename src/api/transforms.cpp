@@ -1,14 +1,18 @@
 #include "burnish/transforms.h"
 
+#include <algorithm>
+
 #include "api/access.h"
+#include "api/computation.h"
 #include "api/transform_scope.h"
 #include "autodiff/jvp.h"
 #include "autodiff/vjp.h"
 #include "autodiff/zeros.h"
+#include "core/device.h"
 #include "core/errors.h"
 #include "graph/builder.h"
 #include "graph/graph.h"
-#include "runtime/function.h"
+#include "runtime/transfer.h"
 
 namespace burnish {
 namespace {
@@ -90,12 +94,18 @@ TensorFunction compile(TensorFunction function, const ExecutionOptions& options)
     const TransformScope scope(&reader);
     return api::values_of((*shared)(api::tensors_of(parameters)));
   };
-  const runtime::Function compiled(trace, api::target_of(options));
-  return [shared, compiled](const Tensors& arguments) {
+  const runtime::Target target = api::target_of(options);
+  return [shared, compiled = runtime::Function(trace, target),
+          device = runtime::device_of(target)](const Tensors& arguments) {
     // An enclosing transform has to see the operations.
     if (TransformScope::is_active()) return (*shared)(arguments);
+    const Arrays inputs = device != nullptr ? api::arrays_in_place(arguments) : api::arrays_of(arguments);
+    const bool stays = std::ranges::any_of(inputs, [](const Array& input) { return input.device() != nullptr; });
+    Arrays outputs;
+    compiled.run(inputs, outputs, stays ? runtime::Results::OnDevice : runtime::Results::OnHost);
+    if (stays) device->synchronize();  // so that a bad index is rejected here
     Tensors results;
-    for (const Array& array : compiled(api::arrays_of(arguments))) results.push_back(api::tensor_of(array));
+    for (const Array& array : outputs) results.push_back(api::tensor_of(array));
     return results;
   };
 }

@@ -110,8 +110,10 @@ class Fuser {
       return Product{node, fused->product, fused->epilogue, node->inputs()};
     }
     const auto* scatter = node->as<Scatter>();
-    const bool is_product = node->as<BilinearOp>() != nullptr || (scatter != nullptr && scatter->fn == Fn::Add);
-    if (!is_product || node->is_static() || !backend_.is_tuned(*node)) return std::nullopt;
+    const bool is_product = node->as<MatMul>() != nullptr || node->as<Convolution>() != nullptr ||
+                            (scatter != nullptr && scatter->fn == Fn::Add);
+    if (!is_product || value.dtype() != DType::Float32 || node->is_static() || !backend_.is_tuned(*node))
+      return std::nullopt;
     return Product{node, node->shared_op(), {}, node->inputs()};
   }
 

@@ -1,0 +1,112 @@
+#include "backend/cuda/cuda_backend.h"
+
+#include "backend/cpu/cpu_backend.h"
+#include "backend/cuda/device_ops.h"
+#include "backend/cuda/fallback.h"
+#include "backend/cuda/gpu.h"
+#include "backend/cuda/kernels.h"
+#include "backend/operands.h"
+#include "core/errors.h"
+#include "graph/builder.h"
+#include "graph/random.h"
+#include "ops/layer_norm.h"
+#include "ops/softmax.h"
+
+namespace burnish::cuda {
+namespace {
+
+using backend::Epilogue;
+
+Factory factory_for(const ir::Op& op, const Types& inputs, const Types& outputs) {
+  if (is_one_of<backend::Copy, ir::Concat, ir::Embed>(op)) return make_copy;
+  if (is_one_of<ir::Gather>(op)) return make_gather;
+  const auto is_rare = [](const Type& type) { return !is_supported(type.dtype); };
+  if (std::ranges::any_of(inputs, is_rare) || std::ranges::any_of(outputs, is_rare)) return nullptr;
+  if (is_one_of<MapGroup, ir::Elementwise, ir::Convert>(op)) return make_map;
+  if (is_one_of<ir::WrapIndex>(op)) return make_wrap_index;
+  if (is_one_of<ir::RandomUniform>(op)) return make_random;
+  if (is_one_of<ir::CumulativeSum>(op)) return make_cumulative_sum;
+  if (is_one_of<ir::TopPositions>(op)) return make_top_positions;
+  // The compiler has widened halves for the rest.
+  if (outputs.empty() || is_half(outputs[0].dtype)) return nullptr;
+  if (is_one_of<ir::MatMul>(product_of(op))) return make_matmul;
+  if (is_one_of<ir::Convolution>(product_of(op))) return make_convolution;
+  if (is_one_of<ir::Scatter>(product_of(op))) return make_scatter;
+  if (is_one_of<LibraryConvolution>(op)) return make_library_convolution;
+  if (is_one_of<ir::MaxPool, ir::SumPool>(op)) return make_pooling;
+  if (is_one_of<ir::Reduce>(op)) return make_reduce;
+  if (outputs[0].dtype != DType::Float32 || outputs[0].size() == 0) return nullptr;
+  if (is_one_of<ir::Softmax, ir::SoftmaxBackward>(op)) return make_softmax;
+  if (is_one_of<ir::LayerNorm, ir::LayerNormBackward>(op)) return make_layer_norm;
+  return nullptr;
+}
+
+bool is_oversized(const KernelRequest& request) {
+  // A complex128 moves as two elements.
+  const auto exceeds = [](int64_t count, DType dtype) { return count > kMostElements / (size_of(dtype) > 8 ? 2 : 1); };
+  for (const OperandSpec& input : request.inputs) {
+    const auto [low, high] = backend::span_of(input.layout);
+    if (exceeds(std::max(high - low, input.type().size()), input.dtype)) return true;
+  }
+  return std::ranges::any_of(request.outputs, [&](const Type& type) { return exceeds(type.size(), type.dtype); });
+}
+
+class CudaBackend final : public backend::Backend {
+ public:
+  CudaBackend(const Gpu& gpu, Precision precision) : gpu_(gpu), precision_(precision) {}
+
+  std::string_view name() const override { return "cuda"; }
+  std::shared_ptr<void> allocate(size_t bytes) const override { return gpu_.allocate(bytes); }
+  const Device* device() const override { return &gpu_; }
+
+  // What is static is computed on the host, when the plan is built.
+  bool is_tuned(const ir::Node& node) const override {
+    if (node.is_static()) return cpu::cpu_backend().is_tuned(node);
+    return factory_for(node.op(), ir::types_of(node.inputs()), node.types()) != nullptr;
+  }
+
+  // cuBLASLt's ReLU does not promise to pass NaN on, so a map clamps after it. A map also follows cuDNN, whose
+  // convolutions are not asked about.
+  bool takes_epilogue(const ir::Op& op, const Epilogue& epilogue) const override {
+    const auto* convolution = dynamic_cast<const ir::Convolution*>(&op);
+    if (convolution != nullptr) return convolution->direction != ir::Convolution::Direction::ToWeights;
+    return is_one_of<ir::MatMul, ir::Scatter>(op) && epilogue.limit == Epilogue::Limit::None;
+  }
+
+  ir::Values before_fusion(const ir::Values& outputs) const override { return choose_convolutions(outputs); }
+  ir::Values after_fusion(const ir::Values& outputs) const override { return group_maps(outputs); }
+
+  backend::KernelPtr make_kernel(const KernelRequest& request) const override {
+    Types inputs;
+    std::ranges::transform(request.inputs, std::back_inserter(inputs), &OperandSpec::type);
+    const Factory factory = factory_for(*request.op, inputs, request.outputs);
+    if (factory == nullptr || is_oversized(request)) return make_fallback(gpu_, request, factory != nullptr);
+    const auto held = gpu_.lock();
+    auto program = std::make_unique<Program>(gpu_, precision_, request);
+    return factory(*program, request) ? std::move(program) : nullptr;
+  }
+
+ private:
+  const Gpu& gpu_;
+  Precision precision_;
+};
+
+}  // namespace
+
+const backend::Backend& cuda_backend(int ordinal, Precision precision) {
+  const Gpu& gpu = Gpu::numbered(ordinal);
+  static std::mutex mutex;
+  static auto& backends = *new std::map<std::pair<int, Precision>, CudaBackend>;  // as lasting as the GPUs
+  const std::scoped_lock lock(mutex);
+  return backends.try_emplace({ordinal, precision}, gpu, precision).first->second;
+}
+
+int gpu_count() {
+  try {
+    return services().device_count();
+  } catch (const InputError&) {
+    return 0;
+  }
+}
+
+}  // namespace burnish::cuda

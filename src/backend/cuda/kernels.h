@@ -1,0 +1,94 @@
+#pragma once
+
+#include <algorithm>
+
+#include "backend/cuda/expressions.h"
+#include "backend/cuda/program.h"
+#include "backend/fused_ops.h"
+
+namespace burnish::cuda {
+
+using backend::KernelRequest;
+using backend::OperandSpec;
+
+/// Adds a node's launches to a program. False if it cannot read the operands where they are: it is then given dense
+/// copies.
+using Factory = bool (*)(Program& program, const KernelRequest& request);
+
+bool make_map(Program& program, const KernelRequest& request);
+bool make_copy(Program& program, const KernelRequest& request);
+bool make_reduce(Program& program, const KernelRequest& request);
+bool make_softmax(Program& program, const KernelRequest& request);
+bool make_layer_norm(Program& program, const KernelRequest& request);
+bool make_gather(Program& program, const KernelRequest& request);
+bool make_scatter(Program& program, const KernelRequest& request);
+bool make_wrap_index(Program& program, const KernelRequest& request);
+bool make_cumulative_sum(Program& program, const KernelRequest& request);
+bool make_top_positions(Program& program, const KernelRequest& request);
+bool make_random(Program& program, const KernelRequest& request);
+bool make_matmul(Program& program, const KernelRequest& request);
+bool make_pooling(Program& program, const KernelRequest& request);
+bool make_convolution(Program& program, const KernelRequest& request);
+bool make_library_convolution(Program& program, const KernelRequest& request);
+
+/// Elements that a kernel reads or writes through strides. The place is that of the first.
+struct Strided {
+  Place place;
+  DType dtype;
+  Layout layout;
+  size_t alignment;
+
+  static Strided dense(const Place& place, const Type& type) {
+    return {place, type.dtype, Layout::dense(type.shape), backend::alignment_of(type.bytes())};
+  }
+  static Strided operand(const KernelRequest& request, size_t position) {
+    const OperandSpec& spec = request.inputs[position];
+    return {input(position), spec.dtype, spec.layout, spec.alignment};
+  }
+};
+
+/// Applies instructions, numbered as in FusedMap, to views of one shape. Each of `to` gets one of the `results`.
+void add_map(Program& program, const std::vector<Strided>& from, const std::vector<Strided>& to,
+             const std::vector<backend::FusedMap::Instruction>& instructions, const std::vector<size_t>& results);
+void add_copy(Program& program, Strided from, Strided to);
+
+/// Folds the middle axis of [outer, length, inner], in an order that depends on the sizes alone.
+struct Reduction {
+  ir::Fn fn;
+  DType dtype;
+  int64_t outer, length, inner;
+  Place result;
+};
+void add_reduction(Program& program, const Reduction& reduction, const Place& source);
+
+/// The same for computed terms. `term` may use the parameters of `code`, `at` for the flat position, and `k` for the
+/// position along the middle axis.
+void add_reduction(Program& program, const Reduction& reduction, Code code, const std::string& term);
+
+/// `count` u64 keys in rising order, each of an index in the high half and its position in the low. Indices are int64
+/// within [-length, length); one that is not is reported, and its key is all ones.
+Place sort_by_index(Program& program, const Place& indices, int64_t count, int64_t length);
+
+/// Declares an epilogue's operands, and gives the statements that apply it to `T value`, which is element `int at` of
+/// the result and in its `int column`.
+std::string declare_epilogue(Code& code, const KernelRequest& request);
+
+template <class... Ops>
+bool is_one_of(const ir::Op& op) {
+  return ((dynamic_cast<const Ops*>(&op) != nullptr) || ...);
+}
+
+/// The op, or the product within its epilogue.
+const ir::Op& product_of(const ir::Op& op);
+backend::Epilogue epilogue_of(const ir::Op& op);
+
+/// How many elements a thread takes at once, from a last axis of this length: four if they can be aligned, else one.
+int lanes_for(const KernelRequest& request, int64_t length);
+
+/// True if every operand from `first` on is dense.
+inline bool all_dense(const KernelRequest& request, size_t first = 0) {
+  return std::all_of(request.inputs.begin() + static_cast<int64_t>(first), request.inputs.end(),
+                     [](const OperandSpec& operand) { return operand.layout.is_dense(); });
+}
+
+}  // namespace burnish::cuda

@@ -1,0 +1,126 @@
+#include "backend/cuda/program.h"
+
+#include "backend/cuda/gpu.h"
+#include "core/environment.h"
+#include "core/errors.h"
+#include "core/memory.h"
+
+namespace burnish::cuda {
+namespace {
+
+std::string describe(const backend::KernelRequest& request) {
+  constexpr size_t kListed = 8;
+  std::string text = fmt::format("{} for {} with shapes", request.op->name(),
+                                 request.origin.empty() ? "an unnamed node" : request.origin);
+  for (size_t i = 0; i < std::min(request.inputs.size(), kListed); ++i)
+    text += " " + to_string(request.inputs[i].type());
+  text += request.inputs.size() > kListed ? " ... ->" : " ->";
+  for (size_t i = 0; i < std::min(request.outputs.size(), kListed); ++i) text += " " + to_string(request.outputs[i]);
+  return text;
+}
+
+}  // namespace
+
+// Either a generated kernel or a library call.
+struct Program::Step {
+  std::string name;
+  KernelCache::Entry* kernel = nullptr;
+  Code::Launch launch;
+
+  std::unique_ptr<LibraryCall> call;
+  std::vector<Place> operands;
+  Place result, workspace;
+};
+
+Program::Program(const Gpu& gpu, Precision precision, const backend::KernelRequest& request)
+    : gpu_(gpu),
+      precision_(precision),
+      origin_(request.origin),
+      subject_(describe(request)),
+      synchronizes_(is_switched_on("BURNISH_VERBOSE")),
+      is_recordable_(!synchronizes_ && !is_switched_on("BURNISH_CUDA_NO_GRAPHS")) {}
+
+Program::~Program() = default;
+
+Stream& Program::stream() const { return gpu_.stream(); }
+
+Place Program::scratch(size_t bytes) {
+  const Place place{Place::Kind::Scratch, 0, static_cast<int64_t>(scratch_bytes_)};
+  scratch_bytes_ += round_up(static_cast<int64_t>(bytes), kAlignment);
+  return place;
+}
+
+void Program::name_after(const std::string& part) {
+  if (!implementation_.ends_with(part)) implementation_ += (implementation_.empty() ? "" : "+") + part;
+}
+
+void Program::add(const Code& code) {
+  if (code.launch().blocks == 0) return;
+  KernelCache::Entry& kernel = gpu_.kernels().add(code);
+  steps_.push_back({.name = kernel.name, .kernel = &kernel, .launch = code.launch()});
+  name_after(code.kind());
+}
+
+void Program::add(std::string library, std::unique_ptr<LibraryCall> call, std::vector<Place> operands,
+                  const Place& result) {
+  name_after(library);
+  const size_t bytes = call->workspace_bytes();
+  steps_.push_back({.name = std::move(library),
+                    .call = std::move(call),
+                    .operands = std::move(operands),
+                    .result = result,
+                    .workspace = bytes > 0 ? scratch(bytes + LibraryCall::kWorkspaceAlignment) : Place()});
+}
+
+void Program::checks_indices(Code& code, int64_t length) const {
+  code.writes("fault", "i64", {Place::Kind::IndexFault});
+  // A launch that waits for its own fault has its node named by the plan.
+  code.number("site", gpu_.index_site(synchronizes_ ? "" : origin_, length));
+}
+
+void* Program::address(const Place& place, const backend::Arguments& arguments) const {
+  switch (place.kind) {
+    case Place::Kind::Input:
+      return static_cast<std::byte*>(arguments.inputs[place.position]) + place.byte_offset;
+    case Place::Kind::Output:
+      return arguments.out<std::byte>(place.position) + place.byte_offset;
+    case Place::Kind::Scratch:
+      return static_cast<std::byte*>(arguments.scratch) + place.byte_offset;
+    case Place::Kind::IndexFault:
+      return gpu_.index_fault();
+    default:
+      return nullptr;
+  }
+}
+
+void Program::run(const Step& step, const backend::Arguments& arguments) const {
+  std::vector<void*> pointers;
+  if (step.call) {
+    for (const Place& operand : step.operands) pointers.push_back(address(operand, arguments));
+    auto* workspace = static_cast<std::byte*>(address(step.workspace, arguments));
+    workspace += -reinterpret_cast<uintptr_t>(workspace) % LibraryCall::kWorkspaceAlignment;
+    return step.call->launch(pointers.data(), address(step.result, arguments), workspace);
+  }
+  std::vector<uint64_t> words = step.launch.words;
+  for (const auto& [word, place] : step.launch.pointers)
+    words[word] = reinterpret_cast<uintptr_t>(address(place, arguments));
+  for (const size_t start : step.launch.starts) pointers.push_back(&words[start]);
+  stream().launch(gpu_.kernels().handle_of(*step.kernel), step.launch.blocks, step.launch.threads, pointers.data());
+}
+
+void Program::launch(const backend::Arguments& arguments) const {
+  const auto held = gpu_.lock();
+  for (const Step& step : steps_) {
+    try {
+      run(step, arguments);
+      if (synchronizes_) stream().synchronize();
+    } catch (const InputError&) {
+      throw;  // a library is missing
+    } catch (const Error& error) {
+      const std::string source = step.call ? "" : ". Its source is in " + KernelCache::keep_source_of(*step.kernel);
+      fail("the kernel {} of {} failed on {}: {}{}", step.name, subject_, gpu_.name(), error.what(), source);
+    }
+  }
+}
+
+}  // namespace burnish::cuda

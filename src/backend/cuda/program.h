@@ -1,0 +1,55 @@
+#pragma once
+
+#include "backend/backend.h"
+#include "backend/cuda/code.h"
+#include "backend/cuda/services.h"
+
+namespace burnish::cuda {
+
+class Gpu;
+
+/// The kernel of one node: generated kernels and library calls, launched in order.
+/// It is built while its GPU is locked.
+class Program final : public backend::Kernel {
+ public:
+  Program(const Gpu& gpu, Precision precision, const backend::KernelRequest& request);
+  ~Program() override;
+
+  Stream& stream() const;
+  Precision precision() const { return precision_; }
+
+  /// Memory for one launch of the program.
+  Place scratch(size_t bytes);
+
+  void add(const Code& code);
+  void add(std::string library, std::unique_ptr<LibraryCall> call, std::vector<Place> operands, const Place& result);
+
+  /// Declares `fault` and `site`, for the prelude's checked_index.
+  void checks_indices(Code& code, int64_t length) const;
+
+  /// Says for which outputs and inputs may_overwrite is true.
+  void works_in_place(std::function<bool(size_t output, size_t input)> rule) { in_place_ = std::move(rule); }
+
+  std::string_view implementation() const override { return implementation_; }
+  void launch(const backend::Arguments& arguments) const override;
+  size_t scratch_bytes() const override { return scratch_bytes_; }
+  bool may_overwrite(size_t output, size_t input) const override { return in_place_ && in_place_(output, input); }
+  bool is_recordable() const override { return is_recordable_; }
+
+ private:
+  struct Step;
+
+  void name_after(const std::string& part);
+  void* address(const Place& place, const backend::Arguments& arguments) const;
+  void run(const Step& step, const backend::Arguments& arguments) const;
+
+  const Gpu& gpu_;
+  Precision precision_;
+  std::string origin_, subject_, implementation_;
+  bool synchronizes_, is_recordable_;
+  std::vector<Step> steps_;
+  size_t scratch_bytes_ = 0;
+  std::function<bool(size_t, size_t)> in_place_;
+};
+
+}  // namespace burnish::cuda

@@ -1,0 +1,13 @@
+burnish_tests(cuda burnish_runtime)
+
+# Stands in for NVIDIA's driver and libraries where there is no GPU. It is never installed.
+if(TARGET burnish_cuda)
+  file(GLOB simulator CONFIGURE_DEPENDS ${CMAKE_CURRENT_LIST_DIR}/simulator/*.cpp)
+  add_library(simulated_gpu MODULE ${simulator})
+  set_target_properties(simulated_gpu PROPERTIES CXX_VISIBILITY_PRESET default)
+  target_compile_definitions(simulated_gpu PRIVATE BURNISH_HOST_COMPILER="${CMAKE_CXX_COMPILER}"
+                                                   BURNISH_SIMULATOR_FOLDER="${CMAKE_CURRENT_LIST_DIR}/simulator")
+  target_link_libraries(simulated_gpu PRIVATE nvidia_headers ${CMAKE_DL_LIBS})
+  target_link_options(simulated_gpu PRIVATE LINKER:--no-undefined,-Bsymbolic)
+  add_dependencies(cuda_tests burnish_cuda simulated_gpu)
+endif()
