@@ -9,7 +9,7 @@
 #include "checkpoint/tensorflow_table.h"
 #include "core/errors.h"
 #include "core/layout.h"
-#include "data/bytes.h"
+#include "data/table.h"
 
 namespace burnish::checkpoint {
 namespace {
@@ -149,7 +149,7 @@ class Bundle {
     if (!takes_bytes(type, entry.size)) reject_index(name, "has a size that does not fit its shape");
     verify(name, entry, checksum(stored_bytes(name, entry)));
     const Array array = shards_[entry.shard].second.array_at(entry.offset, type);
-    return is_big_endian_ ? data::with_bytes_swapped(array) : array;
+    return is_big_endian_ ? data::with_bytes_swapped(data::Column::of(name, index_, array)).array() : array;
   }
 
   // The slice with its whole axes spelled out, and its contents.
