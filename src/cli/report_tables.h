@@ -1,0 +1,14 @@
+#pragma once
+
+#include "burnish/training.h"
+
+namespace burnish::cli {
+
+/// The confusion matrix, with the classes that fare worst and the commonest mistakes. `score` is null if there was no
+/// validation, and `names` may be empty.
+std::string confusion_section(const Score* score, const std::vector<std::string>& names);
+
+/// The time of a step by kind of kernel, and its slowest single kernels.
+std::string kernel_section(const std::vector<KernelTime>& kernels);
+
+}  // namespace burnish::cli
