@@ -91,8 +91,9 @@ Command Command::add_command(const std::string& name, const std::string& purpose
   if (action) {
     app->final_callback(std::move(action));
     app->add_option_function<std::string>(
-        "--config", [app](const std::string& path) { apply_config(*app, path); },
-        "A TOML file of options, such as: batch-size = 64");
+           "--config", [app](const std::string& path) { apply_config(*app, path); },
+           "A TOML file of options, such as: batch-size = 64")
+        ->callback_priority(CLI::CallbackPriority::First);
   } else {
     app->require_subcommand(1);
   }
