@@ -80,7 +80,7 @@ void TextFeed::add_sequences(int64_t row, std::vector<Sequence>& sequences) cons
       TokenIds& ids = texts.emplace_back(std::min(block, column.rows() - row * block));
       column.read(row * block, std::ssize(ids), reinterpret_cast<std::byte*>(ids.data()));
     } else {
-      texts.push_back(tokenizer_->encode(column.cell(row)));
+      texts.push_back(tokenizer_->encode(column.cell(row), max_length_));
     }
   }
   const Framing& framing = tokenizer_->framing();

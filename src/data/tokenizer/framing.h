@@ -18,6 +18,9 @@ class Framing {
   /// How many tokens it adds to one text or to two.
   int64_t added_to(size_t texts) const;
 
+  /// True if it is the start of a long text that is cut off.
+  bool keeps_ends() const { return keeps_ends_; }
+
   /// `max_length` exceeds `added_to(texts.size())`.
   Sequence frame(std::vector<TokenIds> texts, int64_t max_length) const;
 

@@ -95,14 +95,25 @@ void Tokenizer::read_model_files(const Setting& file, const std::string& model_p
   usual_length_ = std::min(usual_length_, positions_.value_or(usual_length_));
 }
 
-TokenIds Tokenizer::encode(std::string_view text) const {
+// What is left decides which of two long texts counts as the longer when a pair is cut, as in Hugging Face's.
+TokenIds Tokenizer::encode(std::string_view text, size_t max_length) const {
   TokenIds ids;
-  in_raw_text_.encode(text, ids, [&](std::string_view raw) {
-    in_normalized_text_.encode(normalizer_(raw), ids, [&](std::string_view plain) {
-      for (const std::string& word : pre_tokenizer_({std::string(plain)})) subwords_(word, ids);
-    });
-  });
-  return ids;
+  std::vector<size_t> starts;  // of the words
+  std::optional<size_t> end;
+  const auto add_words = [&](std::string_view plain) {
+    for (const std::string& word : pre_tokenizer_({std::string(plain)})) {
+      if (end) return;
+      starts.push_back(ids.size());
+      subwords_(word, ids);
+      if (ids.size() >= max_length && !framing_.keeps_ends()) end = ids.size();
+    }
+  };
+  in_raw_text_.encode(text, ids,
+                      [&](std::string_view raw) { in_normalized_text_.encode(normalizer_(raw), ids, add_words); });
+  if (end) ids.resize(*end);
+  if (!framing_.keeps_ends() || ids.size() < max_length) return ids;
+  const auto too_late = std::ranges::upper_bound(starts, ids.size() - max_length);
+  return {ids.begin() + static_cast<int64_t>(too_late == starts.begin() ? 0 : too_late[-1]), ids.end()};
 }
 
 }  // namespace burnish::data

@@ -12,7 +12,8 @@ class Tokenizer {
   Tokenizer(const std::string& path, const std::string& model_path);
 
   /// The ids of valid UTF-8, with no special tokens around them.
-  TokenIds encode(std::string_view text) const;
+  /// It leaves out the words that lie wholly past `max_length`.
+  TokenIds encode(std::string_view text, size_t max_length = SIZE_MAX) const;
 
   const std::string& path() const { return path_; }
   const Framing& framing() const { return framing_; }

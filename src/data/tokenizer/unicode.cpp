@@ -21,6 +21,22 @@ bool is_among(char32_t character, utf8proc_category_t first, utf8proc_category_t
   return category >= first && category <= last;
 }
 
+// Hugging Face's tables of punctuation, accents and formatting characters are those of Unicode 8. These are the starts
+// and ends of the ranges in which such characters have been added since.
+constexpr auto kNewerRanges = std::to_array<char32_t>(
+    {0x61D,   0x61E,   0x7FD,   0x7FE,   0x890,   0x8E3,   0x9FD,   0x9FF,   0xA76,   0xA77,   0xAFA,   0xB00,
+     0xB55,   0xB56,   0xC04,   0xC3D,   0xC77,   0xC78,   0xC84,   0xC85,   0xD00,   0xD01,   0xD3B,   0xD3D,
+     0xD81,   0xD82,   0xEBA,   0xEBB,   0xECE,   0xECF,   0x180F,  0x1887,  0x1ABF,  0x1AEC,  0x1B4E,  0x1B50,
+     0x1B7D,  0x1B80,  0x1DF6,  0x1DFC,  0x2E43,  0x2E5E,  0xA82C,  0xA82D,  0xA8C5,  0xA8C6,  0xA8FF,  0xA900,
+     0xA9BD,  0xA9BE,  0x10D24, 0x10F8A, 0x11070, 0x11075, 0x110C2, 0x110CE, 0x111C9, 0x111CA, 0x111CF, 0x111D0,
+     0x1123E, 0x11242, 0x1133B, 0x1133C, 0x113BB, 0x1145F, 0x11660, 0x1166D, 0x116B9, 0x116BA, 0x1182F, 0x12000,
+     0x12FF1, 0x16130, 0x16D6D, 0x16F50, 0x16FE2, 0x16FE5, 0x1CF00, 0x1CF47, 0x1E000, 0x1E6F6, 0x1E944, 0x1E960});
+
+bool was_among(char32_t character, utf8proc_category_t first, utf8proc_category_t last) {
+  return is_among(character, first, last) &&
+         (std::ranges::upper_bound(kNewerRanges, character) - kNewerRanges.begin()) % 2 == 0;
+}
+
 bool is_ascii(char byte) { return (byte & 0x80) == 0; }
 
 }  // namespace
@@ -76,16 +92,21 @@ bool is_space(char32_t character) {
          is_among(character, UTF8PROC_CATEGORY_ZS, UTF8PROC_CATEGORY_ZP);
 }
 
-bool is_control(char32_t character) { return is_among(character, UTF8PROC_CATEGORY_CC, UTF8PROC_CATEGORY_CO); }
+bool is_control(char32_t character) { return was_among(character, UTF8PROC_CATEGORY_CC, UTF8PROC_CATEGORY_CO); }
 
 bool is_punctuation(char32_t character) {
+  if (character == 0x166D || character == 0x111C9) return true;  // as in Unicode 8
   // In ASCII, symbols such as $ and + count too.
-  return is_among(character, UTF8PROC_CATEGORY_PC, character < 0x80 ? UTF8PROC_CATEGORY_SO : UTF8PROC_CATEGORY_PO);
+  return was_among(character, UTF8PROC_CATEGORY_PC, character < 0x80 ? UTF8PROC_CATEGORY_SO : UTF8PROC_CATEGORY_PO);
 }
 
 bool is_numeric(char32_t character) { return is_among(character, UTF8PROC_CATEGORY_ND, UTF8PROC_CATEGORY_NO); }
 bool is_mark(char32_t character) { return is_among(character, UTF8PROC_CATEGORY_MN, UTF8PROC_CATEGORY_ME); }
-bool is_nonspacing_mark(char32_t character) { return is_among(character, UTF8PROC_CATEGORY_MN, UTF8PROC_CATEGORY_MN); }
+
+bool is_nonspacing_mark(char32_t character) {
+  if (character == 0x1734 || character == 0x1171E) return true;  // as in Unicode 8
+  return was_among(character, UTF8PROC_CATEGORY_MN, UTF8PROC_CATEGORY_MN);
+}
 
 std::string lowercased(std::string_view text) {
   constexpr char32_t kDottedCapitalI = 0x130;  // the one letter whose lower case is two characters
