@@ -29,7 +29,6 @@ void DataArguments::add_augmentation_to(const Command& command) {
 Dataset DataArguments::load(const std::string& data_path, const std::string& model_path) const {
   DatasetOptions for_model = options;
   for_model.model = model_path;
-  if (data_path != path) for_model.augment.clear();
   return Dataset::load(data_path, for_model);
 }
 

@@ -30,10 +30,14 @@ Dialect find_dialect(std::string_view text) {
     std::map<size_t, int> rows_by_width;
     RecordReader reader(text, delimiter);
     Record record;
-    for (int i = 0; i < kRowsLookedAt && reader.next(record); ++i) ++rows_by_width[record.filled()];
+    int undivided = 0;  // if most rows are, the delimiter only occurs within a lone column's texts
+    for (int i = 0; i < kRowsLookedAt && reader.next(record); ++i) {
+      ++rows_by_width[record.filled()];
+      undivided += record.cells.size() == 1 ? 1 : 0;
+    }
     for (const auto& [width, rows] : rows_by_width) {
       const bool is_wider_tie = rows == most_rows && delimiter == best.delimiter;
-      if (width > 1 && (rows > most_rows || is_wider_tie)) {
+      if (width > 1 && rows >= undivided && (rows > most_rows || is_wider_tie)) {
         best = {delimiter, width};
         most_rows = rows;
       }
@@ -94,10 +98,10 @@ bool has_word_that_recurs(const Record& first, RecordReader below) {
   return false;
 }
 
-Sheet::CellReader cell_reader(char delimiter) {
-  return [delimiter](std::string_view row, size_t column) {
+Sheet::CellReader cell_reader(char delimiter, bool trims) {
+  return [=](std::string_view row, size_t column) {
     Record record;
-    RecordReader(row, delimiter, false).next(record);
+    RecordReader(row, delimiter, trims).next(record);
     return column < record.cells.size() ? record.cells[column] : "";
   };
 }
@@ -126,6 +130,8 @@ std::vector<Column> read_csv(const Array& text, const std::string& path, std::ve
   if (has_header && record.cells[0].starts_with("# ")) record.cells[0].erase(0, 2);  // as numpy.savetxt writes it
   const size_t width = std::max(dialect.width, record.filled());
   record.cells.resize(width);
+  // Texts keep their spaces, unless the header shows that they only set the cells apart.
+  const bool is_spaced = has_header && record.text.find(std::string{dialect.delimiter, ' '}) != std::string_view::npos;
   Sheet sheet(text);
   std::vector<Cells>& columns = sheet.columns;
   for (size_t i = 0; i < width; ++i) {
@@ -147,7 +153,7 @@ std::vector<Column> read_csv(const Array& text, const std::string& path, std::ve
     }
     sheet.end_row(record.text);
   }
-  std::vector<Column> finished = sheet.finish(cell_reader(dialect.delimiter));
+  std::vector<Column> finished = sheet.finish(cell_reader(dialect.delimiter, is_spaced));
   for (size_t i = 0; i < width; ++i) {
     if (finished[i].name.empty())
       notes.push_back(fmt::format("{}: column {} has no name, and is skipped", path, i + 1));

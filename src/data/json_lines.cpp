@@ -54,7 +54,9 @@ Json parse_object(std::string_view text, const std::string& path, int64_t line) 
     if (depth > kDeepest) reject("{}: line {} nests more than {} deep; flatten it", path, line, kDeepest);
     return true;
   };
-  Json object = Json::parse(text, limit_depth, false);
+  // Watching the depth makes parsing much slower.
+  const bool may_be_deep = std::ranges::count(text, '[') + std::ranges::count(text, '{') > kDeepest;
+  Json object = may_be_deep ? Json::parse(text, limit_depth, false) : Json::parse(text, nullptr, false);
   if (!object.is_object()) {
     reject(
         "{}: line {} is not one whole JSON object; JSON Lines has one on each line, with no NaN and no commas between",

@@ -33,6 +33,13 @@ std::optional<Array> from_utf16(const Array& bytes, bool big_endian) {
   return units.empty() ? std::optional(text.finish()) : std::nullopt;
 }
 
+// A text may have a stray control character, though not in its first line.
+bool looks_binary(std::string_view start) {
+  const auto is_control = [](unsigned char byte) { return byte < '\t'; };
+  return std::ranges::any_of(start.substr(0, start.find('\n', 1)), is_control) ||
+         50 * std::ranges::count_if(start, is_control) > std::ssize(start);
+}
+
 std::optional<double> plain_number(std::string_view text) {
   double number = 0;
   const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), number);
@@ -46,8 +53,7 @@ std::optional<Array> decoded_text(const Array& bytes) {
   constexpr std::string_view kMark = "\xEF\xBB\xBF";
   const bool big_endian = text_of(bytes).starts_with("\xFE\xFF");
   const auto text = big_endian || text_of(bytes).starts_with("\xFF\xFE") ? from_utf16(bytes, big_endian) : bytes;
-  const auto is_control = [](unsigned char c) { return c < '\t'; };
-  if (!text || std::ranges::any_of(text_of(*text).substr(0, 4096), is_control)) return std::nullopt;
+  if (!text || looks_binary(text_of(*text).substr(0, 4096))) return std::nullopt;
   const int64_t skipped = text_of(*text).starts_with(kMark) ? std::ssize(kMark) : 0;
   return text->rows(skipped, text->size() - skipped);
 }
