@@ -14,6 +14,7 @@
 #include "burnish/operations.h"
 #include "burnish/pooling.h"
 #include "burnish/random.h"
+#include "burnish/sparse.h"
 #include "burnish/strategy.h"
 #include "burnish/tensor.h"
 #include "burnish/transforms.h"

@@ -63,6 +63,8 @@ Value without_identities(Fn fn, const Values& x) {
       if (equals(1, 1)) return x[0];
       if (equals(1, 2)) return x[0] * x[0];
       return equals(1, 3) ? x[0] * x[0] * x[0] : Value();
+    case Fn::Conj:
+      return is(x[0], Fn::Conj) ? x[0].input(0) : Value();
     case Fn::Select:
       if (const auto condition = uniform_value(x[0])) return x[*condition != 0 ? 1 : 2];
       return {};

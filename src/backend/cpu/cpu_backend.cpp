@@ -1,12 +1,16 @@
 #include "backend/cpu/cpu_backend.h"
 
 #include "backend/cpu/kernels.h"
+#include "backend/cpu/sparse/factories.h"
 #include "backend/fused_ops.h"
 #include "core/memory.h"
 #include "graph/builder.h"
+#include "graph/sparse/dense_products.h"
+#include "graph/sparse/sparse_product.h"
 #include "ops/adam.h"
 #include "ops/layer_norm.h"
 #include "ops/softmax.h"
+#include "ops/sparse/row_softmax.h"
 
 namespace burnish::cpu {
 namespace {
@@ -29,8 +33,13 @@ bool fits_in_map(const ir::Op& op, const Types& inputs, DType result) {
   return function->fn == And || function->fn == Or || function->fn == Xor || function->fn == Select;
 }
 
+bool has_empty(const Types& types) {
+  return std::ranges::any_of(types, [](const Type& type) { return type.size() == 0; });
+}
+
 Factory factory_for(const ir::Op& op, const Types& inputs, const Types& outputs) {
-  if (std::ranges::any_of(inputs, [](const Type& type) { return type.size() == 0; })) return nullptr;
+  if (has_empty(inputs)) return nullptr;
+  if (is_one_of<ir::SparseProductBackward>(op)) return make_sparse_product;
   if (is_one_of<backend::Copy, ir::Concat, ir::Embed>(op)) return make_copy;
   if (is_one_of<ir::Gather>(op)) return make_gather;
   if (is_one_of<backend::FusedMap>(op)) return make_map;
@@ -46,10 +55,24 @@ Factory factory_for(const ir::Op& op, const Types& inputs, const Types& outputs)
   if (is_one_of<ir::Reduce>(op)) return make_reduce;
   if (is_one_of<ir::Softmax, ir::SoftmaxBackward>(op)) return make_softmax;
   if (is_one_of<ir::LayerNorm, ir::LayerNormBackward>(op)) return make_layer_norm;
+  if (is_one_of<ir::SparseSoftmax, ir::SparseSoftmaxBackward>(op)) return make_sparse_softmax;
   if (is_one_of<ir::AdamUpdate>(op)) return make_adam;
   if (const auto* scatter = dynamic_cast<const ir::Scatter*>(&op))
     return scatter->fn == ir::Fn::Add ? make_scatter : nullptr;
   return nullptr;
+}
+
+// Kernels of primitives that take nothing else in. They do not count as tuned, so no pass fuses them.
+Factory unfused_factory_for(const ir::Op& op, const Types& inputs, const Types& outputs) {
+  if (has_empty(inputs) || has_empty(outputs) || !csr::is_value_dtype(outputs[0].dtype)) return nullptr;
+  if (is_one_of<ir::SparseProduct>(op)) return make_sparse_product;
+  if (is_one_of<ir::SparseTimesDense, ir::SampledProduct>(op)) return make_sparse_dense_product;
+  if (is_one_of<ir::Gather>(op)) return inputs[0].rank() == 1 ? make_entry_gather : nullptr;
+  if (const auto* scatter = dynamic_cast<const ir::Scatter*>(&op)) {
+    return scatter->fn == ir::Fn::Add && outputs[0].rank() == 1 ? make_entry_sum : nullptr;
+  }
+  const auto* function = dynamic_cast<const ir::Elementwise*>(&op);
+  return function != nullptr && function->fn == ir::Fn::Conj && is_complex(outputs[0].dtype) ? make_conjugate : nullptr;
 }
 
 class CpuBackend final : public backend::Backend {
@@ -64,7 +87,8 @@ class CpuBackend final : public backend::Backend {
   KernelPtr make_kernel(const KernelRequest& request) const override {
     Types inputs;
     for (const OperandSpec& input : request.inputs) inputs.push_back(input.type());
-    const Factory factory = factory_for(*request.op, inputs, request.outputs);
+    Factory factory = unfused_factory_for(*request.op, inputs, request.outputs);
+    if (factory == nullptr) factory = factory_for(*request.op, inputs, request.outputs);
     return factory != nullptr ? factory(request) : make_reference(request);
   }
 };

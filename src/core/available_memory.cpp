@@ -1,0 +1,78 @@
+#include "core/available_memory.h"
+
+#include <sys/resource.h>
+
+#include <algorithm>
+#include <cmath>
+#include <filesystem>
+#include <fstream>
+#include <optional>
+#include <sstream>
+
+#include "core/errors.h"
+
+namespace burnish {
+namespace {
+
+constexpr double kKibibyte = 1024;
+
+// The number that follows `key` at the start of a line.
+std::optional<double> number_in(const std::filesystem::path& path, std::string_view key = {}) {
+  std::ifstream file(path);
+  for (std::string line; std::getline(file, line);) {
+    double number = 0;
+    if (line.starts_with(key) && std::istringstream(line.substr(key.size())) >> number) return number;
+  }
+  return std::nullopt;
+}
+
+// The group's cached files are not counted as used, since the kernel drops them to make room.
+double room_in(const std::filesystem::path& group) {
+  auto limit = number_in(group / "memory.max");
+  if (!limit) limit = number_in(group / "memory.limit_in_bytes");
+  if (!limit) return INFINITY;
+  const auto used = number_in(group / "memory.stat", "anon ");
+  return *limit - (used ? *used : number_in(group / "memory.stat", "total_rss ").value_or(0));
+}
+
+double room_in_cgroups() {
+  double room = INFINITY;
+  std::ifstream groups("/proc/self/cgroup");
+  for (std::string line; std::getline(groups, line);) {
+    if (!line.starts_with("0::") && line.find(":memory:") == std::string::npos) continue;
+    std::filesystem::path folder = line.starts_with("0::") ? "/sys/fs/cgroup" : "/sys/fs/cgroup/memory";
+    room = std::min(room, room_in(folder));
+    for (const auto& part : std::filesystem::path(line.substr(line.rfind(':') + 1)).relative_path()) {
+      room = std::min(room, room_in(folder /= part));
+    }
+  }
+  return room;
+}
+
+double room_in_address_space() {
+  rlimit limit{};
+  if (getrlimit(RLIMIT_AS, &limit) != 0 || limit.rlim_cur == RLIM_INFINITY) return INFINITY;
+  return static_cast<double>(limit.rlim_cur) - kKibibyte * number_in("/proc/self/status", "VmSize:").value_or(0);
+}
+
+}  // namespace
+
+double available_memory() {
+  constexpr double kAddressable = 0x1p47;
+  const double free = number_in("/proc/meminfo", "MemAvailable:").value_or(INFINITY) +
+                      number_in("/proc/meminfo", "SwapFree:").value_or(0);
+  return std::max(0.0, std::min({kKibibyte * free, room_in_cgroups(), room_in_address_space(), kAddressable}));
+}
+
+bool fits_in_memory(double bytes) {
+  constexpr double kSmall = 64 << 20;
+  return bytes <= kSmall || bytes <= available_memory();
+}
+
+void require_memory(double bytes, std::string_view what) {
+  if (fits_in_memory(bytes)) return;
+  reject("{} needs at least {:.3g} GB of memory, and {:.3g} GB is available; work on a part at a time", what,
+         bytes / 1e9, available_memory() / 1e9);
+}
+
+}  // namespace burnish
