@@ -62,6 +62,7 @@ class RoleFinder {
     if (!name || value.size() == 0) return verdict;
     std::vector<int> pending{name.slot};
     std::unordered_set<int> seen;
+    const bool is_sparse = !uses_[name.slot].empty() && uses_[name.slot][0].node->op == "Constant";
     while (!pending.empty()) {
       const int slot = pending.back();
       pending.pop_back();
@@ -75,6 +76,7 @@ class RoleFinder {
         }
         if (is_scalar_at(use, value)) return {false, "a scalar"};
         if (meets_data(*use.node)) {
+          if (is_sparse && use.role().kind != Role::Weight) return {false, "sparse, and not a product's weights"};
           Verdict here = judge(use, value);
           if (!here.trains) return here;
           if (!verdict.trains) verdict = std::move(here);

@@ -10,6 +10,7 @@
 #include "onnx/message/class_names.h"
 #include "onnx/message/tensors.h"
 #include "onnx/message/wire.h"
+#include "onnx/sparse_tensors.h"
 
 namespace burnish::importer {
 namespace {
@@ -175,9 +176,9 @@ class ModelReader {
         graph.nodes.push_back(constant_node(tensor.name(), read_data(tensor)));
       }
     }
-    for (const onnx::SparseTensorProto& tensor : proto.sparse_initializer()) {
+    for (onnx::SparseTensorProto& tensor : *proto.mutable_sparse_initializer()) {
       stored.insert(tensor.values().name());
-      graph.nodes.push_back(constant_node(tensor.values().name(), read_dense(tensor, external_)));
+      read_sparse(tensor, graph);
     }
     // Old exporters list the weights among the inputs.
     for (const onnx::ValueInfoProto& input : proto.input()) {
@@ -193,6 +194,24 @@ class ModelReader {
       }
     }
     return graph;
+  }
+
+  void read_sparse(onnx::SparseTensorProto& tensor, GraphDef& graph) {
+    const std::string& name = tensor.values().name();
+    try {
+      const auto weight = weight_numbers_.find(&tensor.values());
+      if (weight == weight_numbers_.end())
+        return graph.nodes.push_back(constant_node(name, read_dense(tensor, external_)));
+      const Array indices = read_tensor(tensor.indices(), external_);
+      if (tensor.indices().data_location() == onnx::TensorProto::EXTERNAL) {
+        clear_data(*tensor.mutable_indices());  // the side file may not be there for the saved model
+        store_inline(indices, *tensor.mutable_indices());
+      }
+      const Shape shape(tensor.dims().begin(), tensor.dims().end());
+      add_sparse_weight(graph, name, weight->second, result_.weights[weight->second].shape(), shape, indices);
+    } catch (...) {
+      ir::rethrow_at(fmt::format("sparse tensor '{}'", name));
+    }
   }
 
   static NodeDef constant_node(const std::string& name, const Array& value) {

@@ -88,6 +88,9 @@ void collect_weights(onnx::GraphProto& graph, std::vector<StoredWeight>& weights
   for (onnx::TensorProto& tensor : *graph.mutable_initializer()) {
     if (tensor.data_type() != onnx::TensorProto::STRING) weights.push_back({&tensor, tensor.name()});
   }
+  for (onnx::SparseTensorProto& tensor : *graph.mutable_sparse_initializer()) {
+    weights.push_back({tensor.mutable_values(), tensor.values().name()});
+  }
   for (onnx::NodeProto& node : *graph.mutable_node()) {
     const bool is_constant =
         node.op_type() == "Constant" && node.domain().empty() && node.output_size() == 1 && node.attribute_size() == 1;

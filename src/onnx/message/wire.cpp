@@ -7,7 +7,7 @@
 namespace burnish::importer {
 namespace {
 
-enum class Part : uint8_t { Model, Graph, Node, Attribute, Tensor, RawData, Other };
+enum class Part : uint8_t { Model, Graph, Node, Attribute, Tensor, SparseTensor, RawData, Other };
 enum WireType : uint8_t { kVarint = 0, kFixed64 = 1, kDelimited = 2, kFixed32 = 5 };
 
 // The field numbers are those of onnx.proto.
@@ -17,6 +17,8 @@ Part child_of(Part parent, uint64_t field) {
   if (parent == Graph && field == 1) return Node;
   if (parent == Node && field == 5) return Attribute;
   if ((parent == Graph || parent == Attribute) && field == 5) return Tensor;
+  if (parent == Graph && field == 15) return SparseTensor;
+  if (parent == SparseTensor && field == 1) return Tensor;
   return parent == Tensor && field == 9 ? RawData : Other;
 }
 

@@ -1,9 +1,11 @@
 #include "onnx/operators/common.h"
+#include "onnx/sparse_tensors.h"
 
 namespace burnish::importer {
 namespace {
 
 Value stored_constant(const Call& n) {
+  if (n.has_input(0)) return spread_values(n);
   if (n.has("sparse_value")) return constant(n.get_tensor("sparse_value"));
   if (n.has("value_float")) return scalar(n.get_float("value_float"), DType::Float32);
   if (n.has("value_int")) return reshape(integers({n.get_int("value_int")}), {});

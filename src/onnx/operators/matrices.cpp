@@ -1,4 +1,5 @@
 #include "onnx/operators/common.h"
+#include "onnx/sparse_tensors.h"
 
 namespace burnish::importer {
 namespace {
@@ -12,8 +13,8 @@ Value scaled(double factor, const Value& x) {
 Value gemm(const Call& n) {
   const Value& a = n.with_rank(0, 2);
   const Value& b = n.with_rank(1, 2);
-  Value product = scaled(n.get_float("alpha", 1), matmul(n.get_flag("transA") ? matrix_transpose(a) : a,
-                                                         n.get_flag("transB") ? matrix_transpose(b) : b));
+  Value product = scaled(n.get_float("alpha", 1), product_of(n.get_flag("transA") ? matrix_transpose(a) : a,
+                                                             n.get_flag("transB") ? matrix_transpose(b) : b));
   const double beta = n.get_float("beta", 1);
   if (!n.has_input(2) || beta == 0) return product;
   return product + broadcast_to(scaled(beta, n[2]), product.shape());
@@ -25,7 +26,7 @@ Value fused_matmul(const Call& n) {
     return n.get_flag(matrix_flag) && x.rank() > 1 ? matrix_transpose(x) : x;
   };
   return times(n.get_float("alpha", 1),
-               matmul(operand(0, "transBatchA", "transA"), operand(1, "transBatchB", "transB")));
+               product_of(operand(0, "transBatchA", "transA"), operand(1, "transBatchB", "transB")));
 }
 
 // Swaps the first index of an axis of each matrix with that matrix's `chosen` one.
@@ -61,7 +62,7 @@ Value determinant(const Call& n) {
 }  // namespace
 
 void add_matrices(Registry& registry) {
-  registry.add("MatMul", [](const Call& n) { return matmul(n[0], n[1]); }, {kWeights});
+  registry.add("MatMul", [](const Call& n) { return product_of(n[0], n[1]); }, {kWeights});
   registry.add("Det", determinant);
   registry.add("Gemm", gemm, {kWeights, kWeights, kBias});
   registry.add("com.microsoft.FusedMatMul", fused_matmul, {kWeights});
