@@ -8,7 +8,7 @@ namespace burnish::cuda {
 
 /// Memory that is known only at launch.
 struct Place {
-  enum class Kind : uint8_t { Input, Output, Scratch, IndexFault, Nowhere };
+  enum class Kind : uint8_t { Input, Output, Scratch, Constant, IndexFault, Nowhere };
 
   Kind kind = Kind::Nowhere;
   size_t position = 0;

@@ -5,6 +5,7 @@
 #include "backend/cuda/fallback.h"
 #include "backend/cuda/gpu.h"
 #include "backend/cuda/kernels.h"
+#include "backend/cuda/sparse_kernels.h"
 #include "backend/operands.h"
 #include "core/errors.h"
 #include "graph/builder.h"
@@ -20,6 +21,7 @@ using backend::Epilogue;
 Factory factory_for(const ir::Op& op, const Types& inputs, const Types& outputs) {
   if (is_one_of<backend::Copy, ir::Concat, ir::Embed>(op)) return make_copy;
   if (is_one_of<ir::Gather>(op)) return make_gather;
+  if (const Factory sparse = sparse_factory_for(op)) return sparse;
   const auto is_rare = [](const Type& type) { return !is_supported(type.dtype); };
   if (std::ranges::any_of(inputs, is_rare) || std::ranges::any_of(outputs, is_rare)) return nullptr;
   if (is_one_of<MapGroup, ir::Elementwise, ir::Convert>(op)) return make_map;

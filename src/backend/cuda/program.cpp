@@ -50,6 +50,11 @@ Place Program::scratch(size_t bytes) {
   return place;
 }
 
+Place Program::constant(const Array& host) {
+  constants_.push_back(host.size() == 0 ? nullptr : gpu_.constant(host.storage(), host.bytes()));
+  return {Place::Kind::Constant, constants_.size() - 1};
+}
+
 void Program::name_after(const std::string& part) {
   if (!implementation_.ends_with(part)) implementation_ += (implementation_.empty() ? "" : "+") + part;
 }
@@ -86,6 +91,8 @@ void* Program::address(const Place& place, const backend::Arguments& arguments) 
       return arguments.out<std::byte>(place.position) + place.byte_offset;
     case Place::Kind::Scratch:
       return static_cast<std::byte*>(arguments.scratch) + place.byte_offset;
+    case Place::Kind::Constant:
+      return static_cast<std::byte*>(constants_[place.position].get()) + place.byte_offset;
     case Place::Kind::IndexFault:
       return gpu_.index_fault();
     default:

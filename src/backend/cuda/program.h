@@ -21,6 +21,9 @@ class Program final : public backend::Kernel {
   /// Memory for one launch of the program.
   Place scratch(size_t bytes);
 
+  /// Memory that holds these contents for as long as the program lives.
+  Place constant(const Array& host);
+
   void add(const Code& code);
   void add(std::string library, std::unique_ptr<LibraryCall> call, std::vector<Place> operands, const Place& result);
 
@@ -48,6 +51,7 @@ class Program final : public backend::Kernel {
   std::string origin_, subject_, implementation_;
   bool synchronizes_, is_recordable_;
   std::vector<Step> steps_;
+  std::vector<std::shared_ptr<void>> constants_;
   size_t scratch_bytes_ = 0;
   std::function<bool(size_t, size_t)> in_place_;
 };
