@@ -94,6 +94,11 @@ void bind_training(nb::module_& module) {
       .def_rw("lora", &TrainOptions::lora)
       .def_rw("tie", &TrainOptions::tie)
       .def_rw("batch_norm", &TrainOptions::batch_norm)
+      .def_rw("checkpoint_dir", &TrainOptions::checkpoint_dir)
+      .def_rw("checkpoint_every", &TrainOptions::checkpoint_every)
+      .def_rw("checkpoint_keep", &TrainOptions::checkpoint_keep)
+      .def_rw("resume", &TrainOptions::resume)
+      .def_rw("_strategy", &TrainOptions::strategy)
       .def_rw("_balance_classes", &TrainOptions::balance_classes);
 }
 

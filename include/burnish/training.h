@@ -7,6 +7,7 @@
 #include <string>
 #include <vector>
 
+#include "burnish/strategy.h"
 #include "burnish/tensor.h"
 
 namespace burnish {
@@ -59,6 +60,8 @@ struct TrainPlan {
   int64_t steps = 0;
   int64_t epochs = 0;                // the last may be partial
   std::vector<std::string> classes;  // their names, if they have any
+  int replicas = 1;                  // the memory and the threads are each one's
+  int64_t steps_done = 0;            // by the run that is resumed
 };
 
 struct StepReport {
@@ -150,6 +153,19 @@ struct TrainOptions {
 
   /// "frozen" keeps the running statistics. "update" uses each batch's own, and moves the running ones towards them.
   std::string batch_norm = "frozen";
+
+  /// If set, the run is saved in this folder: every so many steps (zero for each epoch), at its end, and when `on_step`
+  /// stops it. The newest few are kept.
+  std::string checkpoint_dir;
+  int64_t checkpoint_every = 0;
+  int64_t checkpoint_keep = 3;
+
+  /// Go on from the newest checkpoint there, bit for bit, or start afresh if there is none.
+  bool resume = false;
+
+  /// The batch size is the total over its replicas. The callbacks are called once in each process, on the calling
+  /// thread, and any process can stop them all.
+  Strategy strategy;
 
   /// Fill `TrainResult::kernels`. That slows small models down.
   bool profile = false;

@@ -3,13 +3,37 @@
 import importlib
 from types import ModuleType
 
+from burnish._checkpoints import (
+    WarmStart,
+    init_from_checkpoint,
+    list_variables,
+    load_variable,
+    load_variables,
+    save_variables,
+)
 from burnish._core import cpu_fallbacks
 from burnish._core import version as __version__
 from burnish._errors import Error, InputError
 from burnish._model import Model, load
 from burnish._training import Score, Step, TrainResult
 
-__all__ = ["Error", "InputError", "Model", "Score", "Step", "TrainResult", "__version__", "cpu_fallbacks", "load"]
+__all__ = [
+    "Error",
+    "InputError",
+    "Model",
+    "Score",
+    "Step",
+    "TrainResult",
+    "WarmStart",
+    "__version__",
+    "cpu_fallbacks",
+    "init_from_checkpoint",
+    "list_variables",
+    "load",
+    "load_variable",
+    "load_variables",
+    "save_variables",
+]
 
 
 def __getattr__(name: str) -> ModuleType:

@@ -71,19 +71,25 @@ class Model:
         log: Path | None = None,
         save_adapter: Path | None = None,
         on_step: Callable[[Step], bool | None] | None = None,
+        strategy: str | None = None,
+        devices: str | Iterable[str] | None = None,
         **options: Any,
     ) -> TrainResult:
         """Trains in place, on a data file or arrays by name, with the options of `burnish train`.
 
-        `on_step` is called after each update, and stops the run by returning False.
+        `on_step` is called after each update, and stops the run by returning False. In an MPI job, rank 0 alone
+        writes `out`, `log` and `save_adapter`.
         """
         if out is not None and os.fspath(out).endswith(".safetensors"):
             out, save_adapter = None, out
         if save_adapter is not None and not options.get("lora"):
             raise InputError(f"{os.fspath(save_adapter)}: only a run with LoRA has an adapter to write; give `lora`")
+        replicas = _training.strategy_for(strategy, devices)
+        if replicas.rank != 0:
+            out = log = save_adapter = None
         for path in filter(None, (out, save_adapter)):
             _core.require_writable(os.fspath(path))
-        result = _training.train(self._core, self._path, data, validate, log, on_step, options)
+        result = _training.train(self._core, self._path, data, validate, log, on_step, replicas, options)
         if out is not None:
             self.save(out)
         if save_adapter is not None:

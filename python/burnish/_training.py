@@ -6,10 +6,11 @@ import json
 import logging
 import os
 from collections.abc import Callable, Iterable, Mapping
-from typing import Any
+from typing import Any, TextIO
 
 from burnish import _core
 from burnish._arrays import to_tensors
+from burnish._checkpoints import warm_start
 from burnish._errors import InputError
 
 Path = str | os.PathLike[str]
@@ -71,6 +72,25 @@ def _options(given: Mapping[str, Any]) -> tuple[_core.TrainOptions, _core.Datase
     return training, reading
 
 
+def strategy_for(name: str | None, devices: str | Iterable[str] | None) -> _core.Strategy:
+    return _core.Strategy.named(name or "", devices.split(",") if isinstance(devices, str) else list(devices or ()))
+
+
+def _cut_back(log: TextIO, steps: int) -> None:
+    """Keeps the whole lines about the steps that a resumed run has done."""
+    log.seek(0)
+    end = 0
+    while (line := log.readline()).startswith('{"step"') and line.endswith("\n") and json.loads(line)["step"] <= steps:
+        end = log.tell()
+    log.truncate(end)
+    log.seek(end)
+
+
+def _log_note(text: str) -> None:
+    is_warning = text.startswith("warning: ")
+    logging.getLogger("burnish").log(logging.WARNING if is_warning else logging.INFO, text.removeprefix("warning: "))
+
+
 def _score(score: _core.Score | None) -> Score | None:
     return None if score is None else Score(score.loss, score.accuracy, score.samples)
 
@@ -82,25 +102,35 @@ def train(
     validate: Data | float | None,
     log: Path | None,
     on_step: Callable[[Step], bool | None] | None,
-    options: Mapping[str, Any],
+    strategy: _core.Strategy,
+    options: dict[str, Any],
 ) -> TrainResult:
+    source, entries = options.pop("init_from", None), options.pop("map", None)
+    if entries and source is None:
+        raise InputError("the option 'map' needs 'init_from'")
     settings, reading = _options(options)
+    settings._strategy = strategy
     reading._model = model_path
     if isinstance(validate, int | float):
         settings._validation_share, validate = validate, None
     training, validation = _dataset(data, reading), None if validate is None else _dataset(validate, reading)
-    losses = []
+    losses: list[float] = []
     if log is not None:
         _core.require_writable(os.fspath(log))
-    with contextlib.nullcontext() if log is None else open(log, "w", encoding="utf-8") as lines:
+    if source is not None:
+        warm_start(model, source, entries, strategy)
+    continues = settings.resume and log is not None and os.path.isfile(log)
+    with contextlib.nullcontext() if log is None else open(log, "r+" if continues else "w", encoding="utf-8") as lines:
         # Running Python code after each step also lets Ctrl-C through.
         def after_step(report: _core.StepReport) -> bool:
             step = Step(report.step, report.loss, report.seconds)
+            if lines is not None and continues and not losses:
+                _cut_back(lines, step.step - 1)
             losses.append(step.loss)
             if lines is not None:
                 print(json.dumps(dataclasses.asdict(step)), file=lines, flush=True)
             verdict = None if on_step is None else on_step(step)
             return verdict is None or bool(verdict)
 
-        result = model.train(training, validation, settings, logging.getLogger("burnish").info, after_step)
+        result = model.train(training, validation, settings, _log_note, after_step)
     return TrainResult(losses, _score(result.before), _score(result.after), result.best_epoch)

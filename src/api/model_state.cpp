@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "api/access.h"
+#include "api/strategy_state.h"
 #include "api/transform_scope.h"
 #include "core/errors.h"
 #include "train/loop.h"
@@ -37,6 +38,15 @@ train::OwnLoss own_loss_in(const TrainOptions& options) {
     const api::TransformScope scope(&reader);
     return api::value_of(function(api::tensor_of(prediction), api::tensor_of(target)));
   };
+}
+
+// For a replica on another thread than the caller's.
+TrainOptions without_callbacks(TrainOptions options) {
+  options.on_note = nullptr;
+  options.on_start = nullptr;
+  options.on_step = nullptr;
+  options.on_validation = nullptr;
+  return options;
 }
 
 [[noreturn]] void reject_in_training() {
@@ -91,8 +101,29 @@ void Model::State::replace(train::Network network) {
 }
 
 TrainResult Model::State::train(const data::Table& data, const data::Table* validation, const TrainOptions& options) {
-  train::Task task(current()->network, data, validation, options, own_loss_in(options));
-  train::Loop loop(task);
+  const auto& strategy = detail::StrategyState::of(options.strategy);
+  TrainResult result;
+  strategy.run([&](distributed::Group& replicas) {
+    train::Network network = current()->network;
+    barrier(replicas);  // all have it before the first takes it
+    const runtime::Target own_target = std::exchange(network.target, strategy.target_for(replicas, network.target));
+    const bool leads = strategy.position_of(replicas) == 0;
+    train::Task task(std::move(network), data, validation, leads ? options : without_callbacks(options),
+                     own_loss_in(options));
+    if (leads) {
+      result = lead(task, replicas, own_target);
+    } else {
+      train::Loop loop(task, replicas);
+      train::Learner learner = task.take_learner();
+      loop.run(learner);
+    }
+  });
+  return result;
+}
+
+TrainResult Model::State::lead(train::Task& task, distributed::Group& replicas, const runtime::Target& own_target) {
+  const TrainOptions& options = task.options();
+  train::Loop loop(task, replicas);
   const auto profile = options.profile ? std::make_shared<runtime::Profile>() : nullptr;
   task.network().target.profile = profile;
   train::Learner learner = task.take_learner();
@@ -106,7 +137,9 @@ TrainResult Model::State::train(const data::Table& data, const data::Table* vali
     learner.step().finish();  // makes room for the copy of the weights
     train::Network trained = loop.outcome(learner);
     adapter_ = task.adapter(trained);
-    replace(task.finished(trained));
+    train::Network finished = task.finished(trained);
+    finished.target = own_target;
+    replace(std::move(finished));
     return trained;
   };
   TrainResult result;

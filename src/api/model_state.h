@@ -52,6 +52,9 @@ class [[gnu::visibility("hidden")]] Model::State {
   TrainResult train(const data::Table& data, const data::Table* validation, const TrainOptions& options);
 
  private:
+  /// As this process's first replica, which borrows the model's weights.
+  TrainResult lead(train::Task& task, distributed::Group& replicas, const runtime::Target& own_target);
+
   ModelInfo info_;
   std::shared_ptr<const importer::ModelFile> described_;
   mutable std::mutex mutex_;

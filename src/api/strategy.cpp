@@ -38,12 +38,10 @@ std::string backend_name(const std::string& device) {
 }
 
 std::vector<std::string> usual_devices() {
-  std::vector<std::string> devices;
-  try {
-    while (true) devices.push_back(backend_name(fmt::format("cuda:{}", devices.size())));
-  } catch (const Error&) {
-    if (devices.empty()) return {"cpu:0", "cpu:1"};
-  }
+  const int gpus = runtime::gpu_count();
+  if (gpus == 0) return {"cpu:0", "cpu:1"};
+  std::vector<std::string> devices(gpus);
+  for (int i = 0; i < gpus; ++i) devices[i] = fmt::format("cuda:{}", i);
   return devices;
 }
 

@@ -57,7 +57,11 @@ NamedArrays read_archive(const MappedFile& file, const std::string& path) {
 Source read_onnx(const std::string& path) {
   const auto [file, weights] = importer::ModelFile::load(path);
   Source source{path};
-  for (size_t i = 0; i < weights.size(); ++i) source.arrays[file->weights()[i].name] = weights[i];
+  for (size_t i = 0; i < weights.size(); ++i) {
+    const importer::WeightInfo& weight = file->weights()[i];
+    source.arrays[weight.name] = weights[i];
+    if (!weight.alias.empty()) source.aliases[weight.alias] = weight.name;
+  }
   return source;
 }
 

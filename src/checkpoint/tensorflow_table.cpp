@@ -73,8 +73,8 @@ class TableReader {
     if (file_[offset + size] == kRaw) return std::string(stored);
     size_t length = 0;
     std::string block;
-    require(file_[offset + size] == kSnappy && snappy::GetUncompressedLength(stored.data(), size, &length) &&
-                length / kLargestExpansion <= size && snappy::Uncompress(stored.data(), size, &block),
+    require(file_[offset + size] == kSnappy && snappy::GetUncompressedLength(stored.data(), stored.size(), &length) &&
+                length / kLargestExpansion <= size && snappy::Uncompress(stored.data(), stored.size(), &block),
             "a block cannot be decompressed");
     return block;
   }

@@ -1,7 +1,61 @@
+#include "burnish/checkpoint.h"
+
+#include <fmt/format.h>
+
 #include "cli/commands.h"
+#include "cli/json.h"
+#include "cli/outputs.h"
+#include "cli/text.h"
 
 namespace burnish::cli {
+namespace {
 
-void add_checkpoint(const Command&) {}
+constexpr const char* kPathHelp =
+    "Safetensors, .npz, ONNX, a TensorFlow checkpoint's prefix, or a folder with one of them";
+
+struct Arguments {
+  std::string path, out;
+  bool json = false, to_float32 = false;
+};
+
+void list(const Arguments& arguments) {
+  const std::vector<VariableInfo> variables = list_variables(arguments.path);
+  if (arguments.json) return fmt::print("{}", to_json(variables));
+  std::vector<std::vector<std::string>> rows;
+  rows.reserve(variables.size());
+  for (const VariableInfo& variable : variables)
+    rows.push_back({variable.name, type_text(variable.dtype, variable.shape)});
+  fmt::print("{}: {}\n", arguments.path, count_text(std::ssize(variables), "tensor"));
+  print_table(rows, "ll");
+}
+
+void export_tensors(const Arguments& arguments) {
+  require_output(arguments.out, {arguments.path});
+  TensorMap tensors = load_variables(arguments.path);
+  for (auto& [name, tensor] : tensors) {
+    const bool is_real = name_of(tensor.dtype()).find("float") != std::string_view::npos;
+    if (arguments.to_float32 && is_real) tensor = tensor.astype(DType::Float32);
+  }
+  save_variables(arguments.out, tensors);
+  fmt::print("wrote {} with {}\n", arguments.out, count_text(std::ssize(tensors), "tensor"));
+}
+
+}  // namespace
+
+void add_checkpoint(const Command& program) {
+  const Command parent = program.add_command("checkpoint", "List or convert a checkpoint", "list runs/first", nullptr);
+
+  const auto [lister, listing] =
+      add_command(parent, list, "list", "List a checkpoint's tensors, and verify its checksums", "model.ckpt");
+  lister.add("PATH", listing.path, kPathHelp).required();
+  lister.add_flag("--json", listing.json, "Print JSON");
+
+  const auto [exporter, exporting] =
+      add_command(parent, export_tensors, "export", "Write a checkpoint's tensors as safetensors",
+                  "model.ckpt --out model.safetensors");
+  exporter.add("PATH", exporting.path, kPathHelp).required();
+  exporter.add("--out", exporting.out, "The safetensors file to write").required();
+  exporter.add_flag("--float32", exporting.to_float32, "Convert other floating-point types to float32");
+}
 
 }  // namespace burnish::cli

@@ -61,6 +61,14 @@ std::string to_json(const ModelInfo& info) {
                   {"classes", info.classes}});
 }
 
+std::string to_json(const std::vector<VariableInfo>& variables) {
+  Json list = Json::array();
+  for (const VariableInfo& variable : variables) {
+    list.push_back({{"name", variable.name}, {"dtype", name_of(variable.dtype)}, {"shape", variable.shape}});
+  }
+  return line_of(list);
+}
+
 std::string to_json(const Score& score) {
   Json json{{"loss", score.loss}};
   if (score.accuracy) json["accuracy"] = *score.accuracy;

@@ -5,7 +5,7 @@
 #include <charconv>
 #include <csignal>
 #include <filesystem>
-#include <fstream>
+
 #include <span>
 
 #include "cli/adaptation_arguments.h"
@@ -15,6 +15,8 @@
 #include "cli/model_arguments.h"
 #include "cli/outputs.h"
 #include "cli/progress.h"
+#include "cli/run_arguments.h"
+#include "cli/step_log.h"
 #include "cli/text.h"
 
 namespace burnish::cli {
@@ -24,19 +26,26 @@ struct Arguments {
   ModelArguments model;
   DataArguments data;
   AdaptationArguments adaptation;
+  RunArguments run;
   TrainOptions training{.on_note = print_note};
   std::string validate, out, log;
 };
 
-std::atomic<bool> interrupted{false};
+std::atomic<int> stop_signal{0};
 
-// The first Ctrl-C asks the run to end. The handler then resets, so that a second one kills it.
-void catch_first_interrupt() {
+// Both ask the run to end. A second Ctrl-C kills it, but a second SIGTERM does not: launchers pass on what they get.
+void catch_stop_signals() {
   struct sigaction action{};
-  action.sa_handler = [](int) { interrupted = true; };
-  action.sa_flags = SA_RESETHAND | SA_RESTART;
+  action.sa_handler = [](int number) { stop_signal = number; };
+  action.sa_flags = SA_RESTART;
+  sigaction(SIGTERM, &action, nullptr);
+  action.sa_flags |= SA_RESETHAND;
   sigaction(SIGINT, &action, nullptr);
+  std::signal(SIGXFSZ, SIG_IGN);  // a limit on the size of files is then like a full disk
 }
+
+// With the status that schedulers know as "stopped, and not finished".
+[[noreturn]] void exit_as_terminated() { std::exit(128 + SIGTERM); }
 
 // --validate takes a file, or a number if no file has that name.
 std::optional<double> share_in(const std::string& validate) {
@@ -57,7 +66,8 @@ void print_plan(const TrainPlan& plan, const TrainOptions& options) {
              options.schedule);
   fmt::print(stderr, "{}, {} a step: {} in {}\n", count_text(plan.samples, "sample"), count_text(plan.samples_per_step),
              count_text(plan.steps, "step"), count_text(plan.epochs, "epoch"));
-  fmt::print(stderr, "{} of memory; {}\n", bytes_text(plan.memory_bytes), count_text(plan.threads, "thread"));
+  fmt::print(stderr, "{} of memory; {}{}\n", bytes_text(plan.memory_bytes), count_text(plan.threads, "thread"),
+             plan.replicas > 1 ? fmt::format(", for each of {} replicas", plan.replicas) : "");
 }
 
 std::string moment_text(int64_t epoch) { return epoch == 0 ? "before training" : fmt::format("after epoch {}", epoch); }
@@ -67,40 +77,50 @@ void print_validation(const ValidationReport& report) {
   std::fflush(stdout);
 }
 
-void train(const Arguments& arguments) {
+void require_outputs(const Arguments& arguments) {
   // --out may name the model itself, which is replaced only once training has succeeded.
   require_output(arguments.out, {arguments.data.path, arguments.validate});
   if (!arguments.log.empty()) {
     require_output(arguments.log, {arguments.model.path, arguments.data.path, arguments.validate, arguments.out});
   }
+}
+
+void train_with(const Arguments& arguments, const Strategy& strategy) {
+  const bool writes = strategy.rank() == 0;
+  if (writes) require_outputs(arguments);
   Model model = arguments.model.load();
+  arguments.run.warm_start(model, strategy);
   const Dataset data = arguments.data.load(arguments.data.path, arguments.model.path);
 
   std::optional<Progress> progress;
-  std::ofstream log;
+  std::optional<StepLog> log;
   TrainOptions options = arguments.training;
+  options.strategy = strategy;
   arguments.adaptation.complete(options, arguments.out);
   const auto share = share_in(arguments.validate);
   options.validation_share = share.value_or(0);
+  options.on_note = [&](const std::string& text) {
+    if (progress) progress->end_line();
+    print_note(text);
+  };
   options.on_start = [&](const TrainPlan& plan) {
-    catch_first_interrupt();
-    if (!arguments.log.empty()) log.open(arguments.log);
+    catch_stop_signals();
+    if (writes && !arguments.log.empty()) log.emplace(arguments.log, plan.steps_done);
     print_plan(plan, options);
     progress.emplace(plan);
   };
   options.on_step = [&](const StepReport& report) {
-    // A full disk is no reason to lose the run.
-    if (!arguments.log.empty() && !log.bad() && !(log << to_json(report) << std::flush)) {
-      log.setstate(std::ios::badbit);
-      progress->end_line();
-      print_note(fmt::format("{}: writing failed at step {}, so the log ends there", arguments.log, report.step));
+    if (log && !log->add(report)) {
+      options.on_note(fmt::format("{}: writing failed at step {}, so the log ends there", arguments.log, report.step));
     }
     progress->advance(report);
-    return !interrupted;
+    return stop_signal == 0;
   };
+  double last_loss = 0;
   options.on_validation = [&](const ValidationReport& report) {
     progress->end_line();
     print_validation(report);
+    last_loss = report.score.loss;
   };
 
   const auto start = std::chrono::steady_clock::now();
@@ -110,15 +130,29 @@ void train(const Arguments& arguments) {
           : model.train(data, arguments.data.load(arguments.validate, arguments.model.path), options);
   const std::chrono::duration<double> elapsed = std::chrono::steady_clock::now() - start;
   progress.reset();
+  if (!writes) return;
+  const bool is_terminated = result.stopped && stop_signal != SIGINT;  // perhaps by a signal to another rank
+  if (is_terminated && !options.checkpoint_dir.empty()) {
+    print_note(fmt::format("terminated after step {}; the run is saved in {}, and --resume goes on from there",
+                           result.steps, options.checkpoint_dir));
+    exit_as_terminated();
+  }
   if (result.stopped)
     print_note(fmt::format("interrupted after step {}; saving the weights as they are", result.steps));
   if (result.best_epoch) {
     fmt::print("kept the weights from {}: {}\n", moment_text(*result.best_epoch), score_text(*result.after));
   }
-  if (result.after && options.lora != 0) fmt::print("validation as saved: {}\n", score_text(*result.after));
+  if (result.after && (options.lora != 0 || (!result.best_epoch && result.after->loss != last_loss))) {
+    fmt::print("validation as saved: {}\n", score_text(*result.after));
+  }
   arguments.adaptation.save(model, arguments.out);
   fmt::print("wrote {} after {} in {}\n", arguments.out, count_text(result.steps, "step"),
              duration_text(elapsed.count()));
+  if (is_terminated) exit_as_terminated();
+}
+
+void train(const Arguments& arguments) {
+  arguments.run.with_strategy([&](const Strategy& strategy) { train_with(arguments, strategy); });
 }
 
 }  // namespace
@@ -154,6 +188,7 @@ void add_train(const Command& program) {
   command.add_flag("--no-shuffle", options.shuffle, "Keep the data's own order", false);
   command.add("--log", arguments.log, "A JSON Lines file to write, with a line for each step");
   arguments.adaptation.add_to(command, options);
+  arguments.run.add_to(command, options);
 }
 
 }  // namespace burnish::cli

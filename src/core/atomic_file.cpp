@@ -4,6 +4,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <atomic>
 #include <cerrno>
 #include <cstring>
@@ -49,14 +50,19 @@ AtomicFile::~AtomicFile() {
   if (!temporary_.empty()) unlink(temporary_.c_str());
 }
 
+// The disk starts on each chunk while the next is copied, which leaves less for `commit` to wait for.
 void AtomicFile::write(const void* data, size_t size) {
+  constexpr size_t kChunk = size_t{4} << 20;
   const auto* next = static_cast<const char*>(data);
   while (size > 0) {
-    const ssize_t written = ::write(descriptor_, next, size);
+    const ssize_t written = ::write(descriptor_, next, std::min(size, kChunk - written_ % kChunk));
     if (written < 0 && errno == EINTR) continue;
     if (written < 0) fail_to_write();
     next += written;
     size -= written;
+    written_ += written;
+    if (written_ % kChunk == 0)
+      sync_file_range(descriptor_, static_cast<off_t>(written_ - kChunk), kChunk, SYNC_FILE_RANGE_WRITE);
   }
 }
 

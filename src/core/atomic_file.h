@@ -28,6 +28,7 @@ class AtomicFile {
   std::string path_;
   std::string temporary_;  // empty for a device such as /dev/null, which a rename would replace
   int descriptor_ = -1;
+  size_t written_ = 0;
 };
 
 }  // namespace burnish

@@ -31,6 +31,9 @@ class Group {
   bool is_first() const { return rank() == 0; }
 };
 
+/// A group of one, for this thread.
+Group& alone();
+
 template <class Plain>
 std::vector<Plain> gather(Group& group, const Plain& mine) {
   static_assert(std::is_trivially_copyable_v<Plain>);

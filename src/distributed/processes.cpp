@@ -5,18 +5,15 @@
 #include <unistd.h>
 
 #include <array>
-#include <filesystem>
 
 #include "core/errors.h"
+#include "core/modules.h"
 
 namespace burnish::distributed {
 namespace {
 
-// The module lies beside this library.
 Group* start_mpi() {
-  Dl_info library{};
-  dladdr(reinterpret_cast<void*>(&mpi_processes), &library);
-  const std::string path = std::filesystem::path(library.dli_fname).replace_filename("libburnish_mpi.so").string();
+  const std::string path = module_path("libburnish_mpi.so");
   if (access(path.c_str(), F_OK) != 0) {
     reject("this build has no MPI module ({}); build burnish where MPI is installed, or use another strategy", path);
   }

@@ -95,6 +95,12 @@ class ThreadGroup final : public Group {
 
 }  // namespace
 
+Group& alone() {
+  thread_local std::vector<Seat> seat(1);
+  thread_local ThreadGroup group(seat, 0);
+  return group;
+}
+
 void run_on_threads(int replicas, const std::function<void(Group&)>& body) {
   std::vector<Seat> seats(replicas);
   const auto serve = [&](int rank) {

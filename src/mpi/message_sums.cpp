@@ -35,6 +35,9 @@ struct Exchange {
   }
 };
 
+// A collective cannot be cancelled, so after a failure what MPI may still touch is never freed.
+auto* const abandoned = new std::vector<std::pair<std::shared_ptr<void>, std::vector<Exchange>>>;
+
 class MessageSums final : public distributed::Sums {
  public:
   MessageSums(const distributed::Buckets& buckets, MPI_Comm outward, MPI_Comm back) : outward_(outward), back_(back) {
@@ -46,10 +49,8 @@ class MessageSums final : public distributed::Sums {
   MessageSums(const MessageSums&) = delete;
   MessageSums& operator=(const MessageSums&) = delete;
 
-  // A collective cannot be cancelled, so after a failure what MPI may still touch is never freed.
   ~MessageSums() override {
-    static auto* const kept = new std::vector<std::pair<std::shared_ptr<void>, std::vector<Exchange>>>;
-    if (sent_ > 0) kept->emplace_back(memory_, std::move(exchanges_));
+    if (sent_ > 0) abandoned->emplace_back(memory_, std::move(exchanges_));
   }
 
   std::shared_ptr<void> memory() const override { return memory_; }

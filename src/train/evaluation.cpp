@@ -25,6 +25,15 @@ class Tally {
     }
   }
 
+  void add_up(distributed::Group& replicas) {
+    std::vector<double> counts(confusion_.begin(), confusion_.end());
+    counts.insert(counts.end(), {static_cast<double>(right_), static_cast<double>(all_)});
+    distributed::sum(replicas, counts);
+    std::copy(counts.begin(), counts.end() - 2, confusion_.begin());
+    right_ = static_cast<int64_t>(counts[confusion_.size()]);
+    all_ = static_cast<int64_t>(counts.back());
+  }
+
   double accuracy() const { return static_cast<double>(right_) / static_cast<double>(all_); }
   const std::vector<int64_t>& confusion() const { return confusion_; }
 
@@ -53,7 +62,7 @@ void pad_alike(Array& joined, Array& piece) {
 
 // `forward` is traced with `weights` as arguments.
 Score score_of(const Objective::Predict& forward, const Arrays& weights, const runtime::Target& target,
-               Examples& examples) {
+               Examples& examples, distributed::Group& replicas) {
   const auto measure = [&](const ir::Values& arguments, ir::Reader& reader) {
     const auto inputs = arguments.begin() + std::ssize(weights);
     const ir::Value output = forward({arguments.begin(), inputs}, {inputs, arguments.end() - 1}, reader)[0];
@@ -64,22 +73,23 @@ Score score_of(const Objective::Predict& forward, const Arrays& weights, const r
   const runtime::Function function(measure, target);
   Arrays arguments = weights;
   Arrays results;
-  double loss = 0;
-  double count = 0;
+  std::vector<double> totals(2);  // the loss and its count
   Tally tally(examples.loss().classes());
-  for_each_piece(examples.rows(), examples.piece(), [&](std::span<const int64_t> rows) {
+  const auto share = share_of(examples.rows(), examples.piece(), replicas);
+  for_each_piece(share, examples.piece(), [&](std::span<const int64_t> rows) {
     const Batch& batch = examples.gather(rows);
     arguments.resize(weights.size());
     arguments.insert(arguments.end(), batch.inputs.begin(), batch.inputs.end());
     arguments.push_back(batch.targets[0]);
-    examples.expect(piece_after(rows, examples.rows()));
+    examples.expect(piece_after(rows, share));
     function.run(arguments, results);
-    loss += results[0].get<double>(0);
-    count += results[1].get<double>(0);
+    for (size_t i = 0; i < totals.size(); ++i) totals[i] += results[i].get<double>(0);
     if (results.size() > 2) tally.add(results[2], results[3]);
   });
-  return {loss / count, results.size() > 2 ? std::optional(tally.accuracy()) : std::nullopt,
-          std::ssize(examples.rows()), results.size() > 2 ? tally.confusion() : std::vector<int64_t>()};
+  distributed::sum(replicas, totals);
+  if (!any(replicas, results.size() > 2)) return {totals[0] / totals[1], std::nullopt, std::ssize(examples.rows())};
+  tally.add_up(replicas);
+  return {totals[0] / totals[1], tally.accuracy(), std::ssize(examples.rows()), tally.confusion()};
 }
 
 }  // namespace
@@ -88,11 +98,11 @@ Score evaluate(const Network& network, Examples& examples) {
   const auto forward = [&](const ir::Values&, const ir::Values& inputs, ir::Reader& reader) {
     return ir::Values{network.predict(inputs, reader)};
   };
-  return score_of(forward, {}, network.target, examples);
+  return score_of(forward, {}, network.target, examples, distributed::alone());
 }
 
-Score evaluate(const Step& step, const runtime::Target& target, Examples& examples) {
-  return score_of(std::bind_front(&Step::predict, &step), step.stored_weights(), target, examples);
+Score evaluate(const Step& step, const runtime::Target& target, Examples& examples, distributed::Group& replicas) {
+  return score_of(std::bind_front(&Step::predict, &step), step.stored_weights(), target, examples, replicas);
 }
 
 Arrays predict(const Network& network, const runtime::Function& inference, Inputs& inputs, int64_t batch_size) {

@@ -8,7 +8,8 @@ namespace burnish::train {
 Score evaluate(const Network& network, Examples& examples);
 
 /// The same with the weights that a step is training, which are neither copied nor packed.
-Score evaluate(const Step& step, const runtime::Target& target, Examples& examples);
+/// The replicas share the rows out, and each gets the score of all.
+Score evaluate(const Step& step, const runtime::Target& target, Examples& examples, distributed::Group& replicas);
 
 /// The model's outputs: for the arrays as they are if `batch_size` is zero, else for each batch, joined.
 Arrays predict(const Network& network, const runtime::Function& inference, Inputs& inputs, int64_t batch_size);

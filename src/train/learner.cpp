@@ -54,15 +54,14 @@ Learner::Learner(Network network, std::vector<size_t> chosen, std::vector<Weight
   step_ = std::make_unique<Step>(std::move(objective), std::move(weights), std::move(rules), optimizer, frozen_.target);
 }
 
-Score Learner::evaluate(Examples& examples) const {
+Score Learner::evaluate(Examples& examples, distributed::Group& replicas) const {
   runtime::Target unprofiled = frozen_.target;
   unprofiled.profile = nullptr;
-  return train::evaluate(*step_, unprofiled, examples);
+  return train::evaluate(*step_, unprofiled, examples, replicas);
 }
 
-Network Learner::network() const {
+Network Learner::network_with(const Arrays& trained) const {
   Network network = frozen_;
-  const Arrays trained = step_->weights();
   for (size_t i = 0; i < chosen_.size(); ++i) network.weights[chosen_[i]] = trained[i];
   for (const Tie& tie : network.ties) network.weights[tie.twin] = network.weights[tie.source].transposed(tie.order);
   return network;

@@ -13,10 +13,13 @@ class Learner {
 
   Step& step() { return *step_; }
 
-  Score evaluate(Examples& examples) const;
+  Score evaluate(Examples& examples, distributed::Group& replicas) const;
 
   /// The network with a copy of the weights as they are now.
-  Network network() const;
+  Network network() const { return network_with(step_->weights()); }
+
+  /// The network with these values for the weights that train.
+  Network network_with(const Arrays& trained) const;
 
  private:
   Network frozen_;  // the chosen weights are absent

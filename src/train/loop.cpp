@@ -3,83 +3,154 @@
 #include <algorithm>
 #include <chrono>
 #include <cmath>
+#include <utility>
 
 #include "core/errors.h"
 #include "train/pieces.h"
 
 namespace burnish::train {
 
-Loop::Loop(Task& task)
+Loop::Loop(Task& task, distributed::Group& replicas)
     : task_(task),
+      replicas_(replicas),
       options_(task.options()),
       examples_(task.examples()),
       plan_(task.plan()),
-      schedule_(options_.schedule, plan_.learning_rate, options_.warmup, plan_.steps) {}
+      steps_per_epoch_(ceil_div(plan_.samples, plan_.samples_per_step)),
+      needs_whole_pieces_(replicas.size() > 1 && task.network().fixed_batch() > 0),
+      schedule_(options_.schedule, plan_.learning_rate, options_.warmup, plan_.steps) {
+  plan_.replicas = replicas.size();
+  if (!replicas.is_one_process()) require_same_run(task, replicas);
+  if (!options_.checkpoint_dir.empty()) checkpoints_.emplace(task, replicas);
+}
 
+// A checkpoint comes before the validation that follows its step, so that a run that is made longer is the same as one
+// that was that long from the start.
 TrainResult Loop::run(Learner& learner) {
-  const std::span<int64_t> order = examples_.rows();
-  const int64_t first_piece = std::min(examples_.piece(), plan_.samples);
-  plan_.memory_bytes +=
-      learner.step().prepare(examples_.gather_for_step(order.first(first_piece), {options_.seed, 1}, 1));
-  if (options_.on_start) options_.on_start(plan_);
-
-  TrainResult result;
-  validate(learner, 0, result);
-  result.before = result.after;
-  for (int64_t epoch = 1; result.steps < plan_.steps; ++epoch) {
-    if (options_.shuffle) data::shuffle(order, options_.seed, epoch);
-    for (int64_t first = 0; first < plan_.samples && result.steps < plan_.steps; first += plan_.samples_per_step) {
-      const auto start = std::chrono::steady_clock::now();
-      StepReport report{++result.steps, epoch, std::min(plan_.samples_per_step, plan_.samples - first)};
-      report.learning_rate = schedule_.rate(report.step);
-      report.loss = take_step(learner.step(), order.subspan(first, report.samples), report);
-      report.seconds = std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
-      if (options_.on_step && !options_.on_step(report)) {
-        best_.reset();
-        return {result.steps, true, result.before};
-      }
+  Step& step = learner.step();
+  start(step);
+  TrainResult& result = standing_.result;
+  const int64_t save_every = options_.checkpoint_every > 0 ? options_.checkpoint_every : steps_per_epoch_;
+  while (true) {
+    if (result.steps % steps_per_epoch_ == 0 || result.steps == plan_.steps) {
+      const int64_t epoch = ceil_div(result.steps, steps_per_epoch_);
+      validate(learner, epoch);
+      if (result.steps == plan_.steps || (result.best_epoch && epoch - *result.best_epoch >= options_.early_stopping))
+        break;
     }
-    validate(learner, epoch, result);
-    if (result.best_epoch && epoch - *result.best_epoch >= options_.early_stopping) break;
+    const StepReport report = take_step(step);
+    result.stopped = any(replicas_, options_.on_step && !options_.on_step(report));
+    if (result.stopped || result.steps % save_every == 0 || result.steps == plan_.steps) save(step);
+    if (result.stopped) {
+      standing_.best.clear();
+      return {result.steps, true, result.before};
+    }
   }
+  save(step);  // if it stopped early
   return result;
 }
 
-double Loop::take_step(Step& step, std::span<const int64_t> rows, const StepReport& report) {
-  const int64_t number = report.step;
-  const Augmentation augmentation{options_.seed, report.epoch};
-  const auto accumulate = [&](std::span<const int64_t> piece) {
-    const Batch& batch = examples_.gather_for_step(piece, augmentation, number);
-    examples_.expect(piece_after(piece, examples_.rows()), augmentation);
-    step.accumulate(batch);
-  };
-  try {
-    for_each_piece(rows, examples_.piece(), accumulate);
-  } catch (const InputError& error) {
-    reject("the batch of step {} does not suit the model: {}; correct the data", number, error.what());
-  }
-  const double loss = step.update(report.learning_rate);
-  if (std::isfinite(loss)) return loss;
-  const std::string culprit = examples_.find_non_finite(rows);
-  fail("the loss became {} at step {}, so training stopped; {}", std::isnan(loss) ? "NaN" : "infinite", number,
-       culprit.empty() ? "try a lower learning rate, or clip the gradients" : culprit + ": correct the data");
+// Every replica prepares with the same rows, so that all store their weights alike.
+void Loop::start(Step& step) {
+  const int64_t piece = std::min(examples_.piece(), plan_.samples);
+  const Rows sample = Rows(examples_.rows()).first(needs_whole_pieces_ ? piece : ceil_div(piece, replicas_.size()));
+  step.join(replicas_);
+  plan_.memory_bytes +=
+      step.prepare(examples_.gather_for_step(sample, {options_.seed, 1}, 1), plan_.samples_per_step > piece);
+  if (auto resumed = checkpoints_ ? checkpoints_->restore(step) : std::nullopt) standing_ = std::move(*resumed);
+  plan_.steps_done = saved_step_ = standing_.result.steps;
+  if (options_.on_start) options_.on_start(plan_);
 }
 
-void Loop::validate(const Learner& learner, int64_t epoch, TrainResult& result) {
+StepReport Loop::take_step(Step& step) {
+  const int64_t done = standing_.result.steps;
+  const int64_t epoch = done / steps_per_epoch_ + 1;
+  if (options_.shuffle && std::exchange(shuffled_epoch_, epoch) != epoch)
+    data::shuffle(examples_.rows(), options_.seed, epoch);
+  const auto start = std::chrono::steady_clock::now();
+  const int64_t first = done % steps_per_epoch_ * plan_.samples_per_step;
+  const Rows rows = rows_from(first);
+  StepReport report{done + 1, epoch, std::ssize(rows)};
+  report.learning_rate = schedule_.rate(report.step);
+  try {
+    report.loss = learn_from(step, rows, rows_from(first + report.samples), report);
+  } catch (const InputError& error) {
+    reject("the batch of step {} does not suit the model: {}; correct the data", report.step, error.what());
+  }
+  if (!std::isfinite(report.loss)) {
+    const std::string culprit = examples_.find_non_finite(rows);
+    fail("the loss became {} at step {}, so training stopped; {}", std::isnan(report.loss) ? "NaN" : "infinite",
+         report.step,
+         culprit.empty() ? "try a lower learning rate, or clip the gradients" : culprit + ": correct the data");
+  }
+  ++standing_.result.steps;
+  report.seconds = std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
+  return report;
+}
+
+double Loop::learn_from(Step& step, Rows rows, Rows next_rows, const StepReport& report) {
+  const std::vector<Rows> pieces = own_pieces(rows);
+  if (pieces.empty()) return step.update(report.learning_rate);
+  const Augmentation augmentation{options_.seed, report.epoch};
+  const auto gather = [&](Rows piece, Rows following, int64_t number) -> const Batch& {
+    const Batch& batch = examples_.gather_for_step(piece, augmentation, number);
+    examples_.expect(following, augmentation);
+    return batch;
+  };
+  for (size_t i = 0; i + 1 < pieces.size(); ++i) step.accumulate(gather(pieces[i], pieces[i + 1], report.step));
+
+  const std::vector<Rows> next_pieces = own_pieces(next_rows);
+  const Rows next = next_pieces.empty() ? Rows() : next_pieces[0];
+  const auto upload_next = [&] {
+    try {
+      if (!next.empty()) uploaded_ = &step.upload(gather(next, piece_after(next, examples_.rows()), report.step + 1));
+    } catch (const InputError&) {
+      uploaded_ = nullptr;  // its own step will meet the fault again, and report it
+    }
+  };
+  const Batch* uploaded = std::exchange(uploaded_, nullptr);
+  return step.take(uploaded != nullptr ? *uploaded : gather(pieces.back(), next, report.step), report.learning_rate,
+                   upload_next);
+}
+
+Loop::Rows Loop::rows_from(int64_t first) const {
+  return Rows(examples_.rows()).subspan(first, std::min(plan_.samples_per_step, plan_.samples - first));
+}
+
+std::vector<Loop::Rows> Loop::own_pieces(Rows rows) const {
+  std::vector<Rows> pieces;
+  const Rows walked = needs_whole_pieces_ ? share_of(rows, examples_.piece(), replicas_) : rows;
+  for_each_piece(walked, examples_.piece(), [&](Rows piece) {
+    if (const Rows own = needs_whole_pieces_ ? piece : share_of(piece, 1, replicas_); !own.empty())
+      pieces.push_back(own);
+  });
+  return pieces;
+}
+
+void Loop::validate(Learner& learner, int64_t epoch) {
   if (task_.validation() == nullptr) return;
-  const Score score = learner.evaluate(*task_.validation());
+  TrainResult& result = standing_.result;
+  const Score score = learner.evaluate(*task_.validation(), replicas_);
   if (options_.on_validation) options_.on_validation({result.steps, epoch, score});
+  if (epoch == 0) result.before = score;
   if (options_.early_stopping == 0) {
     result.after = score;
   } else if (!result.after || score.loss < result.after->loss) {
     result.after = score;
     result.best_epoch = epoch;
-    best_.reset();  // so that there are never two
-    best_ = learner.network();
+    standing_.best.clear();  // so that there are never two
+    standing_.best = learner.step().weights();
   }
 }
 
-Network Loop::outcome(const Learner& learner) const { return best_ ? *best_ : learner.network(); }
+void Loop::save(const Step& step) {
+  if (checkpoints_ && std::exchange(saved_step_, standing_.result.steps) != standing_.result.steps)
+    checkpoints_->save(step, standing_);
+}
+
+Network Loop::outcome(const Learner& learner) const {
+  return standing_.best.empty() ? learner.network() : learner.network_with(standing_.best);
+}
 
 void Loop::require_finite(const Network& trained, int64_t steps) const {
   for (const size_t position : task_.chosen()) {

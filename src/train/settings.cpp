@@ -26,6 +26,11 @@ TrainOptions checked(const TrainOptions& options, bool has_validation_data) {
   if (options.epochs && options.steps) reject("both epochs and steps are set; give one of them");
   require_count(options.epochs.value_or(0), 0, "number of epochs");
   require_count(options.steps.value_or(0), 0, "number of steps");
+  require_count(options.checkpoint_every, 0, "number of steps between checkpoints");
+  require_count(options.checkpoint_keep, 1, "number of checkpoints to keep");
+  if (options.checkpoint_dir.empty() && (options.resume || options.checkpoint_every > 0)) {
+    reject("there is no folder to save in or resume from; set the checkpoint_dir option");
+  }
   require_count(options.warmup, 0, "number of warm-up steps");
   require_count(options.batch_size, 1, "batch size");
   require_count(options.accumulate, 1, "number of batches to accumulate");

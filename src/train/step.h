@@ -3,6 +3,7 @@
 #include <functional>
 #include <memory>
 
+#include "distributed/group.h"
 #include "runtime/function.h"
 #include "train/optimizer.h"
 
@@ -29,6 +30,12 @@ struct Batch {
   Arrays inputs, targets;
 };
 
+/// All that a step carries from one update to the next, on the host and in the weights' given axis orders.
+struct StepState {
+  std::vector<Arrays> slots;  // the weights, unrounded, and then each of the optimizer's `state_names`
+  int64_t updates = 0;
+};
+
 /// The compiled training step. It owns the weights and the optimizer's state.
 class Step {
  public:
@@ -40,8 +47,13 @@ class Step {
   Step& operator=(const Step&) = delete;
   ~Step();
 
+  /// Makes this one of several replicas, whose updates are from the gradients of all. Each must then be prepared with
+  /// the same batch, and make the same updates.
+  void join(distributed::Group& replicas);
+
   /// Compiles for batches like this one, and gives the bytes that training will hold in all.
-  size_t prepare(const Batch& batch);
+  /// Without `accumulates`, only `take` may be used.
+  size_t prepare(const Batch& batch, bool accumulates = true);
 
   /// The weights themselves, in the forms that the step keeps them in. The next update changes them.
   const Arrays& stored_weights() const;
@@ -55,6 +67,17 @@ class Step {
   /// Updates the weights from what has accumulated, and gives its mean loss from before the update.
   /// If that is not finite, the weights stay as they were.
   double update(double learning_rate);
+
+  /// Accumulates an update's last batch, and updates. Where a device does that by itself, `meanwhile` is called while
+  /// it works, and may `upload` the next batch.
+  double take(const Batch& batch, double learning_rate, const std::function<void()>& meanwhile = {});
+
+  /// Gives the batch to pass to the next `take`.
+  const Batch& upload(const Batch& batch);
+
+  /// Call `prepare` first. The arrays may be the step's own, which the next update changes.
+  StepState state() const;
+  void restore(const StepState& state);
 
   /// Frees the gradients, the optimizer's state and the plans. Only `weights` may be called afterwards.
   void finish();

@@ -1,5 +1,7 @@
 #include "train/stored_weights.h"
 
+#include <algorithm>
+
 #include "graph/elementwise.h"
 #include "graph/views.h"
 
@@ -14,7 +16,11 @@ void StoredForm::adapt_to(const std::vector<const ir::Node*>& readers) {
 
 Array StoredForm::store(const Array& given) const {
   const Array ordered = given.transposed(order_);
-  return size_of(given_dtype_) < sizeof(float) ? ordered.converted(DType::Float32) : ordered;
+  return size_of(given.dtype()) < sizeof(float) ? ordered.converted(DType::Float32) : ordered;
+}
+
+Array StoredForm::in_given_order(const Array& stored) const {
+  return std::ranges::is_sorted(order_) ? stored : stored.transposed(inverse_permutation(order_));
 }
 
 Array StoredForm::restore(const Array& stored) const {

@@ -14,6 +14,10 @@ class StoredForm {
   void adapt_to(const std::vector<const ir::Node*>& readers);
 
   Array store(const Array& given) const;
+
+  /// In the given order, but not rounded. It shares the bytes if the order is the same.
+  Array in_given_order(const Array& stored) const;
+
   Array restore(const Array& stored) const;
   ir::Value restore(const ir::Value& stored) const;
 

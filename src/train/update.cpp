@@ -5,23 +5,13 @@
 
 #include "graph/builder.h"
 #include "ops/adam.h"
+#include "runtime/transfer.h"
 
 namespace burnish::train {
 namespace {
 
 using ir::Value;
 using ir::Values;
-
-size_t slots_of(const Optimizer& optimizer) {
-  if (optimizer.kind != Optimizer::Kind::Sgd) return 3;
-  return optimizer.momentum != 0 ? 2 : 1;
-}
-
-std::vector<int> first_numbers(size_t count) {
-  std::vector<int> numbers(count);
-  std::iota(numbers.begin(), numbers.end(), 0);
-  return numbers;
-}
 
 Value total_of(const Values& parts) { return std::accumulate(parts.begin(), parts.end(), Value(), ir::accumulate); }
 
@@ -39,17 +29,24 @@ Value clipped_scale(const std::vector<Values>& gradients, const std::vector<Weig
 
 }  // namespace
 
+std::vector<std::string> state_names(const Optimizer& optimizer) {
+  if (optimizer.kind != Optimizer::Kind::Sgd) return {"first_moment", "second_moment"};
+  if (optimizer.momentum != 0) return {"momentum"};
+  return {};
+}
+
 Update::Update(const Optimizer& optimizer, const Arrays& weights, std::vector<WeightRule> rules,
                const runtime::Target& target)
     : optimizer_(optimizer),
       rules_(std::move(rules)),
-      slots_(slots_of(optimizer)),
-      function_([this](const Values& inputs, ir::Reader&) { return build(inputs); }, target,
-                first_numbers(weights.size() * slots_)) {
+      slots_(1 + state_names(optimizer).size()),
+      function_([this](const Values& inputs, ir::Reader&) { return build(inputs); }, target, overwrites()) {
   bool is_double = false;
   for (const Array& weight : weights) {
     inputs_.push_back(weight);
-    for (size_t slot = 1; slot < slots_; ++slot) inputs_.push_back(Array::zeros(weight.type()));
+    for (size_t slot = 1; slot < slots_; ++slot) {
+      inputs_.push_back(runtime::to_device(Array::zeros(weight.type()), weight.device()));
+    }
     is_double = is_double || weight.dtype() == DType::Float64;
   }
   for (int i = 0; i < kScalars; ++i) inputs_.push_back(Array::scalar(0, is_double ? DType::Float64 : DType::Float32));
@@ -103,15 +100,42 @@ Values Update::build(const Values& inputs) const {
   return outputs;
 }
 
-void Update::apply(const std::vector<const Arrays*>& gradients, double count, double learning_rate) {
-  const size_t weights = rules_.size();
-  const auto step = static_cast<double>(++steps_);
-  const Array* scalars = &inputs_[weights * slots_];
-  scalars[kInverseCount].set(0, 1 / count);
+std::vector<int> Update::overwrites() const {
+  std::vector<int> numbers(rules_.size() * slots_);
+  std::iota(numbers.begin(), numbers.end(), 0);
+  return numbers;
+}
+
+Values Update::weights_among(const Values& arguments) const {
+  Values weights;
+  for (size_t i = 0; i < rules_.size(); ++i) weights.push_back(arguments[i * slots_]);
+  return weights;
+}
+
+Values Update::trace(Values arguments, const Values& gradients, const Value& loss, const Value& count) const {
+  Value& inverse_count = arguments[rules_.size() * slots_ + kInverseCount];
+  inverse_count = 1 / convert(count, inverse_count.dtype());
+  arguments.insert(arguments.end(), gradients.begin(), gradients.end());
+  const Value applies = logical_and(ir::greater(count, 0), ir::less(abs(loss), INFINITY));
+  Values slots = build(arguments);
+  for (size_t i = 0; i < slots.size(); ++i) slots[i] = select(applies, slots[i], arguments[i]);
+  return slots;
+}
+
+std::span<const Array> Update::arguments(double learning_rate) {
+  const auto step = static_cast<double>(steps_ + 1);
+  const Array* scalars = &inputs_[rules_.size() * slots_];
   scalars[kLearningRate].set(0, learning_rate);
   scalars[kStepSize].set(0, learning_rate / (1 - std::pow(optimizer_.beta1, step)));
   scalars[kDeviationScale].set(0, 1 / std::sqrt(1 - std::pow(optimizer_.beta2, step)));
-  size_t next = weights * slots_ + kScalars;
+  return {inputs_.data(), argument_count()};
+}
+
+void Update::apply(const std::vector<const Arrays*>& gradients, double count, double learning_rate) {
+  const size_t weights = rules_.size();
+  arguments(learning_rate)[weights * slots_ + kInverseCount].set(0, 1 / count);
+  ++steps_;
+  size_t next = argument_count();
   inputs_.resize(next + gradients.size() * weights);
   for (const Arrays* replica : gradients) {
     for (size_t i = 0; i < weights; ++i) inputs_[next++] = (*replica)[i];

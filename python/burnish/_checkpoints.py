@@ -1,0 +1,85 @@
+"""Reading checkpoints, and starting a model from one."""
+
+import dataclasses
+import logging
+import os
+from collections.abc import Iterable, Mapping, Sequence
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from burnish import _core
+from burnish._arrays import to_arrays, to_tensors
+from burnish._errors import InputError
+
+if TYPE_CHECKING:
+    from burnish._model import Model
+
+Path = str | os.PathLike[str]
+# "FROM=TO", (from, to) or (from, to, axes). The target is a name, a scope, or the names of a variable's parts.
+Entry = str | Sequence[Any]
+AssignmentMap = str | Mapping[str, str | Sequence[str]] | Iterable[Entry]
+
+
+@dataclasses.dataclass(frozen=True)
+class WarmStart:
+    source: str  # the checkpoint itself, where a folder was given
+    loaded: dict[str, str]  # the name in the checkpoint, by the name in the model
+    not_loaded: list[str]  # these keep their own values
+    unused: list[str]  # in the checkpoint
+
+
+def list_variables(path: Path) -> list[tuple[str, list[int]]]:
+    """The names and shapes of a checkpoint's tensors, sorted by name."""
+    return _core.list_variables(os.fspath(path))
+
+
+def load_variable(path: Path, name: str) -> np.ndarray:
+    """A copy of one tensor."""
+    return to_arrays({name: _core.load_variable(os.fspath(path), name)}, [name])[name]
+
+
+def load_variables(path: Path) -> dict[str, np.ndarray]:
+    """Every tensor, read-only. Where they can, they stay in the mapped file."""
+    tensors = _core.load_variables(os.fspath(path))
+    arrays = to_arrays(tensors, tensors)
+    for array in arrays.values():
+        array.flags.writeable = False
+    return arrays
+
+
+def save_variables(path: Path, arrays: Mapping[str, Any]) -> None:
+    """Writes NumPy or DLPack arrays as safetensors, atomically."""
+    _core.save_variables(os.fspath(path), to_tensors(arrays))
+
+
+def _assignment(entry: Entry) -> _core.Assignment:
+    if isinstance(entry, str):
+        return _core.Assignment.parse(entry)
+    try:
+        source, target, axes = entry if len(entry) == 3 else (*entry, ())
+        assignment = _core.Assignment(source, "", axes)
+        assignment.to = [target] if isinstance(target, str) else target
+    except (TypeError, ValueError):
+        raise InputError(f"{entry!r} is no map entry; give 'FROM=TO', (from, to) or (from, to, axes)") from None
+    return assignment
+
+
+def warm_start(model: _core.Model, path: Path, entries: AssignmentMap | None, strategy: _core.Strategy) -> WarmStart:
+    if isinstance(entries, str):
+        entries = [entries]
+    pairs = entries.items() if isinstance(entries, Mapping) else entries or ()
+    report = _core.init_from_checkpoint(model, os.fspath(path), [_assignment(entry) for entry in pairs], strategy)
+    logger = logging.getLogger("burnish")
+    for warning in report.warnings:
+        logger.warning(warning)
+    logger.info("loaded %d weights from %s; not loaded: %s", len(report.loaded), report.source, report.not_loaded)
+    return WarmStart(report.source, report.loaded, report.not_loaded, report.unused)
+
+
+def init_from_checkpoint(model: "Model", path: Path, assignment_map: AssignmentMap | None = None) -> WarmStart:
+    """Gives a model's weights values from a checkpoint. With no map, equal names load.
+
+    Nothing is cast, and nothing changes unless all is well: one InputError lists every fault.
+    """
+    return warm_start(model._core, path, assignment_map, _core.Strategy.named("", []))

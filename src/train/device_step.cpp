@@ -1,0 +1,68 @@
+#include "train/device_step.h"
+
+#include <cmath>
+
+#include "runtime/transfer.h"
+
+namespace burnish::train {
+
+DeviceStep::DeviceStep(Update& update, Gradient gradient, const runtime::Target& target)
+    : update_(update),
+      gradient_(std::move(gradient)),
+      device_(runtime::device_of(target)),
+      function_(std::bind_front(&DeviceStep::build, this), target, update.overwrites()) {}
+
+ir::Values DeviceStep::build(const ir::Values& inputs, ir::Reader& reader) const {
+  const auto first_of_batch = inputs.begin() + static_cast<int64_t>(update_.argument_count());
+  const ir::Values arguments(inputs.begin(), first_of_batch);
+  ir::Values gradients = gradient_(update_.weights_among(arguments), {first_of_batch, inputs.end()}, reader);
+  const ir::Values totals(gradients.end() - 2, gradients.end());
+  gradients.resize(gradients.size() - 2);
+  ir::Values outputs = update_.trace(arguments, gradients, totals[0], totals[1]);
+  outputs.insert(outputs.end(), totals.begin(), totals.end());
+  return outputs;
+}
+
+const Batch& DeviceStep::upload(const Batch& batch) {
+  if (&batch == &uploaded_) return batch;
+  uploaded_ = batch;
+  rooms_.resize(batch.inputs.size() + batch.targets.size());
+  auto room = rooms_.begin();
+  for (Arrays* arrays : {&uploaded_.inputs, &uploaded_.targets}) {
+    for (Array& array : *arrays) {
+      if (!*room || room->bytes() < array.bytes()) {
+        *room = runtime::uninitialized_on(device_, {DType::UInt8, {static_cast<int64_t>(array.bytes())}});
+      }
+      const Array placed(array.type(), (room++)->storage(), device_);
+      runtime::transfer(placed, array);
+      array = placed;
+    }
+  }
+  return uploaded_;
+}
+
+void DeviceStep::bind(const Batch& batch, double learning_rate) {
+  const std::span<const Array> arguments = update_.arguments(learning_rate);
+  inputs_.assign(arguments.begin(), arguments.end());
+  upload(batch);
+  for (const Arrays* arrays : {&uploaded_.inputs, &uploaded_.targets})
+    inputs_.insert(inputs_.end(), arrays->begin(), arrays->end());
+}
+
+size_t DeviceStep::arena_bytes(const Batch& batch) {
+  bind(batch, 0);
+  return function_.arena_bytes(inputs_);
+}
+
+double DeviceStep::take(const Batch& batch, double learning_rate, const std::function<void()>& meanwhile) {
+  bind(batch, learning_rate);
+  function_.run(inputs_, outputs_, runtime::Results::OnDevice);
+  if (meanwhile) meanwhile();
+  const auto loss = runtime::to_host(outputs_[outputs_.size() - 2]).get<double>(0);
+  const auto count = runtime::to_host(outputs_.back()).get<double>(0);
+  if (count == 0) return loss;
+  if (std::isfinite(loss)) update_.set_steps(update_.steps() + 1);
+  return loss / count;
+}
+
+}  // namespace burnish::train
