@@ -85,6 +85,12 @@ ifndef BENCH
 	$(PYTHON) assay/bench/bench.py $(BUILD)
 endif
 
+# For a host that has a GPU, CUDA and PyTorch, but no network: see docs/cuda.md.
+.PHONY: gpu-bundle
+gpu-bundle: python
+	$(TOOLS)/bin/ninja -C $(BUILD) -j$$(nproc) bin/burnish cuda_tests api_tests
+	PYTHON=$(PYTHON) scripts/gpu-bundle $(BUILD) $(TOOLS) build/burnish-gpu.tar.gz
+
 lint: configure-python
 	scripts/lint $(BUILD) $(PYTHON) $(TOOLS)/include
 

@@ -53,9 +53,11 @@ def wait_for_peak(process: subprocess.Popen) -> int:
 
 
 class Peer(Contender):
-    def __init__(self, name: str, stem: Path, threads: int, size: int = 0) -> None:
+    def __init__(
+        self, name: str, stem: Path, threads: int, size: int = 0, device: str = "cpu", precision: str = "fp32"
+    ) -> None:
         super().__init__(name, self._take)
-        command = [sys.executable, str(HERE / "peers.py"), name, str(stem), str(threads), str(size)]
+        command = [sys.executable, str(HERE / "peers.py"), name, str(stem), str(threads), str(size), device, precision]
         self._process = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True)
 
     def _take(self, steps: int) -> list[float]:
@@ -80,15 +82,23 @@ class TrainingRun:
     peak_bytes: int
 
 
-def train(stem: Path, batch_size: int, threads: int, steps: int) -> TrainingRun:
+def train(
+    stem: Path, batch_size: int, threads: int, steps: int, device: str = "cpu", precision: str = "fp32"
+) -> TrainingRun:
     """The real command, from the process's start to the saved model."""
     with TemporaryDirectory() as scratch:
         log = Path(scratch, "log")
         options = {"data": f"{stem}.npz", "out": os.devnull, "log": log, "optimizer": "adam", "lr": LEARNING_RATE}
         options |= {"loss": "cross-entropy", "batch-size": batch_size, "threads": threads, "steps": steps}
+        options |= {"device": device, "precision": precision}
         command = [str(BURNISH), "train", f"{stem}.onnx", *(f"--{name}={value}" for name, value in options.items())]
         start = time.perf_counter()
-        peak = wait_for_peak(subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL))
+        with Path(scratch, "messages").open("w+") as messages:
+            try:
+                peak = wait_for_peak(subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=messages))
+            except subprocess.CalledProcessError as error:
+                messages.seek(0)
+                raise RuntimeError(messages.read()) from error
         wall = time.perf_counter() - start
         records = [json.loads(line) for line in log.read_text().splitlines()]
     return TrainingRun([record["seconds"] for record in records if "loss" in record], wall, peak)

@@ -1,6 +1,6 @@
 """One peer in a process of its own. For each number on standard input it takes that many steps, and prints their times.
 
-Usage: peers.py PEER MODEL_STEM THREADS [BATCH_SIZE]
+Usage: peers.py PEER MODEL_STEM THREADS [BATCH_SIZE [DEVICE PRECISION]]
 """
 
 import json
@@ -35,6 +35,36 @@ def torch_step(mode: str, stem: str, threads: int, wrap: Callable[[Any], Any] = 
     return step
 
 
+def torch_gpu_step(mode: str, stem: str, device: str, precision: str) -> Step:
+    """Its batch stays on the GPU, while burnish's comes from the host at each step. Both wait for the loss."""
+    import torch
+
+    torch.backends.cudnn.benchmark = True
+    torch.backends.cudnn.allow_tf32 = torch.backends.cuda.matmul.allow_tf32 = precision != "fp32"
+    model = torch.load(f"{stem}.pt", weights_only=False).to(device)
+    x, y = (torch.from_numpy(np.load(f"{stem}.npz")[name]).to(device) for name in "xy")
+    # torch.compile chooses a layout by itself.
+    if mode == "channels-last":
+        model, x = model.to(memory_format=torch.channels_last), x.contiguous(memory_format=torch.channels_last)
+    optimizer = torch.optim.Adam(model.parameters(), lr=LEARNING_RATE, fused=True)
+
+    def loss_of(x: torch.Tensor, y: torch.Tensor) -> torch.Tensor:
+        with torch.autocast(x.device.type, torch.bfloat16, enabled=precision == "bf16"):
+            return torch.nn.functional.cross_entropy(model(x), y)
+
+    compile_mode = {"compile": "default", "reduce-overhead": "reduce-overhead"}.get(mode)
+    forward = torch.compile(loss_of, mode=compile_mode) if compile_mode else loss_of
+
+    def step() -> float:
+        optimizer.zero_grad()
+        loss = forward(x, y)
+        loss.backward()
+        optimizer.step()
+        return loss.item()
+
+    return step
+
+
 def inference_step(runtime: str, stem: str, threads: int, rows: int) -> Step:
     x = np.load(f"{stem}.npz")["x"]
     x = np.resize(x, (rows, *x.shape[1:]))
@@ -58,11 +88,13 @@ def inference_step(runtime: str, stem: str, threads: int, rows: int) -> Step:
     return lambda: request.infer([x], share_inputs=True, share_outputs=True)
 
 
-def main(peer: str, stem: str, threads: int, rows: int = 0) -> None:
+def main(peer: str, stem: str, threads: str, rows: str = "0", device: str = "cpu", precision: str = "fp32") -> None:
     if peer in ("onnxruntime", "openvino"):
-        step = inference_step(peer, stem, threads, rows)
+        step = inference_step(peer, stem, int(threads), int(rows))
+    elif device != "cpu":
+        step = torch_gpu_step(peer, stem, device, precision)
     else:
-        step = torch_step(peer, stem, threads)
+        step = torch_step(peer, stem, int(threads))
     serve(step)
 
 
@@ -77,4 +109,4 @@ def serve(step: Step) -> None:
 
 
 if __name__ == "__main__":
-    main(sys.argv[1], sys.argv[2], *map(int, sys.argv[3:]))
+    main(*sys.argv[1:])
