@@ -17,13 +17,13 @@ __all__ = ["Backend", "BackendRep", "is_compatible", "prepare", "run_model", "ru
 class BackendRep(base.BackendRep):
     """A prepared model. A sequence is a list of arrays, and an optional with no element is None."""
 
-    def __init__(self, model: onnx.ModelProto, threads: int | None) -> None:
+    def __init__(self, model: onnx.ModelProto, threads: int | None, device: str = "cpu") -> None:
         graph = model.graph
         stored = {tensor.name for tensor in graph.initializer} | {item.values.name for item in graph.sparse_initializer}
         self._names = [port.name for port in graph.input if port.name not in stored]
         self._result = base.namedtupledict("Outputs", [port.name for port in graph.output])
-        self._threads = threads
-        self._model = model if has_containers(model) else load(model.SerializeToString(), threads)
+        self._threads, self._device = threads, device
+        self._model = model if has_containers(model) else load(model.SerializeToString(), threads, device)
 
     def run(self, inputs: Any, **kwargs: Any) -> tuple[Any, ...]:
         """Takes the inputs by name or in order. The result can be indexed by position or by name."""
@@ -37,7 +37,7 @@ class BackendRep(base.BackendRep):
             outputs = self._model.run(inputs)
             return self._result(*(outputs[name] for name in self._model.outputs))
         flat = flatten(self._model, inputs, self._threads)
-        outputs = load(flat.model.SerializeToString(), self._threads).run(flat.inputs)
+        outputs = load(flat.model.SerializeToString(), self._threads, self._device).run(flat.inputs)
 
         def assemble(layout: str | list[str] | None) -> Any:
             if isinstance(layout, list):
@@ -50,14 +50,20 @@ class BackendRep(base.BackendRep):
 class Backend(base.Backend):
     @classmethod
     def supports_device(cls, device: str) -> bool:
-        return device.upper().partition(":")[0] == "CPU"
+        """True for "CPU", and for "CUDA" or "CUDA:N" if this machine has that GPU."""
+        value = onnx.helper.make_tensor_value_info("x", onnx.TensorProto.FLOAT, [])
+        graph = onnx.helper.make_graph([], "nothing", [value], [value])
+        try:
+            cls.prepare(onnx.helper.make_model(graph), device)
+        except InputError:
+            return False
+        return True
 
     @classmethod
     def prepare(cls, model: onnx.ModelProto, device: str = "CPU", **kwargs: Any) -> BackendRep:
         """Of the further arguments, only `threads` is read."""
-        if not cls.supports_device(device):
-            raise InputError(f"the device '{device}' is not supported; use 'CPU'")
-        return BackendRep(model, kwargs.get("threads"))
+        name = device.lower()
+        return BackendRep(model, kwargs.get("threads"), "cpu" if name.partition(":")[0] == "cpu" else name)
 
     @classmethod
     def run_node(

@@ -124,8 +124,6 @@ TEST(Core, TensorCPU) {
   EXPECT_THROW(images.reshape({10, 78}), InputError);
 }
 
-TEST(CudaCore, TensorGPU) { GTEST_SKIP() << "there is no CUDA back end to hold a tensor"; }
-
 TEST(Tensor, SharesWrappedMemoryAndKeepsItsOwnerAlive) {
   auto owner = std::make_shared<std::vector<float>>(6, 2.0F);
   const std::weak_ptr<void> watch = owner;

@@ -1,4 +1,5 @@
 burnish_tests(cuda burnish_runtime)
+target_link_libraries(api_tests PRIVATE ${CMAKE_DL_LIBS})  # for support/gpu.h
 
 # Stands in for NVIDIA's driver and libraries where there is no GPU. It is never installed.
 if(TARGET burnish_cuda)
@@ -10,4 +11,5 @@ if(TARGET burnish_cuda)
   target_link_libraries(simulated_gpu PRIVATE nvidia_headers ${CMAKE_DL_LIBS})
   target_link_options(simulated_gpu PRIVATE LINKER:--no-undefined,-Bsymbolic)
   add_dependencies(cuda_tests burnish_cuda simulated_gpu)
+  add_dependencies(api_tests simulated_gpu)
 endif()

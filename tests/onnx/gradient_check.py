@@ -1,7 +1,7 @@
 """Checks a model's derivatives in both modes.
 
 A float64 copy of the model is checked against its own finite differences. The model as it is, which runs on other
-kernels, is then checked against that copy.
+kernels, is then checked against that copy. The copy always runs on the CPU.
 """
 
 import burnish
@@ -108,7 +108,7 @@ def _nudged(array, rng):
     return np.asarray(moved).astype(array.dtype)
 
 
-def check_gradients(model, inputs):
+def check_gradients(model, inputs, device="cpu"):
     if has_containers(model):
         flat = flatten(model, inputs, threads=1)
         model, inputs = flat.model, flat.inputs
@@ -117,7 +117,7 @@ def check_gradients(model, inputs):
     wrt = [name for name, array in inputs.items() if _is_float(array) and name not in _fixed_names(model)]
     assert wrt, "the model has no input to differentiate"
     inputs |= {name: _nudged(inputs[name], rng) for name in wrt}
-    native = burnish.load(model.SerializeToString(), threads=1)
+    native = burnish.load(model.SerializeToString(), threads=1, device=device)
     exact = burnish.load(in_float64(model).SerializeToString(), threads=1)
 
     def draw(like):

@@ -1,14 +1,17 @@
 """The test cases that ship with the onnx package, and those of them that burnish does not pass."""
 
 import fnmatch
+import os
 from pathlib import Path
 
 from gradient_check import is_differentiable
+from onnx.backend.test import loader
 
 import onnx
 from onnx import numpy_helper
 
-DATA = Path(onnx.__file__).parent / "backend" / "test" / "data"
+# The GPU bundle brings its own copy, since the host's onnx may be of another version.
+DATA = Path(os.environ.get("BURNISH_ONNX_TEST_DATA", Path(onnx.__file__).parent / "backend" / "test" / "data"))
 KINDS = ("node", "simple", "pytorch-converted", "pytorch-operator")
 
 _STRINGS = "tensors of strings are not supported"
@@ -36,6 +39,11 @@ KNOWN_FAILURES = {
 
 def names(kind):
     return sorted(folder.name for folder in (DATA / kind).iterdir() if folder.is_dir())
+
+
+def load_model_tests(kind):
+    """The cases in DATA, in the form that ONNX's runner takes."""
+    return loader.load_model_tests(str(DATA), kind) if kind in KINDS else []
 
 
 def failure_reason(name):

@@ -6,6 +6,6 @@ from gradient_check import check_gradients
 
 
 @pytest.mark.parametrize("name", standard_cases.differentiable_names())
-def test_gradients(name):
+def test_gradients(name, device):
     model = standard_cases.load_model(name)
-    check_gradients(model, standard_cases.load_inputs(name, model))
+    check_gradients(model, standard_cases.load_inputs(name, model), device)

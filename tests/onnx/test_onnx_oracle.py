@@ -1,5 +1,6 @@
 """Operators, opsets and settings that ONNX's node tests lack, against ONNX Runtime."""
 
+import burnish
 import numpy as np
 import pytest
 from gradient_check import check_gradients, is_differentiable
@@ -7,12 +8,14 @@ from oracle_cases import CASES
 
 
 @pytest.mark.parametrize("name", CASES)
-def test_values(name):
-    for ours, theirs in zip(CASES[name].run(), CASES[name].oracle(), strict=True):
+def test_values(name, device):
+    case = CASES[name]
+    outputs = burnish.load(case.model.SerializeToString(), threads=1, device=device).run(case.inputs)
+    for ours, theirs in zip(outputs.values(), case.oracle(), strict=True):
         tolerance = 1e-5 * np.abs(theirs).max() if theirs.dtype.kind == "f" else 0
         np.testing.assert_allclose(ours, theirs, rtol=0, atol=tolerance, strict=True)
 
 
 @pytest.mark.parametrize("name", [name for name, case in CASES.items() if is_differentiable(case.model)])
-def test_gradients(name):
-    check_gradients(CASES[name].model, CASES[name].inputs)
+def test_gradients(name, device):
+    check_gradients(CASES[name].model, CASES[name].inputs, device)

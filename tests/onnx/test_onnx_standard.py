@@ -1,5 +1,7 @@
 """ONNX's own conformance tests, run by ONNX's own runner through burnish.backend."""
 
+from unittest import mock
+
 import burnish.backend
 import onnx.backend.test
 import pytest
@@ -14,20 +16,27 @@ def cases():
             yield pytest.param(kind, name, id=f"{kind}/{name}", marks=marks)
 
 
+class OneThread(burnish.backend.Backend):
+    @classmethod
+    def supports_device(cls, device):
+        """The `device` fixture skips what this machine cannot run."""
+        return True
+
+    @classmethod
+    def prepare(cls, model, device="CPU", **kwargs):
+        return burnish.backend.prepare(model, device, threads=1)
+
+
 @pytest.fixture(scope="module")
 def suites():
-    class OneThread(burnish.backend.Backend):
-        @classmethod
-        def prepare(cls, model, device="CPU", **kwargs):
-            return super().prepare(model, device, threads=1)
-
-    return onnx.backend.test.BackendTest(OneThread).test_cases
+    with mock.patch("onnx.backend.test.runner.load_model_tests", standard_cases.load_model_tests):
+        return onnx.backend.test.BackendTest(OneThread).test_cases
 
 
 @pytest.mark.parametrize(("kind", "name"), list(cases()))
-def test_case(suites, kind, name):
+def test_case(suites, kind, name, device):
     title = kind.title().replace("Pytorch-", "PyTorch")
-    suites[f"OnnxBackend{title}ModelTest"](f"{name}_cpu").debug()
+    suites[f"OnnxBackend{title}ModelTest"](f"{name}_{device}").debug()
 
 
 def test_at_least_97_percent_of_the_node_cases_must_pass():

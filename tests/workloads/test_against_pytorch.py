@@ -3,6 +3,7 @@
 import copy
 import functools
 import json
+import os
 import subprocess
 from types import SimpleNamespace
 
@@ -10,6 +11,7 @@ import numpy as np
 import pytest
 import torch
 import workloads
+from devices import has_real_gpu
 from measure import BURNISH
 
 import onnx
@@ -27,6 +29,7 @@ CASES = [
 def burnish(*arguments):
     result = subprocess.run([BURNISH, *map(str, arguments)], capture_output=True, text=True)
     assert result.returncode == 0, result.stderr
+    return result.stderr
 
 
 def losses_in_pytorch(model, x, y, optimizer):
@@ -73,13 +76,29 @@ def case(request, tmp_path_factory):
 
 
 @pytest.mark.parametrize("optimizer", RATES)
-def test_losses_follow_pytorch(case, optimizer):
+def test_losses_follow_pytorch(case, optimizer, device):
+    if device == "cuda" and not has_real_gpu() and case.name != "mlp":
+        pytest.skip("the simulated GPU would take minutes")
     log = case.folder / "log"
     options = [f"--optimizer={optimizer}", f"--lr={RATES[optimizer]}", f"--steps={STEPS}", f"--log={log}"]
-    options += [f"--batch-size={len(case.expected.x)}", "--loss=cross-entropy", "--no-shuffle"]
+    options += [f"--batch-size={len(case.expected.x)}", "--loss=cross-entropy", "--no-shuffle", f"--device={device}"]
     burnish("train", case.model, "--data", case.data, "--out", case.folder / "tuned.onnx", *options)
     losses = [json.loads(line)["loss"] for line in log.read_text().splitlines()]
     np.testing.assert_allclose(losses, case.expected.losses[optimizer], rtol=1e-3)
+
+
+def test_the_gpu_plan_has_no_cpu_fallback(case, simulated_gpu, monkeypatch):
+    """At the benchmark's batch size. The kernels are not run, but go to NVRTC with all the others."""
+    monkeypatch.setenv("BURNISH_SIMULATOR_DRY", "1")
+    monkeypatch.setenv("BURNISH_VERBOSE", "1")
+    workload, data = workloads.WORKLOADS[case.name], case.folder / "batch.npz"
+    np.savez(data, x=workload.inputs(workload.batch_size).numpy(), y=workload.labels(workload.batch_size).numpy())
+    options = [f"--batch-size={workload.batch_size}", "--loss=cross-entropy", "--steps=1", "--device=cuda"]
+    trace = burnish("train", case.model, "--data", data, "--out", os.devnull, *options)
+    implementations = {
+        line.split(",")[4] for line in trace.splitlines() if line.startswith("burnish_verbose,exec,cuda")
+    }
+    assert "maps" in implementations and "cpu" not in implementations and "ran on the CPU" not in trace
 
 
 def test_each_first_gradient_matches_pytorch(case):
