@@ -117,7 +117,7 @@ bool take_varint(std::string_view& bytes, uint64_t& value) {
     const auto byte = static_cast<uint8_t>(bytes.front());
     bytes.remove_prefix(1);
     value |= static_cast<uint64_t>(byte & 0x7F) << shift;
-    if (byte < 0x80) return true;
+    if (byte < 0x80) return byte != 0 || shift == 0;  // a flipped bit can make a longer form of the same number
   }
   return false;
 }

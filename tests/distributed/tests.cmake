@@ -1,0 +1,1 @@
+burnish_tests(distributed burnish_train)
