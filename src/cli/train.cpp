@@ -15,6 +15,7 @@
 #include "cli/model_arguments.h"
 #include "cli/outputs.h"
 #include "cli/progress.h"
+#include "cli/report.h"
 #include "cli/run_arguments.h"
 #include "cli/step_log.h"
 #include "cli/text.h"
@@ -27,8 +28,8 @@ struct Arguments {
   DataArguments data;
   AdaptationArguments adaptation;
   RunArguments run;
-  TrainOptions training{.on_note = print_note};
-  std::string validate, out, log;
+  TrainOptions training;
+  std::string validate, out, log, report;
 };
 
 std::atomic<int> stop_signal{0};
@@ -80,8 +81,67 @@ void print_validation(const ValidationReport& report) {
 void require_outputs(const Arguments& arguments) {
   // --out may name the model itself, which is replaced only once training has succeeded.
   require_output(arguments.out, {arguments.data.path, arguments.validate});
-  if (!arguments.log.empty()) {
-    require_output(arguments.log, {arguments.model.path, arguments.data.path, arguments.validate, arguments.out});
+  std::vector<std::string> others{arguments.model.path, arguments.data.path, arguments.validate, arguments.out};
+  for (const std::string& path : {arguments.log, arguments.report}) {
+    if (!path.empty()) require_output(path, others);
+    others.push_back(path);
+  }
+}
+
+// Shows a run and logs it, and stops it on a signal.
+class Watcher {
+ public:
+  /// Sets the options' callbacks. `log_path` may be empty.
+  Watcher(TrainOptions& options, std::string log_path) : log_path_(std::move(log_path)) {
+    options.on_note = std::bind_front(&Watcher::note, this);
+    options.on_step = std::bind_front(&Watcher::after_step, this);
+    options.on_start = [this, &options](const TrainPlan& plan) {
+      catch_stop_signals();
+      if (!log_path_.empty()) log_.emplace(log_path_, plan.steps_done);
+      print_plan(plan, options);
+      progress_.emplace(plan);
+    };
+    options.on_validation = [this](const ValidationReport& report) {
+      end_line();
+      print_validation(report);
+      last_loss_ = report.score.loss;
+    };
+  }
+
+  void end_line() {
+    if (progress_) progress_->end_line();
+  }
+
+  /// Of the last validation.
+  double last_loss() const { return last_loss_; }
+
+ private:
+  void note(const std::string& text) {
+    end_line();
+    print_note(text);
+  }
+
+  bool after_step(const StepReport& report) {
+    if (log_ && !log_->add(report))
+      note(fmt::format("{}: writing failed at step {}, so the log ends there", log_path_, report.step));
+    progress_->advance(report);
+    return stop_signal == 0;
+  }
+
+  std::string log_path_;
+  std::optional<StepLog> log_;
+  std::optional<Progress> progress_;
+  double last_loss_ = 0;
+};
+
+void print_outcome(const TrainResult& result, const TrainOptions& options, double last_loss) {
+  if (result.stopped)
+    print_note(fmt::format("interrupted after step {}; saving the weights as they are", result.steps));
+  if (result.best_epoch) {
+    fmt::print("kept the weights from {}: {}\n", moment_text(*result.best_epoch), score_text(*result.after));
+  }
+  if (result.after && (options.lora != 0 || (!result.best_epoch && result.after->loss != last_loss))) {
+    fmt::print("validation as saved: {}\n", score_text(*result.after));
   }
 }
 
@@ -92,36 +152,14 @@ void train_with(const Arguments& arguments, const Strategy& strategy) {
   arguments.run.warm_start(model, strategy);
   const Dataset data = arguments.data.load(arguments.data.path, arguments.model.path);
 
-  std::optional<Progress> progress;
-  std::optional<StepLog> log;
   TrainOptions options = arguments.training;
   options.strategy = strategy;
   arguments.adaptation.complete(options, arguments.out);
   const auto share = share_in(arguments.validate);
   options.validation_share = share.value_or(0);
-  options.on_note = [&](const std::string& text) {
-    if (progress) progress->end_line();
-    print_note(text);
-  };
-  options.on_start = [&](const TrainPlan& plan) {
-    catch_stop_signals();
-    if (writes && !arguments.log.empty()) log.emplace(arguments.log, plan.steps_done);
-    print_plan(plan, options);
-    progress.emplace(plan);
-  };
-  options.on_step = [&](const StepReport& report) {
-    if (log && !log->add(report)) {
-      options.on_note(fmt::format("{}: writing failed at step {}, so the log ends there", arguments.log, report.step));
-    }
-    progress->advance(report);
-    return stop_signal == 0;
-  };
-  double last_loss = 0;
-  options.on_validation = [&](const ValidationReport& report) {
-    progress->end_line();
-    print_validation(report);
-    last_loss = report.score.loss;
-  };
+  Watcher watcher(options, writes ? arguments.log : "");
+  Report page(arguments.model.path, arguments.data.path);
+  if (writes && !arguments.report.empty()) page.listen(options);
 
   const auto start = std::chrono::steady_clock::now();
   const TrainResult result =
@@ -129,7 +167,7 @@ void train_with(const Arguments& arguments, const Strategy& strategy) {
           ? model.train(data, options)
           : model.train(data, arguments.data.load(arguments.validate, arguments.model.path), options);
   const std::chrono::duration<double> elapsed = std::chrono::steady_clock::now() - start;
-  progress.reset();
+  watcher.end_line();
   if (!writes) return;
   const bool is_terminated = result.stopped && stop_signal != SIGINT;  // perhaps by a signal to another rank
   if (is_terminated && !options.checkpoint_dir.empty()) {
@@ -137,15 +175,9 @@ void train_with(const Arguments& arguments, const Strategy& strategy) {
                            result.steps, options.checkpoint_dir));
     exit_as_terminated();
   }
-  if (result.stopped)
-    print_note(fmt::format("interrupted after step {}; saving the weights as they are", result.steps));
-  if (result.best_epoch) {
-    fmt::print("kept the weights from {}: {}\n", moment_text(*result.best_epoch), score_text(*result.after));
-  }
-  if (result.after && (options.lora != 0 || (!result.best_epoch && result.after->loss != last_loss))) {
-    fmt::print("validation as saved: {}\n", score_text(*result.after));
-  }
+  print_outcome(result, options, watcher.last_loss());
   arguments.adaptation.save(model, arguments.out);
+  if (!arguments.report.empty()) page.save(arguments.report, result);
   fmt::print("wrote {} after {} in {}\n", arguments.out, count_text(result.steps, "step"),
              duration_text(elapsed.count()));
   if (is_terminated) exit_as_terminated();
@@ -187,6 +219,7 @@ void add_train(const Command& program) {
   command.add("--seed", options.seed, "Decides the order of the samples").show_default();
   command.add_flag("--no-shuffle", options.shuffle, "Keep the data's own order", false);
   command.add("--log", arguments.log, "A JSON Lines file to write, with a line for each step");
+  command.add("--report", arguments.report, "An HTML page to write: curves, confusion matrix, time by kernel");
   arguments.adaptation.add_to(command, options);
   arguments.run.add_to(command, options);
 }
