@@ -57,7 +57,8 @@ def _assignment(entry: Entry) -> _core.Assignment:
     if isinstance(entry, str):
         return _core.Assignment.parse(entry)
     try:
-        source, target, axes = entry if len(entry) == 3 else (*entry, ())
+        fields: list[Any] = list(entry)
+        source, target, axes = fields if len(fields) == 3 else [*fields, ()]
         assignment = _core.Assignment(source, "", axes)
         assignment.to = [target] if isinstance(target, str) else target
     except (TypeError, ValueError):

@@ -87,8 +87,9 @@ class Model:
         replicas = _training.strategy_for(strategy, devices)
         if replicas.rank != 0:
             out = log = save_adapter = None
-        for path in filter(None, (out, save_adapter)):
-            _core.require_writable(os.fspath(path))
+        for path in (out, save_adapter):
+            if path is not None:
+                _core.require_writable(os.fspath(path))
         result = _training.train(self._core, self._path, data, validate, log, on_step, replicas, options)
         if out is not None:
             self.save(out)
