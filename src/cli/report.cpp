@@ -67,7 +67,7 @@ std::string Report::summary(const TrainResult& result) const {
   if (seconds_ > 0) {
     const auto speed = static_cast<double>(samples_) / seconds_;
     html +=
-        figure("Time in steps", duration_text(seconds_),
+        figure("Time in steps", seconds_ < 1 ? fmt::format("{:.0f} ms", 1e3 * seconds_) : duration_text(seconds_),
                (speed >= 100 ? count_text(std::llround(speed)) : fmt::format("{:.3g}", speed)) + " samples a second");
   }
   return "<div class=figures>" + html + "</div>";

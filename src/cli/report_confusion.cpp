@@ -119,7 +119,8 @@ std::string confusion_section(const Score* score, const std::vector<std::string>
   return section(
       kHeading,
       "<p class=remark>On the validation data. A cell's strength is its share of the row.</p><div class=beside>" +
-          confusion.matrix() + confusion.worst_classes() + confusion.commonest_mistakes() + "</div>");
+          confusion.matrix() + "<div class=above>" + confusion.worst_classes() + confusion.commonest_mistakes() +
+          "</div></div>");
 }
 
 }  // namespace burnish::cli

@@ -19,6 +19,7 @@ h2 { font-size: 1.1rem; margin: 2.2rem 0 .8rem; padding-bottom: .3rem; border-bo
 .remark { overflow-wrap: anywhere }
 summary { cursor: pointer; margin: .6rem 0 }
 .figures, .beside { display: flex; flex-wrap: wrap; gap: 1rem 3rem; align-items: flex-start }
+.above { display: grid; gap: 1.5rem }
 .figures span, .figures b { display: block }
 .figures b { font-size: 1.7rem; font-weight: 600 }
 .charts { display: grid; gap: 1.5rem; grid-template-columns: repeat(auto-fill, minmax(min(20rem, 100%), 1fr)) }
