@@ -24,7 +24,7 @@ from onnx import numpy_helper
 
 ROOT = Path(__file__).resolve().parents[1]
 PROGRAM = ROOT / os.environ.get("BURNISH_BUILD_DIR", "build/release") / "bin" / "burnish"
-FEATURES, CLASSES, WORDS, SIDE = 256, 10, 1000, 32
+FEATURES, CLASSES, WORDS, SIDE = 256, 10, 100, 32
 DISTINCT_ROWS = 250  # which the files repeat, so that they are quick to write
 
 # A child's peak memory starts at its parent's, so a small process stands between this one and burnish.
@@ -61,20 +61,22 @@ def save_model(folder: Path, kind: str) -> None:
     onnx.save(model, folder / "model.onnx")
     words = {
         "type": "WordPiece",
-        "unk_token": "w0",
+        "unk_token": "word0",
         "max_input_chars_per_word": 9,
-        "vocab": {f"w{i}": i for i in range(WORDS)},
+        "vocab": {f"word{i}": i for i in range(WORDS)},
     }
     (folder / "tokenizer.json").write_text(json.dumps({"pre_tokenizer": {"type": "WhitespaceSplit"}, "model": words}))
 
 
 def samples(rows: int = DISTINCT_ROWS) -> tuple[Any, Any]:
-    pixels = np.random.default_rng(1).integers(0, 256, (DISTINCT_ROWS, FEATURES))
-    return np.tile((pixels / 256).astype(np.float32), (rows // DISTINCT_ROWS, 1)), np.arange(rows) % CLASSES
+    features = np.random.default_rng(1).random((DISTINCT_ROWS, FEATURES), np.float32)
+    return np.tile(features, (rows // DISTINCT_ROWS, 1)), np.arange(rows) % CLASSES
 
 
 def sentences() -> list[str]:
-    return [" ".join(f"w{i}" for i in row) for row in np.random.default_rng(2).integers(0, WORDS, (DISTINCT_ROWS, 64))]
+    return [
+        " ".join(f"word{i}" for i in row) for row in np.random.default_rng(2).integers(0, WORDS, (DISTINCT_ROWS, 64))
+    ]
 
 
 def arrays(save: Callable[..., None], arrange: Callable[[Any], Any] = np.asarray) -> Callable[[Path, int], None]:
@@ -142,8 +144,8 @@ FORMATS = {
     "csv-gzip": Format("data.csv.gz", table(packs=True)),
     "csv-utf16": Format("data.csv", table("utf-16")),
     "jsonl": Format("data.jsonl", write_json_lines),
-    "texts": Format("data.csv", write_texts, "text", share=3),
-    "corpus": Format("data.txt", write_corpus, "language", options=("--loss", "next-token")),
+    "texts": Format("data.csv", write_texts, "text", share=2),
+    "corpus": Format("data.txt", write_corpus, "language", share=2, options=("--loss", "next-token")),
     "images": Format("images", write_images, "images", share=0.5),
 }
 
@@ -179,9 +181,9 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("formats", nargs="*", metavar="FORMAT", help=", ".join(FORMATS))
     parser.add_argument(
-        "--rows", type=int, default=20_000, help=f"in the smaller set; a multiple of {2 * DISTINCT_ROWS}"
+        "--rows", type=int, default=10_000, help=f"in the smaller set; a multiple of {2 * DISTINCT_ROWS}"
     )
-    parser.add_argument("--repeats", type=int, default=3)
+    parser.add_argument("--repeats", type=int, default=2)
     arguments = parser.parse_args()
     print("| Format | Data, MB | Seconds | Ratio | Peak memory, MB |\n|---|---|---|---|---|")
     for name in arguments.formats or FORMATS:
