@@ -121,6 +121,7 @@ std::vector<Column> Sheet::finish(const CellReader& read_cell) {
 }
 
 Column labels_from_words(const Column& column, const std::vector<std::string>& classes) {
+  if (!column.unreadable_as_text.empty()) reject("{}: {}", column.place, column.unreadable_as_text);
   std::map<std::string_view, int64_t> numbers;
   for (int64_t i = 0; i < std::ssize(classes); ++i) numbers.emplace(classes[i], i);
   Axes positions;

@@ -3,12 +3,13 @@
 import csv
 import json
 import struct
+import subprocess
 import zlib
 from pathlib import Path
 
 import numpy as np
 import pytest
-from cli_support import burnish, logged_losses, oracle, rejects, save_model
+from cli_support import PROGRAM, burnish, logged_losses, oracle, rejects, save_model
 from numpy.testing import assert_allclose, assert_array_equal
 from PIL import Image, ImageOps
 from text_support import published
@@ -222,6 +223,26 @@ def test_a_damaged_image_names_its_file(rng, suffix):
     for content in [b"", b"<html>", whole[:10], whole[:200], whole[:-300]]:
         path.write_bytes(content)
         rejects(RUN, str(path), "replace or remove")
+
+
+@pytest.mark.parametrize("suffix", ["jpg", "png"])
+def test_a_changed_byte_is_refused_or_harmless(rng, suffix):
+    save_echo_model("float[N,3,8,8]")
+    exif = Image.Exif()
+    exif[0x112] = 6
+    path = save(picture(rng, 9, 7), f"a.{suffix}", exif=exif, optimize=True)
+    whole = path.read_bytes()
+    for position in rng.choice(len(whole), 40, replace=False):
+        path.write_bytes(whole[:position] + rng.bytes(1) + whole[position + 1 :])
+        result = subprocess.run([PROGRAM, *RUN.split()], capture_output=True, timeout=120)
+        assert result.returncode == 0 or (result.returncode == 2 and bytes(path) in result.stderr), position
+
+
+def test_one_image_needs_no_folder(rng):
+    path = save(picture(rng), "a.png")
+    save_echo_model("uint8[N,30,41,3]")
+    burnish(f"run echo.onnx --data {path} --out out.csv")
+    assert Path("out.csv").read_text().splitlines()[1] == ",".join(["a.png", *map(str, by_pillow(path).tobytes())])
 
 
 def test_a_size_that_the_file_cannot_hold_is_refused(rng):

@@ -149,8 +149,28 @@ def test_a_bad_json_line_is_named(rows, line):
     rejects("eval mlp.onnx --data data.jsonl", "data.jsonl", "line 51")
 
 
+def test_a_label_that_is_not_utf8_is_named(rows):
+    rows[3][-1] = 2
+    Path("table.csv").write_text(as_csv(with_words(rows[3:])), "latin-1")
+    rejects("train mlp.onnx --data table.csv --out tuned.onnx", "column 7 ('label')", "line 2", "UTF-8")
+
+
 def test_a_misspelt_label_is_listed(rows):
     rows = with_words(rows)
     rows[3][-1] = "elan"
     Path("table.csv").write_text(as_csv(rows))
     rejects("eval mlp.onnx --data table.csv", "4 different labels", '"elan"', "3 classes")
+
+
+def test_run_writes_every_output_to_csv_exactly(rng):
+    save_model(
+        "two.onnx",
+        "(float[N,2] x) => (float[N,2] y, int64[N] best) { y = Neg(x) best = ArgMax<axis=1, keepdims=0>(x) }",
+    )
+    x = rng.standard_normal((5000, 2)).astype(np.float32)
+    np.save("x.npy", x)
+    burnish("run two.onnx --data x.npy --out out.CSV")
+    assert Path("out.CSV").read_text().startswith("y_0,y_1,best\n")
+    assert (np.loadtxt("out.CSV", np.float32, delimiter=",", skiprows=1) == np.c_[-x, x.argmax(1)]).all()
+    save_model("sum.onnx", "(float[N,2] x) => (float total) { total = ReduceSum<keepdims=0>(x) }")
+    rejects("run sum.onnx --data x.npy --out total.csv", "'total'", ".npz")

@@ -10,6 +10,7 @@
 #include "data/image/picture.h"
 #include "data/spool.h"
 #include "data/text.h"
+#include "data/tokenizer/unicode.h"
 
 namespace burnish::data {
 namespace {
@@ -137,6 +138,10 @@ void require_no_splits(const fs::path& root, const std::vector<std::string>& fol
 Column labels_for(std::vector<std::string> classes, const Axes& ends, const std::string& path) {
   Column labels{.name = "label", .place = path + ", the folders' names", .type = {DType::Int64, {ends.back()}}};
   labels.unreadable = "they are the names of classes, and not numbers";
+  for (const std::string& name : classes) {
+    if (valid_utf8_length(name) < name.size())
+      labels.unreadable_as_text = fmt::format("{:?} is not UTF-8; rename it", name);
+  }
   labels.words = std::move(classes);
   labels.decode = [ends](int64_t first, int64_t count, std::byte* rows) {
     for (int64_t i = 0; i < count; ++i) {
