@@ -59,14 +59,19 @@ std::optional<std::string> recall(const std::string& name) {
   return std::string(file.substr(kDigestLength));
 }
 
+// The links are made from a name that only these contents have, since another process may replace any other meanwhile.
 void remember(const std::vector<std::string>& names, const std::string& contents) {
   const fs::path place = folder();
-  if (!try_to_write(place, names[0], digest_of(contents) + contents)) return;
-  for (size_t i = 1; i < names.size(); ++i) {
-    std::error_code ignored;
-    fs::remove(place / names[i], ignored);
-    fs::create_hard_link(place / names[0], place / names[i], ignored);
+  const std::string digest = digest_of(contents);
+  if (!try_to_write(place, digest, digest + contents)) return;
+  std::error_code ignored;
+  for (const std::string& name : names) {
+    fs::remove(place / name, ignored);
+    std::error_code refused;
+    fs::create_hard_link(place / digest, place / name, refused);
+    if (refused) try_to_write(place, name, digest + contents);
   }
+  fs::remove(place / digest, ignored);
 }
 
 std::string keep_source(const std::string& name, const std::string& source) {
