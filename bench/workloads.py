@@ -140,7 +140,7 @@ def _named(name: str) -> Workload:
     return PRODUCT if name == "product" else WORKLOADS[name]
 
 
-def _fold_norms(model: nn.Module) -> None:
+def fold_norms(model: nn.Module) -> None:
     """An export folds each BatchNorm into its convolution. So must the peer, to train the same graph."""
     for parent in list(model.modules()):
         children = list(parent.named_children())
@@ -161,7 +161,7 @@ def build(name: str) -> nn.Module:
     for norm in (layer for layer in model.modules() if isinstance(layer, nn.BatchNorm2d)):
         norm.momentum = 1.0
     model.train()(sample)
-    _fold_norms(model.eval())
+    fold_norms(model.eval())
     # Folding makes a bias where there was none, and leaves it frozen. In the export it is a weight like any other.
     return model.requires_grad_(True)
 

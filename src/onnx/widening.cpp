@@ -2,7 +2,9 @@
 
 #include <utility>
 
+#include "graph/leaves.h"
 #include "graph/views.h"
+#include "onnx/edits/split_constants.h"
 #include "ops/vectors.h"
 
 namespace burnish::importer {
@@ -39,6 +41,9 @@ Items Widening::reshape(const NodeDef& node, const Item& input) const {
     if (lies_within && result[axis] == narrow_) return {ir::reshape(input.tensor, widened(result, axis))};
     if (!chosen && inner > begin && result[axis] % narrow_ == 0) chosen = axis;
   }
+  // The last axis holds features, so [time, batch * heads, width] becomes [time * batch, heads * width].
+  if (chosen && *chosen > 0 && *chosen + 1 == result.size() && begin > 1 && result[*chosen - 1] % narrow_ == 0)
+    --*chosen;
   if (!chosen && !result.empty() && result.back() % narrow_ == 0) chosen = result.size() - 1;
   return chosen ? Items{ir::reshape(input.tensor, widened(result, *chosen))} : Items();
 }
@@ -63,6 +68,11 @@ Items Widening::adjust(const NodeDef& node, Items& inputs) const {
     for (size_t i = 0; i < inputs.size(); ++i) {
       if (const auto along = batch_axis(node.inputs[i], inputs[i]))
         spread_constants(node, inputs, 0, inputs.size(), *along);
+    }
+  } else if (node.op == "Expand" && narrow_ > 1 && inputs[0].tensor) {
+    const ir::Value& x = inputs[0].tensor;
+    if (const auto* constant = x.made_by<ir::Constant>(); constant != nullptr && is_uniform(constant->value)) {
+      inputs[0] = ir::slice(x, {Axes(x.rank(), 0), Axes(x.rank(), 1), Shape(x.rank(), 1)});
     }
   } else if (axis && (node.op == "LSTM" || node.op == "GRU" || node.op == "RNN")) {
     spread_constants(node, inputs, kFirstState, kFirstState + 2, *axis);

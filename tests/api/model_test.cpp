@@ -67,6 +67,24 @@ TEST(Model, RunsFromSeveralThreads) {
   for (auto& run : runs) EXPECT_TRUE(run.get());
 }
 
+TEST(Model, TrainsOnALossFunctionGivenForEachSampleOrAsAMean) {
+  using Loss = decltype(TrainOptions::loss_function);
+  const Loss each = [](const Tensor& x, const Tensor& y) { return x * x - reshape(y, x.shape()); };
+  const Loss whole = [&](const Tensor& x, const Tensor& y) { return mean(each(x, y)); };
+  for (const Loss& loss : {each, whole}) {
+    Model model = load_model();
+    model.train(zero_targets(), {.loss_function = loss, .optimizer = "sgd", .learning_rate = 0.001, .steps = 1});
+    EXPECT_TRUE(holds(model.weights().at("w"), {2, 1}, {1 - 0.086, 2 - 0.054}));
+  }
+}
+
+TEST(Model, IsUnchangedByATrainingThatIsRefusedAfterItsEdits) {
+  Model model = load_model();
+  EXPECT_THROW(model.train(zero_targets(), {.loss = "margin", .lora = 1}), InputError);
+  EXPECT_EQ(model.weights().size(), 1);
+  EXPECT_THROW(model.save_adapter("adapter.safetensors"), InputError);
+}
+
 TEST(Model, NamesWhatIsWrongWithItsArguments) {
   const Model model = load_model();
   EXPECT_THAT([&] { model.run({}); }, is_rejected_with("'x' is missing"));

@@ -27,35 +27,18 @@ Value spread(const Call& n, const Value& parameter) {
   return slice(reshape(broadcast_to(expand_dims(parameter, axis + 1), repeated), shape), axis, 0, x.dim(axis));
 }
 
-/// (x, zero point): round(x) + zero point, within bounds. Its derivative is one within them, as if it did not round, so
-/// that gradients reach what lies before a quantised layer.
-class Quantize final : public Op {
- public:
-  Quantize(double least, double most) : least_(least), most_(most) {}
-  std::string_view name() const override { return "Quantize"; }
-  std::string attributes() const override { return fmt::format("{},{}", least_, most_); }
-  Types infer(const Types& inputs) const override { return {inputs[0]}; }
-  Values decompose(const Values& inputs) const override { return {clamp(unbounded(inputs), least_, most_)}; }
-
-  Values jvp(const Values& inputs, const Values& outputs, const Values& tangents) const override {
-    return {tangents[0] ? select(equal(unbounded(inputs), outputs[0]), tangents[0], 0) : Value()};
-  }
-
- private:
-  static Value unbounded(const Values& inputs) { return map(Fn::Round, {inputs[0]}) + inputs[1]; }
-
-  double least_, most_;
-};
-
-// Rounds half to even, adds the zero point, which may be absent, and saturates.
+// Rounds half to even, adds the zero point, which may be absent, and saturates. Where it does not saturate
+// its derivative is one, as if it did not round, so that gradients reach what lies before a quantised layer.
 Value to_integers(const Value& scaled, const Value& zero_point, DType dtype) {
   if (!is_integer(dtype)) reject("it cannot quantise to {}", dtype);
   const DType wide = bits_of(dtype) > 16 || scaled.dtype() == DType::Float64 ? DType::Float64 : DType::Float32;
   const double count = std::ldexp(1.0, bits_of(dtype));
   const double least = kind_of(dtype) == Kind::Signed ? -count / 2 : 0;
-  const Value shift = zero_point ? stop_gradient(convert(as_float(zero_point), wide)) : scalar(0, wide);
-  const Values operands{convert(scaled, wide), broadcast_to(shift, scaled.shape())};
-  return whole_numbers({make<Quantize>(operands, least, least + count - 1)}, dtype);
+  const Value x = convert(scaled, wide);
+  const Value rounded = map(Fn::Round, {x});
+  const Value shifted = stop_gradient(zero_point ? rounded + convert(as_float(zero_point), wide) : rounded);
+  const Value level = clamp(shifted, least, least + count - 1);
+  return whole_numbers({level + select(equal(level, shifted), x - stop_gradient(x), 0)}, dtype);
 }
 
 Value quantize(const Call& n) {
