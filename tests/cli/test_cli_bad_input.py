@@ -107,8 +107,8 @@ def test_values_that_an_integer_input_cannot_take():
 
 
 def test_rows_left_over_by_a_fixed_batch_are_found_before_training(mlp):
-    graph = "(float[4,6] x) => (float[4,8] out) { rows = Reshape(x, shape) out = MatMul(rows, w1) }"
-    save_model("mlp.onnx", graph, {"w1": mlp["w1"], "shape": np.array([4, 6])})
+    graph = "(float[4,6] x) => (float[4,8] out) { rows = MatMul(mixing, x) out = MatMul(rows, w1) }"
+    save_model("mlp.onnx", graph, {"w1": mlp["w1"], "mixing": mlp["w1"][:4, :4]})
     assert "samples/s" not in rejects(TRAIN, "fixed at 4", "2 rows left over").stderr
 
 

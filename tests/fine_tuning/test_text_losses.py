@@ -6,7 +6,6 @@ import numpy as np
 import pytest
 import tokenizers
 import torch
-
 from cli_support import burnish, logged_losses, rejects
 from torch import nn
 from torch.nn import functional

@@ -44,7 +44,8 @@ def test_weights_in_constant_nodes_and_branches_train():
             yes = Constant<value = bool {1}>()
             out = If(yes) <
                 then_branch = a () => (float[N,2] p) <float[2,2] v = {1, 2, -1, 0.5}> { [inner] p = MatMul(h, v) },
-                else_branch = b () => (float[N,2] q) <float[2,2] u = {3, 1, -2, 0.5}> { [other] q = MatMul(h, u) }> }""",
+                else_branch = b () => (float[N,2] q) <float[2,2] u = {3, 1, -2, 0.5}> { [other] q = MatMul(h, u) }>
+        }""",
     )
     x = np.random.default_rng(0).standard_normal((16, 2)).astype(np.float32)
     np.savez("data.npz", x=x, y=x)
