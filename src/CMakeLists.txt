@@ -17,7 +17,7 @@ find_package(nlohmann_json REQUIRED)
 burnish_layer(onnx USES ops autodiff LINKS ONNX::onnx protobuf::libprotobuf nlohmann_json::nlohmann_json)
 
 include(data)
-include(checkpoint OPTIONAL)
+include(checkpoint)
 include(train)
 
 # The shared library. Its users see include/ and nothing else.
@@ -34,5 +34,5 @@ set_target_properties(burnish_cli PROPERTIES OUTPUT_NAME burnish)
 set_property(SOURCE cli/options.cpp PROPERTY COMPILE_OPTIONS -O0)
 
 # Modules that are loaded at run time, and built only where their libraries are found.
-include(cuda OPTIONAL)
-include(mpi OPTIONAL)
+include(cuda)
+include(mpi)
