@@ -2,8 +2,12 @@
 
 #include <sys/mman.h>
 
+#include <algorithm>
 #include <atomic>
 #include <cstdlib>
+#include <mutex>
+#include <optional>
+#include <vector>
 
 #include "core/errors.h"
 #include "core/shape.h"
@@ -18,16 +22,67 @@ std::atomic<size_t> allocations{0};
   fail("out of memory: a block of {:.1f} MB was needed", static_cast<double>(bytes) / 1e6);
 }
 
-// Large blocks are mapped, so that freeing one returns it to the system and huge pages can back it.
+struct Mapping {
+  void* base;
+  size_t bytes;
+};
+
+// Mappings that were freed lately, since clearing fresh pages can take longer than the work that fills them.
+// Nobody waits for the lock, so a child that was forked while it was held still runs.
+class SpareMappings {
+ public:
+  // With none that fits, as many bytes go back to the system as are about to be mapped, so the peak does not rise.
+  std::optional<Mapping> take(size_t bytes) {
+    const std::unique_lock lock(mutex_, std::try_to_lock);
+    if (!lock) return std::nullopt;
+    const auto found = std::ranges::find(spare_, bytes, &Mapping::bytes);
+    if (found == spare_.end()) {
+      shrink_to(total_ - std::min(total_, bytes));
+      return std::nullopt;
+    }
+    const Mapping mapping = *found;
+    spare_.erase(found);
+    total_ -= bytes;
+    return mapping;
+  }
+
+  void give(const Mapping& mapping) {
+    constexpr size_t kMostBytes = size_t{64} << 20;
+    const std::unique_lock lock(mutex_, std::try_to_lock);
+    if (!lock || mapping.bytes > kMostBytes) {
+      munmap(mapping.base, mapping.bytes);
+      return;
+    }
+    shrink_to(kMostBytes - mapping.bytes);
+    spare_.push_back(mapping);
+    total_ += mapping.bytes;
+  }
+
+ private:
+  void shrink_to(size_t bytes) {
+    for (; total_ > bytes; spare_.erase(spare_.begin())) {
+      munmap(spare_.front().base, spare_.front().bytes);
+      total_ -= spare_.front().bytes;
+    }
+  }
+
+  std::mutex mutex_;
+  std::vector<Mapping> spare_;  // the oldest first
+  size_t total_ = 0;
+};
+
+// Large blocks are mapped, so that freeing them returns memory to the system and huge pages can back them.
 std::shared_ptr<void> map_block(size_t bytes) {
-  const size_t mapped = bytes + kHugePage;
-  void* base = mmap(nullptr, mapped, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-  if (base == MAP_FAILED) out_of_memory(bytes);
-  void* start = base;
-  size_t room = mapped;
+  static auto& spare = *new SpareMappings;  // blocks may be freed while the process exits
+  size_t room = round_up(static_cast<int64_t>(bytes + kHugePage), kHugePage / 8);
+  const std::optional<Mapping> used = spare.take(room);
+  const Mapping mapping =
+      used ? *used : Mapping{mmap(nullptr, room, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0), room};
+  if (mapping.base == MAP_FAILED) out_of_memory(bytes);
+  void* start = mapping.base;
   std::align(kHugePage, bytes, start, room);
-  madvise(start, bytes / kHugePage * kHugePage, MADV_HUGEPAGE);
-  return {start, [base, mapped](void*) { munmap(base, mapped); }};
+  if (!used) madvise(start, bytes / kHugePage * kHugePage, MADV_HUGEPAGE);
+  return {start, [mapping](void*) { spare.give(mapping); }};
 }
 
 }  // namespace
