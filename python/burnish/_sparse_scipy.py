@@ -1,6 +1,7 @@
 """SciPy's matrices, and lists of them, to and from the library's."""
 
-from collections.abc import Sequence
+import contextlib
+from collections.abc import Iterable, Sequence
 from operator import attrgetter
 from typing import Any
 
@@ -60,18 +61,26 @@ def _tightened(member: Any, number: int) -> Any:
         raise InputError(f"member {number}: {error}") from None
 
 
+def _joined(arrays: list[np.ndarray]) -> np.ndarray:
+    dtypes = set(map(attrgetter("dtype"), arrays))
+    with contextlib.suppress(TypeError, ValueError):  # an array with gaps, or of objects
+        if len(dtypes) == 1:
+            return np.frombuffer(b"".join(arrays), *dtypes)  # quicker than NumPy's own, for many small arrays
+    return np.concatenate(arrays)
+
+
 def _from_batch(batch: Sequence[Any]) -> SparseMatrix:
     members = _checked_members(batch)
     rows, columns = members[0].shape
     pointers, indices, data = (list(map(attrgetter(name), members)) for name in ("indptr", "indices", "data"))
     counts = list(map(len, indices))
-    own = np.concatenate(pointers).reshape(len(members), -1) if set(map(len, pointers)) == {rows + 1} else None
+    own = _joined(pointers).reshape(len(members), -1) if set(map(len, pointers)) == {rows + 1} else None
     if own is None or own[:, 0].any() or not own[:, -1].tolist() == counts == list(map(len, data)):
         return _from_batch([_tightened(member, number) for number, member in enumerate(members)])
     indptr = np.zeros(len(members) * rows + 1, np.int64 if sum(counts) > _LARGEST_INT32 else own.dtype)
     before = np.cumsum(counts, dtype=indptr.dtype) - own[:, -1]
     np.add(own[:, 1:], before[:, None], out=indptr[1:].reshape(len(members), rows))
-    return _from_arrays((len(members), rows, columns), indptr, np.concatenate(indices), np.concatenate(data))
+    return _from_arrays((len(members), rows, columns), indptr, _joined(indices), _joined(data))
 
 
 def to_matrix(operand: Any, name: str) -> SparseMatrix:
@@ -93,15 +102,18 @@ def to_operand(operand: Any, name: str) -> SparseMatrix | Tensor:
 
 
 def _assembled(
-    shape: Sequence[int], like: Any, parts: Sequence[tuple[np.ndarray, np.ndarray, np.ndarray]]
+    shape: Sequence[int], like: Any, parts: Iterable[tuple[np.ndarray, np.ndarray, np.ndarray]]
 ) -> list[Any]:
     """SciPy's constructor checks each matrix again, which takes longer than a small product, so one is copied."""
     first = like[0] if isinstance(like, list | tuple) else like
     kind = scipy.sparse.csr_matrix if isinstance(first, scipy.sparse.spmatrix) else scipy.sparse.csr_array
     blank = vars(kind(tuple(shape)))
-    matrices = [kind.__new__(kind) for _ in parts]
-    for matrix, (indptr, indices, data) in zip(matrices, parts, strict=True):
-        vars(matrix).update(blank, indptr=indptr, indices=indices, data=data)
+    matrices = []
+    for part in parts:
+        matrix = kind.__new__(kind)
+        matrix.__dict__ = blank.copy()
+        matrix.indptr, matrix.indices, matrix.data = part
+        matrices.append(matrix)
     return matrices
 
 
@@ -118,10 +130,9 @@ def to_python(result: SparseMatrix | Tensor, like: Any = None, *, owns_pattern: 
         indptr, indices = indptr.copy(), indices.copy()
     if not batch:
         return _assembled((rows, columns), like, [(indptr, indices, data)])[0]
-    own = indptr[np.arange(batch[0])[:, None] * rows + np.arange(rows + 1)]
-    bounds = own[:, [0, -1]].tolist()
-    own -= own[:, :1].copy()
-    parts = [
-        (pointers, indices[begin:end], data[begin:end]) for pointers, (begin, end) in zip(own, bounds, strict=True)
-    ]
+    bounds = indptr[np.arange(batch[0] + 1) * rows]
+    own = np.zeros((batch[0], rows + 1), indptr.dtype)
+    np.subtract(indptr[1:].reshape(batch[0], rows), bounds[:-1, None], out=own[:, 1:])
+    spans = list(map(slice, bounds[:-1].tolist(), bounds[1:].tolist()))
+    parts = zip(own, map(indices.__getitem__, spans), map(data.__getitem__, spans), strict=True)
     return _assembled((rows, columns), like, parts)

@@ -17,7 +17,7 @@ TEST_P(SparseKernels, MultiplySparseMatricesAsTheReferenceDoes) {
   for (const DType dtype : kSparseDTypes) {
     for (const bool is_wide : {false, true}) {
       const auto a = random_pattern(random_, {2, 30, 90}, is_wide);
-      const auto b = random_pattern(random_, {2, 90, random_.pick<int64_t>({40, 3000})}, is_wide);
+      const auto b = random_pattern(random_, {2, 90, is_wide == is_complex(dtype) ? 37 : 3000}, is_wide);
       const auto any = random_pattern(random_, {2, 30, b->extent.columns}, false);
       const Arrays values{random_.array({dtype, {a->entries()}}), random_.array({dtype, {b->entries()}}),
                           random_.array({dtype, {any->entries()}})};

@@ -38,13 +38,13 @@ def assert_at_pattern(found, pattern, expected):
     return assert_close(found.data, expected[entry_rows(pattern), pattern.indices])
 
 
-@pytest.mark.parametrize("seed", range(8))
+@pytest.mark.parametrize("seed", range(4))
 @pytest.mark.parametrize("kinds", ["sparse sparse", "sparse dense", "dense sparse", "dense dense"])
 def test_values_and_gradients_are_those_of_dense_algebra(kinds, seed):
     random = np.random.default_rng([seed, *kinds.encode()])
     for _ in range(40):
         dtype = random.choice(DTYPES)
-        m, k, n = (int(length) for length in random.choice([0, 1, 2, 5, 9, 40], 3, p=[0.05, 0.1, 0.15, 0.2, 0.2, 0.3]))
+        m, k, n = map(int, random.choice([0, 1, 2, 5, 9, 9, 40, 40, 64, 65, 256, 257], 3))
         form_a, form_b = random.choice(list(FORMS), 2)
         flags = {f"{form}_{name}": True for form, name in [(form_a, "a"), (form_b, "b")] if form}
         length = int(random.integers(1, 4))
@@ -97,7 +97,22 @@ def test_rows_that_look_like_those_before_them():
 
 def test_more_rows_than_the_marks_can_count():
     random = np.random.default_rng(2)
-    assert_as_scipy(untidy_csr(random, (200_000, 50), np.float64, 2), untidy_csr(random, (50, 20), np.float64, 5))
+    assert_as_scipy(untidy_csr(random, (200_000, 50), np.float64, 2), untidy_csr(random, (50, 300), np.float64, 5))
+
+
+@pytest.mark.parametrize("columns", [63, 64, 65, 256, 257])
+def test_each_side_of_what_rows_of_bits_hold(columns):
+    random = np.random.default_rng(columns)
+    assert_as_scipy(untidy_csr(random, (300, 100), np.float64, 20), untidy_csr(random, (100, columns), np.float64, 20))
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.complex64])
+@pytest.mark.parametrize("size", [16, 300])
+def test_an_infinity_reaches_only_the_entries_that_it_meets(size, dtype):
+    random = np.random.default_rng(size)
+    a, b = (banded(random, size, [-2, 0, 1, 3]).astype(dtype) for _ in range(2))
+    a.data[20], b.data[40] = np.inf, np.nan
+    np.testing.assert_array_equal(np.isfinite(sparse.matmul(a, b).toarray()), np.isfinite((a @ b).toarray()))
 
 
 def test_a_graph_with_hubs():
@@ -150,7 +165,10 @@ def test_other_formats_and_spare_room_are_read():
     a = banded(np.random.default_rng(6), 6, [0, 2])
     roomy = a.copy()
     roomy.data, roomy.indices = np.append(a.data, np.float32(9)), np.append(a.indices, np.int32(99))
-    assert_close(dense(sparse.matmul((a.tocsc(), roomy, a.todia()), roomy)), dense([a @ a] * 3))
+    gapped = a.copy()
+    gapped.data = np.repeat(a.data, 2)[::2]
+    assert_close(dense(sparse.matmul((a.tocsc(), roomy, a.todia(), gapped), roomy)), dense([a @ a] * 4))
+    assert_close(dense(sparse.matmul([a, gapped], a)), dense([a @ a] * 2))
 
 
 def broken(name, place, value):

@@ -9,8 +9,7 @@ namespace burnish::ir {
 struct ProductPatterns {
   csr::PatternPtr a, b, c;
 
-  /// True if `c` came from the symbolic phase: each of its rows has exactly the columns that a product falls on, in the
-  /// order in which the first does.
+  /// True if `c` came from the symbolic phase, so that its rows have exactly the columns that a product falls on.
   bool is_exact = false;
 
   /// The same entries, with so few columns in b and c that a dense row of them is affordable.

@@ -57,7 +57,7 @@ HWY_INLINE void take_from(T* HWY_RESTRICT row, const Index* columns, int64_t cou
 
 // Gustavson's algorithm. The products of short rows are first listed by vectors, and then summed in one loop.
 template <class T, class Index>
-void multiply(const SparseOperands& operands, RowRange rows, void* workspace, void* result) {
+void multiply_lists(const SparseOperands& operands, RowRange rows, void* workspace, void* result) {
   using Step = Numbers<T, kCopyStep>;
   const csr::View<Index> a = operands.a->view<Index>();
   const csr::View<Index> b = operands.b->view<Index>();
@@ -66,6 +66,7 @@ void multiply(const SparseOperands& operands, RowRange rows, void* workspace, vo
   const auto* b_values = static_cast<const T*>(operands.b_values);
   auto* sums = static_cast<T*>(workspace);
   const RowCopy copy(*operands.b);
+  const bool is_in_listed_order = operands.is_exact && !is_small(operands.b->extent);
   Index columns[kListLength];
   typename Step::Real parts[kListLength * Step::kParts];
   T* products = reinterpret_cast<T*>(parts);
@@ -78,7 +79,7 @@ void multiply(const SparseOperands& operands, RowRange rows, void* workspace, vo
     // Sums that fall outside a pattern are never read, but may since have come inside this row's.
     if (!operands.is_exact) clear_at(sums, c_columns, c_count);
     int64_t listed = 0;
-    bool is_all_listed = operands.is_exact;
+    bool is_all_listed = is_in_listed_order;
     for (int64_t p = a.offsets[row], end = a.offsets[row + 1]; p < end; ++p) {
       const int64_t first = starts[a.indices[p]];
       const int64_t count = starts[a.indices[p] + 1] - first;
@@ -226,6 +227,54 @@ struct RowTerms {
     if (at < width) sum_into<N, 1>(y, at, width - at);
   }
 };
+
+constexpr int64_t kSpreadBytes = 1 << 16;
+
+// A small member of b is spread out, so that a row of the product is summed in registers.
+template <class T, class Index>
+void multiply_spread(const SparseOperands& operands, RowRange rows, void* workspace, void* result) {
+  using Real = typename Numbers<T>::Real;
+  const csr::View<Index> a = operands.a->view<Index>();
+  const csr::View<Index> b = operands.b->view<Index>();
+  const csr::View<Index> c = operands.c->view<Index>();
+  const int64_t width = round_up(b.columns, Numbers<T>::kCount);
+  HWY_ALIGN Real parts[kSpreadBytes / sizeof(Real)];
+  T* const sums = reinterpret_cast<T*>(parts);
+  T* const spread = sums + width;
+  MemberCursor member(rows.begin, a.rows, b.rows);
+  for (int64_t row = rows.begin, spread_row = -1; row < rows.end; ++row) {
+    if (const int64_t first_row = member.first_for(row); std::exchange(spread_row, first_row) != first_row) {
+      std::fill_n(parts + width * Numbers<T>::kParts, b.rows * width * Numbers<T>::kParts, Real{0});
+      for (int64_t k = 0; k < b.rows; ++k) {
+        const int64_t first = b.offsets[first_row + k];
+        add_at(spread + k * width, b.indices + first, static_cast<const T*>(operands.b_values) + first,
+               b.offsets[first_row + k + 1] - first);
+      }
+    }
+    const int64_t first = a.offsets[row];
+    const RowTerms<T, Index> terms{a.indices + first, static_cast<const T*>(operands.a_values) + first,
+                                   a.offsets[row + 1] - first, spread, width};
+    terms.sum_into(sums);
+    // An infinity in a leaves no sum finite, since it also meets the zeros that stand for no entry.
+    if (!std::isfinite(std::real(sums[0]))) [[unlikely]] {
+      multiply_lists<T, Index>(operands, {row, row + 1}, workspace, result);
+      continue;
+    }
+#pragma GCC unroll 4
+    for (int64_t r = c.offsets[row]; r < c.offsets[row + 1]; ++r) static_cast<T*>(result)[r] = sums[c.indices[r]];
+  }
+}
+
+template <class T, class Index>
+void multiply(const SparseOperands& operands, RowRange rows, void* workspace, void* result) {
+  constexpr int64_t kBytesPerEntry = 128;  // vectors add as many zeros in the time that one entry takes by itself
+  const csr::Extent& extent = operands.b->extent;
+  const int64_t row_bytes = round_up(extent.columns, Numbers<T>::kCount) * sizeof(T);
+  const bool is_spread = is_small(extent) && (extent.rows + 1) * row_bytes <= kSpreadBytes &&
+                         extent.all_rows() <= operands.a->entries() &&
+                         extent.all_rows() * row_bytes <= kBytesPerEntry * operands.b->entries();
+  (is_spread ? multiply_spread<T, Index> : multiply_lists<T, Index>)(operands, rows, workspace, result);
+}
 
 template <class T, class Index>
 void times_dense(const DenseOperands& operands, RowRange rows, const void* x, const void* values, void* y) {

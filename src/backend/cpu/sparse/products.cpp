@@ -22,6 +22,14 @@ ir::ProductPatterns with_one_index_dtype(const ir::ProductPatterns& patterns) {
   return {csr::widened(a), csr::widened(b), csr::widened(c), is_exact};
 }
 
+// Threads that fault on one new huge page each clear a page of their own for it, so they first take separate ones.
+void touch_pages(int threads, std::byte* memory, int64_t bytes) {
+  constexpr int64_t kHugePage = 2 << 20;
+  backend::parallel_ranges(threads, bytes / kHugePage, [&](int64_t begin, int64_t end, int) {
+    for (int64_t page = begin; page < end; ++page) memory[page * kHugePage] = std::byte{0};
+  });
+}
+
 // A product of sparse matrices, in any direction. Each thread has a dense row of the product to work in.
 class ProductOfSparse : public Kernel {
  public:
@@ -71,12 +79,13 @@ class ProductOfSparse : public Kernel {
 class ByRowsOfA final : public ProductOfSparse {
  public:
   ByRowsOfA(const KernelRequest& request, const ir::SparseProduct& op)
-      : ProductOfSparse(request, op.patterns), direction_(op.direction) {
+      : ProductOfSparse(request, op.patterns), direction_(op.direction), result_bytes_(request.outputs[0].bytes()) {
     cuts_ = work_.cut_rows_of_a(shares_for(threads_));
   }
 
   void launch(const Arguments& arguments) const override {
     const auto [first, second] = std::pair(arguments.inputs[0], arguments.inputs[1]);
+    touch_pages(threads_, arguments.out<std::byte>(), result_bytes_);
     for_each_share(arguments, [&](simd::RowRange rows, void* workspace) {
       if (direction_ == Direction::ToC) {
         routines_.multiply(operands(first, second, nullptr), rows, workspace, arguments.outputs[0]);
@@ -89,6 +98,7 @@ class ByRowsOfA final : public ProductOfSparse {
 
  private:
   Direction direction_;
+  int64_t result_bytes_;
 };
 
 // Toward b, or both a and b. A thread owns rows of b and takes the rows of a in order, so that each sum has one order

@@ -10,6 +10,11 @@ namespace burnish::cpu {
 constexpr int64_t kCopyStep = 8;
 constexpr int64_t kListLength = 1024;
 
+/// The rows of a small right operand fit in a few words of bits, from which the product's columns come out sorted.
+/// With any other they are in the order in which products first fall on them.
+constexpr int64_t kMostWords = 4;
+inline bool is_small(const csr::Extent& b) { return b.columns <= 64 * kMostWords && b.rows <= 1024; }
+
 /// How the short rows of a right operand are copied to a list. A loop that ends where the row does is mispredicted
 /// about once a row, which costs more than the row. So a copy goes as far as most rows need, in whole steps, and the
 /// next one overwrites the excess.

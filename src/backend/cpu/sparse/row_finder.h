@@ -1,5 +1,6 @@
 #pragma once
 
+#include <bit>
 #include <utility>
 #include <vector>
 
@@ -7,16 +8,18 @@
 
 namespace burnish::cpu {
 
-/// Finds the distinct columns of the rows of a b, in the order in which they are met. It belongs to one thread.
+/// Finds the distinct columns of the rows of a b. It belongs to one thread.
 /// Each function writes the columns to `found`, and perhaps one more, and gives their end.
 template <class Index>
 class RowFinder {
  public:
   RowFinder(const csr::Pattern& a, const csr::Pattern& b)
-      : a_(a.view<Index>()), b_(b.view<Index>()), copy_(b), marks_(b.extent.columns) {}
+      : a_(a.view<Index>()), b_(b.view<Index>()), copy_(b), marks_(b.extent.columns), is_small_(is_small(b.extent)) {}
 
   /// Writes to `ends` how many columns there are up to the end of each row.
   Index* product_rows(int64_t begin, int64_t end, Index* const found, Index* ends) {
+    if (is_small_)
+      return b_.columns <= 64 ? by_bits<1>(begin, end, found, ends) : by_bits<kMostWords>(begin, end, found, ends);
     Index lists[2][kListLength];
     Index* list = lists[0];
     Model model{lists[1]};
@@ -67,6 +70,36 @@ class RowFinder {
     }
   };
 
+  template <int64_t kWords>
+  Index* by_bits(int64_t begin, int64_t end, Index* const found, Index* ends) {
+    Index* next = found;
+    MemberCursor member(begin, a_.rows, b_.rows);
+    for (int64_t row = begin; row < end; ++row) {
+      if (const int64_t first_row = member.first_for(row); first_row != bits_first_row_) set_bits(first_row, kWords);
+      uint64_t words[kWords] = {};
+      for (int64_t p = a_.offsets[row], last = a_.offsets[row + 1]; p < last; ++p) {
+        for (int64_t word = 0; word < kWords; ++word) words[word] |= bits_[a_.indices[p] * kWords + word];
+      }
+      for (int64_t word = 0; word < kWords; ++word) {
+        for (uint64_t bits = words[word]; bits != 0; bits &= bits - 1) *next++ = 64 * word + std::countr_zero(bits);
+      }
+      *ends++ = static_cast<Index>(next - found);
+    }
+    return next;
+  }
+
+  void set_bits(int64_t first_row, int64_t words) {
+    bits_first_row_ = first_row;
+    bits_.assign(b_.rows * words, 0);
+    const Index* starts = b_.offsets + first_row;
+    for (int64_t row = 0; row < b_.rows; ++row) {
+      for (int64_t q = starts[row], last = starts[row + 1]; q < last; ++q) {
+        const auto column = static_cast<uint64_t>(b_.indices[q]);
+        bits_[row * words + column / 64] |= uint64_t{1} << column % 64;
+      }
+    }
+  }
+
   void begin_row() {
     if (++mark_ != 0) return;
     std::ranges::fill(marks_, 0);
@@ -112,6 +145,9 @@ class RowFinder {
   RowCopy copy_;
   std::vector<uint16_t> marks_;  // narrow, so that more of them stay in the cache
   uint16_t mark_ = 0;
+  bool is_small_;
+  std::vector<uint64_t> bits_;  // of the rows of one member of b
+  int64_t bits_first_row_ = -1;
 };
 
 }  // namespace burnish::cpu

@@ -117,6 +117,12 @@ class Symbolic {
     const csr::View<Index> a = a_.view<Index>();
     const csr::View<Index> b = b_.view<Index>();
     Run run{begin, end, end - begin};
+    if (is_small(b_.extent)) {
+      const int64_t entries = a.offsets[end] - a.offsets[begin];
+      run.most_entries = std::min(end - begin, entries) * b.columns;
+      run.work += entries + run.most_entries;
+      return run;
+    }
     MemberCursor member(begin, a.rows, b.rows);
     for (int64_t row = begin; row < end; ++row) {
       const Index* starts = b.offsets + member.first_for(row);
