@@ -10,6 +10,7 @@ import os
 import statistics
 import subprocess
 import sys
+import time
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -24,7 +25,7 @@ Reports = dict[str, dict[str, Any]]
 
 
 class Worker:
-    def __init__(self, name: str, packages: str | None) -> None:
+    def __init__(self, name: str, packages: str | None, has_gradients: bool) -> None:
         threads = str(len(os.sched_getaffinity(0)))
         environment = os.environ | {
             "TF_CPP_MIN_LOG_LEVEL": "3",
@@ -33,14 +34,17 @@ class Worker:
         }
         if packages and name in ("tensorflow", "graphblas"):
             environment["PYTHONPATH"] = packages
-        command = [sys.executable, str(HERE / "sparse_worker.py"), name, threads]
+        command = [sys.executable, str(HERE / "sparse_worker.py"), name, threads, str(has_gradients)]
         self._name = name
         self._process = subprocess.Popen(
             command, env=environment, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True
         )
+        assert self._process.stdout
+        self._process.stdout.readline()  # or its imports would run during another's timing
 
     def measure(self, case: Path) -> dict[str, Any]:
         assert self._process.stdin and self._process.stdout
+        time.sleep(0.25)  # the last one's threads spin for a while before they sleep
         print(case, file=self._process.stdin, flush=True)
         line = self._process.stdout.readline()
         if not line:
@@ -89,6 +93,9 @@ def parse_options() -> argparse.Namespace:
     parser.add_argument("--cases", nargs="+", choices=list(FAMILIES), default=list(FAMILIES))
     parser.add_argument("--dtypes", nargs="+", choices=["float32", "complex64"], default=["float32", "complex64"])
     parser.add_argument("--peers", nargs="*", choices=PEERS, default=PEERS)
+    parser.add_argument(
+        "--no-gradients", nargs="+", choices=PEERS, default=[], help="peers to time on the product alone"
+    )
     parser.add_argument("--dense", action="store_true", help=f"multiply by a dense matrix of {DENSE_WIDTH} columns")
     parser.add_argument("--packages", metavar="FOLDER", help="where TensorFlow and python-graphblas are installed")
     return parser.parse_args()
@@ -96,7 +103,13 @@ def parse_options() -> argparse.Namespace:
 
 def main() -> None:
     options = parse_options()
-    workers = {name: Worker(name, options.packages) for name in ["burnish", *options.peers]}
+    peers = {
+        "product": options.peers,
+        "gradients": [name for name in options.peers if name not in options.no_gradients],
+    }
+    workers = {
+        name: Worker(name, options.packages, name not in options.no_gradients) for name in ["burnish", *options.peers]
+    }
     results: dict[str, Reports] = {}
     with TemporaryDirectory() as scratch:
         path = Path(scratch, "case")
@@ -107,10 +120,10 @@ def main() -> None:
                 reports = results[label] = {name: worker.measure(path) for name, worker in workers.items()}
                 require_agreement(label, reports)
                 memory = subprocess.check_output([sys.executable, HERE / "sparse_memory.py", path])
-                reports["burnish"]["memory"] = json.loads(memory)
+                reports["burnish"]["memory"] = list(map(float, memory.split()))
                 print_progress(label, reports)
     for measure in MEASURES:
-        print_table(measure, results, options.peers)
+        print_table(measure, results, peers[measure])
 
 
 if __name__ == "__main__":

@@ -4,7 +4,7 @@ The peak is the operands, and all that this fresh process then adds to its resid
 """
 
 import ctypes
-import json
+import os
 import sys
 from collections.abc import Callable
 from pathlib import Path
@@ -37,7 +37,12 @@ def _peak_ratio(function: Callable[..., Any], *operands: Any) -> float:
 def main() -> None:
     case = Case.load(sys.argv[1])
     a, b, g = map(case.split, (case.a, case.b, case.cotangent))
-    print(json.dumps([_peak_ratio(sparse.matmul, a, b), _peak_ratio(sparse.matmul_vjp, a, b, g)]))
+    # The library keeps some freed memory for later calls, so each is measured in a copy of this process.
+    for call in [(sparse.matmul, a, b), (sparse.matmul_vjp, a, b, g)]:
+        if os.fork() == 0:
+            print(_peak_ratio(*call), flush=True)
+            os._exit(0)
+        os.wait()
 
 
 if __name__ == "__main__":

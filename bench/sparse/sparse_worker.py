@@ -43,13 +43,14 @@ def _time_stage(ways: Ways, plan: Plan, fingerprints: list[list[float]]) -> floa
     return min(medians)
 
 
-def _measure(name: str, case: Case, threads: int) -> dict[str, Any]:
+def _measure(name: str, case: Case, threads: int, has_gradients: bool) -> dict[str, Any]:
     report: dict[str, Any] = {"fingerprints": []}
     try:
         plan = CONTENDERS[name](case, threads)
         report["product"] = _time_stage(plan.product, plan, report["fingerprints"])
-        gradients = sum(_time_stage(ways, plan, report["fingerprints"]) for ways in plan.gradients)
-        report["gradients"] = report["product"] + gradients
+        if has_gradients:
+            stages = [_time_stage(ways, plan, report["fingerprints"]) for ways in plan.gradients]
+            report["gradients"] = report["product"] + sum(stages)
     except Exception as error:
         report["refusal"] = f"{type(error).__name__}: {str(error).splitlines()[0][:200]}"
     return report
@@ -57,9 +58,10 @@ def _measure(name: str, case: Case, threads: int) -> dict[str, Any]:
 
 def main() -> None:
     warnings.simplefilter("ignore")
-    name, threads = sys.argv[1], int(sys.argv[2])
+    name, threads, has_gradients = sys.argv[1], int(sys.argv[2]), sys.argv[3] == "True"
+    print("ready", flush=True)
     for line in sys.stdin:
-        print(json.dumps(_measure(name, Case.load(line.strip()), threads)), flush=True)
+        print(json.dumps(_measure(name, Case.load(line.strip()), threads, has_gradients)), flush=True)
 
 
 if __name__ == "__main__":
