@@ -13,7 +13,7 @@ def numbers(random, shape, dtype):
 
 def untidy_csr(random, shape, dtype, most_per_row=6):
     """With unsorted and repeated columns, empty rows, and indices of either width."""
-    lengths = random.integers(0, most_per_row + 1, shape[0]) * (shape[1] > 0) * (random.random() > 0.1)
+    lengths = random.integers(0, most_per_row + 1, shape[0]) * (shape[1] > 0)
     index = random.choice([np.int32, np.int64])
     indptr = np.concatenate([[0], np.cumsum(lengths)]).astype(index)
     indices = random.integers(0, max(shape[1], 1), indptr[-1]).astype(index)

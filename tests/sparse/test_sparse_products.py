@@ -18,11 +18,8 @@ FORMS = {"": lambda x: x, "transpose": lambda x: x.mT, "adjoint": lambda x: x.mH
 def operand(random, shape, dtype, members, is_sparse):
     if not is_sparse:
         return numbers(random, shape if members is None else (members, *shape), dtype)
-    return (
-        untidy_csr(random, shape, dtype)
-        if members is None
-        else [untidy_csr(random, shape, dtype) for _ in range(members)]
-    )
+    matrices = [untidy_csr(random, shape, dtype, random.choice([0, 3, 6, 6, 20])) for _ in range(members or 1)]
+    return matrices[0] if members is None else matrices
 
 
 def assert_at_pattern(found, pattern, expected):
