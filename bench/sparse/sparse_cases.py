@@ -45,20 +45,21 @@ class Case:
         return [matrix[start : start + size, start : start + size] for start in range(0, matrix.shape[0], size)]
 
 
-def _pattern(rows: np.ndarray, columns: np.ndarray, size: int) -> Any:
-    places = rows.astype(np.int32), columns.astype(np.int32)
-    return scipy.sparse.csr_array((np.ones(len(rows), np.float32), places), shape=(size, size))
+def _pattern(places: Any, size: int) -> Any:
+    """`places` is a row of rows, and one of columns."""
+    rows, columns = np.asarray(places, np.int32)
+    return scipy.sparse.csr_array((np.ones(len(rows), np.float32), (rows, columns)), shape=(size, size))
 
 
 def _uniform(random: np.random.Generator, size: int, per_row: int) -> Pair:
-    a, b = (_pattern(*random.integers(size, size=(2, size * per_row)), size) for _ in range(2))
+    a, b = (_pattern(random.integers(size, size=(2, size * per_row)), size) for _ in range(2))
     return a, b
 
 
 def _batch(random: np.random.Generator, members: int, size: int) -> Pair:
     def block_diagonal() -> Any:
-        corners = np.repeat(np.arange(members) * size, random.integers(2 * size, 10 * size, members))
-        return _pattern(*(corners + random.integers(size, size=(2, len(corners)))), members * size)
+        corners: np.ndarray = np.repeat(np.arange(members) * size, random.integers(2 * size, 10 * size, members))
+        return _pattern(corners + random.integers(size, size=(2, len(corners))), members * size)
 
     return block_diagonal(), block_diagonal()
 
@@ -73,7 +74,7 @@ def _power_law(random: np.random.Generator, size: int, edges: int) -> Pair:
     """An undirected Chung-Lu graph whose degrees have the exponent 2.5, with its nodes in no order."""
     weights = random.permutation(np.arange(10, size + 10) ** (-1 / 1.5))
     ends = random.choice(size, (2, edges), p=weights / weights.sum())
-    graph = _pattern(ends.ravel(), ends[::-1].ravel(), size)
+    graph = _pattern([ends.ravel(), ends[::-1].ravel()], size)
     return graph, graph
 
 

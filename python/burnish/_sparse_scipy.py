@@ -61,7 +61,7 @@ def _tightened(member: Any, number: int) -> Any:
         raise InputError(f"member {number}: {error}") from None
 
 
-def _joined(arrays: list[np.ndarray]) -> np.ndarray:
+def _joined(arrays: list[Any]) -> np.ndarray:
     dtypes = set(map(attrgetter("dtype"), arrays))
     with contextlib.suppress(TypeError, ValueError):  # an array with gaps, or of objects
         if len(dtypes) == 1:
