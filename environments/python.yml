@@ -6,6 +6,9 @@ dependencies:
   - pytorch=2.13.*=cpu_mkl*
   - torchvision=0.28.*=cpu*
   - transformers=5.17
+  - tokenizers=0.23
+  - safetensors=0.8
+  - pillow=12.3
   - onnx=1.22
   - onnxruntime=1.26.*=*cpu
   - scipy=1.17

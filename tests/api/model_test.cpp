@@ -69,7 +69,7 @@ TEST(Model, RunsFromSeveralThreads) {
 
 TEST(Model, TrainsOnALossFunctionGivenForEachSampleOrAsAMean) {
   using Loss = decltype(TrainOptions::loss_function);
-  const Loss each = [](const Tensor& x, const Tensor& y) { return x * x - reshape(y, x.shape()); };
+  const Loss each = [](const Tensor& x, const Tensor& y) { return x * x - y.reshape(x.shape()); };
   const Loss whole = [&](const Tensor& x, const Tensor& y) { return mean(each(x, y)); };
   for (const Loss& loss : {each, whole}) {
     Model model = load_model();
