@@ -4,6 +4,7 @@
 # make test   all tests
 # make bench  speed beside the peers
 # make real-models  published models against ONNX Runtime and PyTorch; downloads 1.2 GB
+# make gpu-bundle  the GPU tests and benchmark, packed for a host with no network
 # make docs   rewrite the tables of docs/operators.md
 # make lint   check the format, and run the linters; `make format` mends the format
 BUILD := build/release
@@ -74,14 +75,23 @@ $(ENV)/python/peers-made-from: environments/peers.txt $(ENV)/python/made-from
 	$(PYTHON) -m pip install --quiet --no-deps --requirement environments/peers.txt
 	cp environments/peers.txt $@
 
+$(ENV)/sparse-peers/made-from: environments/sparse-peers.txt $(ENV)/python/made-from
+	rm -rf $(@D)
+	$(PYTHON) -m pip install --quiet --target $(@D) --requirement $<
+	cp $< $@
+
 # BENCH passes options to bench/run.py: make bench BENCH="cnn --only training --no-compile"
-bench: python everything $(ENV)/python/peers-made-from
+bench: python everything $(ENV)/python/peers-made-from $(if $(BENCH),,$(ENV)/sparse-peers/made-from)
 	$(PYTHON) bench/run.py $(BENCH)
 ifndef BENCH
 	$(TOOLS)/bin/ninja -C $(BUILD) bench_kernels
 	$(BUILD)/bin/bench_kernels
 	PYTHONPATH=$(BUILD)/python $(PYTHON) bench/activations.py
 	PYTHONPATH=$(BUILD)/python $(PYTHON) bench/lengths.py
+	PYTHONPATH=$(BUILD)/python $(PYTHON) bench/sparse/sparse_bench.py --packages $(ENV)/sparse-peers \
+	  --no-gradients scipy torch tensorflow
+	PYTHONPATH=$(BUILD)/python $(PYTHON) bench/distributed.py
+	$(PYTHON) bench/streaming.py
 	$(PYTHON) assay/bench/bench.py $(BUILD)
 endif
 

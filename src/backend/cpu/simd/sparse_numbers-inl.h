@@ -18,7 +18,7 @@ namespace burnish::cpu::simd::HWY_NAMESPACE {
 template <class T, size_t kMost = 64>
 struct Numbers {
   using Real = decltype(std::real(T{}));
-  static constexpr int64_t kParts = sizeof(T) / sizeof(Real);
+  static constexpr int64_t kParts = std::is_same_v<T, Real> ? 1 : 2;
   static constexpr bool kIsComplex = kParts == 2;
   static constexpr hn::CappedTag<Real, kMost * kParts> kD{};
   static constexpr int64_t kCount = hn::MaxLanes(kD) / kParts;
