@@ -93,7 +93,7 @@ class Confusion {
   std::string cell_at(int64_t row, int64_t column) const {
     const double strength = std::max(std::sqrt(share_at(row, column)), 0.1);
     const std::string count = count_text(counts_[row * size_ + column]);
-    const std::string svg = fmt::format(
+    std::string svg = fmt::format(
         "<rect class={0} x={1} y={2} width={3} height={3} opacity={4:.2f}><title>{5} taken for {6}: {7}</title></rect>",
         row == column ? "training" : "validation", column * cell_, row * cell_, cell_, strength, escaped(name_of(row)),
         escaped(name_of(column)), count);

@@ -74,7 +74,7 @@ struct Queue {
 
 inline CUdeviceptr number_of(const void* pointer) { return reinterpret_cast<CUdeviceptr>(pointer); }
 inline void* pointer_to(CUdeviceptr number) {
-  return reinterpret_cast<void*>(number);
-}  // NOLINT(performance-no-int-to-ptr)
+  return reinterpret_cast<void*>(number);  // NOLINT(performance-no-int-to-ptr)
+}
 
 }  // namespace burnish::cuda

@@ -43,7 +43,7 @@ Column read_corpus(const Array& text, const std::string& path, const Tokenizer& 
   Spool tokens;
   Scan scan(text);
   int64_t line = 1;
-  for (std::string_view rest = text_of(text); !rest.empty(); scan.reach(rest.data())) {
+  for (std::string_view rest = text_of(text); !rest.empty(); scan.reach(std::to_address(rest.begin()))) {
     size_t end = piece_end(rest);
     if (end < rest.size() && rest[end - 1] == '\r') --end;
     const std::string_view valid = rest.substr(0, valid_utf8_length(rest.substr(0, end)));

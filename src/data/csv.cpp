@@ -57,7 +57,7 @@ char find_decimal_mark(const Array& text, char delimiter) {
   bool says_comma = false;
   Scan scan(text);
   RecordReader reader(text_of(text), delimiter);
-  for (Record record; reader.next(record); scan.reach(record.text.data())) {
+  for (Record record; reader.next(record); scan.reach(std::to_address(record.text.begin()))) {
     for (const std::string& cell : record.cells) {
       const size_t mark = cell.find_first_of(".,");
       if (mark == std::string::npos || !is_number(cell)) continue;
@@ -117,7 +117,7 @@ std::vector<Column> read_csv(const Array& text, const std::string& path, std::ve
   const auto next = [&] {
     const bool found = reader.next(record);
     if (found && record.has_open_quote) reject("{}: a quote on line {} is never closed; close it", path, record.line);
-    if (found) scan.reach(record.text.data());
+    if (found) scan.reach(std::to_address(record.text.begin()));
     return found;
   };
   bool more = next();

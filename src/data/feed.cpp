@@ -34,6 +34,7 @@ const Array& Room::take(const Type& type) {
 }
 
 const Array& Room::convert(const Array& array, DType dtype) {
+  // NOLINTNEXTLINE(bugprone-return-const-ref-from-parameter): callers pass arrays that they keep
   if (array.dtype() == dtype) return array;
   take({dtype, array.shape()}).assign(array);
   return array_;

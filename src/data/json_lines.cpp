@@ -98,7 +98,7 @@ std::vector<Column> read_json_lines(const Array& text, const std::string& path) 
   Sheet sheet(text);
   Scan scan(text);
   std::string_view rest = text_of(text);
-  for (int64_t line = 1; !rest.empty(); ++line, scan.reach(rest.data())) {
+  for (int64_t line = 1; !rest.empty(); ++line, scan.reach(std::to_address(rest.begin()))) {
     const size_t end =
         std::ranges::find_if(rest, [](char byte) { return byte == '\n' || byte == '\r'; }) - rest.begin();
     const std::string_view row = trimmed(rest.substr(0, end));

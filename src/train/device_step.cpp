@@ -24,6 +24,7 @@ ir::Values DeviceStep::build(const ir::Values& inputs, ir::Reader& reader) const
 }
 
 const Batch& DeviceStep::upload(const Batch& batch) {
+  // NOLINTNEXTLINE(bugprone-return-const-ref-from-parameter): this one is a member
   if (&batch == &uploaded_) return batch;
   uploaded_ = batch;
   rooms_.resize(batch.inputs.size() + batch.targets.size());

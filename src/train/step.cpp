@@ -123,6 +123,7 @@ class Step::Implementation {
     return update(learning_rate);
   }
 
+  // NOLINTNEXTLINE(bugprone-return-const-ref-from-parameter): the caller keeps the batch through the step
   const Batch& upload(const Batch& batch) { return device_step_ ? device_step_->upload(batch) : batch; }
 
   double update(double learning_rate) {

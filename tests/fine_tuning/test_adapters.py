@@ -129,6 +129,20 @@ def test_gradients_pass_a_rounding_as_in_pytorch():
     np.testing.assert_allclose(np.load("gradients.npz")["x"], x.grad, rtol=1e-6)
 
 
+def test_gradients_pass_an_integer_product_as_they_would_the_float_one():
+    rng = np.random.default_rng(0)
+    graph = """(float[N,8] x) => (float[N,3] out) {
+        q, step, zero = DynamicQuantizeLinear(x)  p = MatMulInteger(q, w, zero)  f = Cast<to = 1>(p)  out = Mul(f, step)
+    }"""
+    w, x = rng.integers(-99, 99, (8, 3), np.int8), rng.standard_normal((5, 8)).astype(np.float32)
+    save_model("model.onnx", graph, {"w": w})
+    np.savez("data.npz", x=x)
+    burnish("grad model.onnx --data data.npz --wrt x --out gradients.npz")
+    inner = (x > x.min()) & (x < x.max())  # the two extremes set the step too
+    expected = np.broadcast_to(w.sum(1), x.shape)
+    np.testing.assert_allclose(np.load("gradients.npz")["x"][inner], expected[inner], rtol=1e-5)
+
+
 def statically(x):
     batches = iter([{"x": x.numpy()}])
     reader = type("Reader", (quantization.CalibrationDataReader,), {"get_next": lambda self: next(batches, None)})()

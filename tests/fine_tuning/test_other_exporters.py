@@ -6,6 +6,7 @@ import warnings
 import numpy as np
 import pytest
 import skl2onnx
+import torch
 from cli_support import burnish, rejects, save_model
 from sklearn import linear_model, metrics, neural_network, pipeline, preprocessing
 from tuning_support import agrees, inspect, score, session
@@ -61,6 +62,30 @@ def test_a_scikit_learn_regressor_is_retrained(estimator):
     np.savez("data.npz", X=x, y=x[:, 1] + 2)
     burnish("train model.onnx --data data.npz --lr 0.05 --epochs 100 --out tuned.onnx")
     assert metrics.r2_score(x[:, 1] + 2, agrees("tuned.onnx", X=x)["variable"]) > 0.99
+
+
+@pytest.mark.parametrize("norm", ["l1", "l2", "max"])
+@pytest.mark.parametrize("classifies", [False, True])
+def test_the_gradients_of_a_linear_pipeline_follow_pytorch(norm, classifies):
+    x = np.random.default_rng(0).uniform(1, 2, (12, 4)).astype(np.float32)
+    y = np.arange(12) % 3
+    scaler = preprocessing.StandardScaler(with_mean=False)
+    linear = linear_model.LogisticRegression() if classifies else linear_model.Ridge(1e-3)
+    fitted(pipeline.make_pipeline(scaler, preprocessing.Normalizer(norm), linear), x, y)
+    agrees("model.onnx", X=x)
+    np.savez("data.npz", X=x, y=y)
+    names = ["X", *(weight["name"] for weight in inspect("model.onnx")["weights"])]
+    loss = "cross-entropy" if classifies else "l1"
+    burnish(f"grad model.onnx --data data.npz --loss {loss} --wrt {','.join(names)} --out gradients.npz")
+
+    given = (x, np.atleast_2d(linear.coef_), np.atleast_1d(linear.intercept_))
+    inputs, w, b = leaves = [torch.tensor(array, dtype=torch.float64, requires_grad=True) for array in given]
+    order = {"l1": 1, "l2": 2, "max": np.inf}[norm]
+    scores = torch.nn.functional.normalize(inputs / torch.tensor(scaler.scale_), order) @ w.T + b
+    target = torch.tensor(y)
+    total = torch.nn.functional.cross_entropy(scores, target) if classifies else (scores[:, 0] - target).abs().mean()
+    for name, expected in zip(names, torch.autograd.grad(total, leaves), strict=True):
+        np.testing.assert_allclose(np.load("gradients.npz")[name].ravel(), expected.ravel(), atol=1e-5)
 
 
 def test_a_scikit_learn_model_keeps_its_classes():

@@ -24,6 +24,9 @@ NO_DERIVATIVE = set(
     SequenceEmpty SequenceLength Shape Size TfIdfVectorizer Xor ai.onnx.ml.Binarizer ai.onnx.ml.TreeEnsemble""".split()
 )
 
+# They compute in float32 whatever they are given, so fine_tuning/test_other_exporters.py checks them against PyTorch.
+CHECKED_APART = {f"ai.onnx.ml.{name}" for name in "LinearClassifier LinearRegressor Normalizer Scaler ZipMap".split()}
+
 
 def qualified(domain, name):
     return f"{domain}.{name}" if domain else name
@@ -36,7 +39,8 @@ def registered():
 def gradient_tested():
     models = [standard_cases.load_model(name) for name in standard_cases.differentiable_names()]
     models += [case.model for case in CASES.values() if is_differentiable(case.model)]
-    return {qualified(node.domain, node.op_type) for m in models for graph in walk(m.graph) for node in graph.node}
+    nodes = [node for model in models for graph in walk(model.graph) for node in graph.node]
+    return {qualified(node.domain, node.op_type) for node in nodes} | CHECKED_APART
 
 
 def versions_by_operator():

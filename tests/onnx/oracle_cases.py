@@ -152,12 +152,14 @@ def control_flow():
 def quantised():
     yield node("MatMulInteger", _bytes(2, 3, 700), _bytes(700, 4), _bytes(), _bytes(4))
     yield node("ConvInteger", _bytes(1, 40, 5, 5), _bytes(3, 40, 3, 3), _bytes(), _bytes(), pads=[1, 1, 1, 1])
+    # Gradients pass a rounding, which differences do not, so x comes from integers. test_adapters.py checks those.
     yield graph(
-        """(float[4,300] x, int8[300,5] w, float s) => (float[4,5] y, float[4,300] rounded) {
+        """(int32[4,300] counts, int8[300,5] w, float s) => (float[4,5] y, float[4,300] rounded) {
+            unit = Constant<value = float {0.000001}>()  whole = Cast<to = 1>(counts)  x = Mul(whole, unit)
             q, step, zero = DynamicQuantizeLinear(x)  p = MatMulInteger(q, w, zero)  f = Cast<to = 1>(p)  y = Mul(f, s)
             tenth = Constant<value = float {0.1}>()
             r = QuantizeLinear(x, tenth)  rounded = DequantizeLinear(r, s) }""",
-        x=floats(4, 300),
+        counts=i32(floats(4, 300) * 1e6),
         w=_bytes(300, 5).view(np.int8) // 2,
         s=f32(0.5),
     )

@@ -6,6 +6,7 @@ using backend::Epilogue;
 
 const ir::Op& product_of(const ir::Op& op) {
   const auto* fused = dynamic_cast<const backend::WithEpilogue*>(&op);
+  // NOLINTNEXTLINE(bugprone-return-const-ref-from-parameter): ops belong to nodes
   return fused != nullptr ? *fused->product : op;
 }
 

@@ -65,6 +65,7 @@ std::string compute(const Map& map, const Views& views, const std::vector<Access
   }
   for (const auto& instruction : map.instructions) {
     std::vector<std::string> sources;
+    sources.reserve(instruction.sources.size());
     for (const size_t source : instruction.sources) sources.push_back(fmt::format("v{}", source));
     const DType from = dtypes[instruction.sources.back()];
     define(instruction.dtype,

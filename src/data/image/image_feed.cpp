@@ -13,6 +13,7 @@ constexpr int64_t kLevels = 256;
 // Numbers from 0 to 1 that depend only on the seed, the epoch and the row.
 class Draws {
  public:
+  // NOLINTNEXTLINE(bugprone-random-generator-seed): it is seeded in the body
   Draws(const Augmentation& augmentation, uint64_t row) {
     const auto epoch = static_cast<uint64_t>(augmentation.epoch);
     std::seed_seq words{augmentation.seed, augmentation.seed >> 32, epoch, row, row >> 32};

@@ -15,7 +15,7 @@ void give_up(png_structp decoder, png_const_charp message) {
 void supply(png_structp decoder, png_bytep destination, size_t size) {
   std::string_view& rest = *static_cast<std::string_view*>(png_get_io_ptr(decoder));
   if (size > rest.size()) png_error(decoder, "it is cut short");
-  std::copy_n(rest.data(), size, destination);
+  std::copy_n(rest.begin(), size, destination);
   rest.remove_prefix(size);
 }
 

@@ -40,8 +40,8 @@ Taps taps_at(int64_t position, const Scaling& axis, Filter filter) {
   if (filter == Filter::Nearest) return {axis.source_begin + static_cast<int64_t>(centre), {kOne}};
   const double stretch = std::max(step, 1.0);
   const double reach = radius_of(filter) * stretch;
-  const int64_t first = std::max<int64_t>(static_cast<int64_t>(centre - reach + 0.5), 0);
-  const int64_t end = std::min(static_cast<int64_t>(centre + reach + 0.5), axis.source_length);
+  const int64_t first = std::max<int64_t>(static_cast<int64_t>(std::floor(centre - reach + 0.5)), 0);
+  const int64_t end = std::min(static_cast<int64_t>(std::floor(centre + reach + 0.5)), axis.source_length);
   std::vector<double> exact(end - first);
   for (int64_t i = first; i < end; ++i) {
     exact[i - first] = weight_at(filter, std::abs(static_cast<double>(i) + 0.5 - centre) / stretch);

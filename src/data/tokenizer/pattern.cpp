@@ -42,8 +42,10 @@ std::string for_pcre(std::string_view expression) {
       result += escape_for_pcre(expression[++i], depth > 0);
       continue;
     }
-    const bool opens_inner = rest[0] == '[' && ++depth > 1;
-    const bool closes_inner = rest[0] == ']' && depth > 0 && --depth > 0;
+    const bool opens_inner = rest[0] == '[' && depth > 0;
+    const bool closes_inner = rest[0] == ']' && depth > 1;
+    if (rest[0] == '[') ++depth;
+    if (rest[0] == ']' && depth > 0) --depth;
     if (!opens_inner && !closes_inner) result += rest[0];
   }
   return result;

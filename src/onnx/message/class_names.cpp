@@ -12,6 +12,7 @@ constexpr std::string_view kKey = "class_names";
 template <class Numbers>
 std::vector<std::string> as_words(const Numbers& numbers) {
   std::vector<std::string> words;
+  words.reserve(numbers.size());
   for (const int64_t number : numbers) words.push_back(std::to_string(number));
   return words;
 }

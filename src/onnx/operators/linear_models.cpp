@@ -47,7 +47,7 @@ Value rescale(const Call& n) {
 }
 
 Value normalize_rows(const Call& n) {
-  const Value x = convert(n.with_least_rank(0, 1), DType::Float32);
+  Value x = convert(n.with_least_rank(0, 1), DType::Float32);
   const std::string_view norm = n.get_choice("norm", {"MAX", "L1", "L2"});
   // Rows that sum to one already stay as they are, so that a loss can find the logits behind them.
   if (const auto* op = x.made_by<Softmax>(); norm == "L1" && op != nullptr && !op->logarithm) return x;
