@@ -109,7 +109,8 @@ void assign_aliases(const LinkedGraph& linked, std::vector<WeightInfo>& weights)
   for (const WeightInfo& weight : weights) taken.insert(weight.name);
   for (const auto& [name, index] : finder.bindings()) {
     WeightInfo& weight = weights[index];
-    if (is_readable(weight.name) || !weight.alias.empty()) continue;
+    // A quantiser's scales would take the alias of the weight that they belong to.
+    if (is_readable(weight.name) || weight.name.ends_with("_scale") || !weight.alias.empty()) continue;
     const std::string wanted = finder.alias_of(name.slot, weight);
     if (wanted.empty() || wanted == weight.name) continue;
     weight.alias = wanted;

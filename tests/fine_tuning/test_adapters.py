@@ -11,7 +11,7 @@ from cli_support import burnish, logged_losses, rejects, save_model, weights_of
 from onnxruntime import quantization
 from torch import nn
 from torch.nn import functional
-from tuning_support import agrees, descent, export, function, pictures, score, sgd_losses
+from tuning_support import agrees, descent, export, function, inspect, pictures, score, sgd_losses
 
 import onnx
 
@@ -141,6 +141,13 @@ def test_gradients_pass_an_integer_product_as_they_would_the_float_one():
     inner = (x > x.min()) & (x < x.max())  # the two extremes set the step too
     expected = np.broadcast_to(w.sum(1), x.shape)
     np.testing.assert_allclose(np.load("gradients.npz")["x"][inner], expected[inner], rtol=1e-5)
+
+
+def test_a_quantised_weight_has_its_layers_alias():
+    export(mixed(), "float.onnx", pictures()[0])
+    quantization.quantize_dynamic("float.onnx", "model.onnx", ["MatMul"], per_channel=True)
+    (weight,) = (weight for weight in inspect("model.onnx")["weights"] if weight["alias"] == "middle.weight")
+    assert (weight["dtype"], weight["shape"]) == ("int8", [32, 32])
 
 
 def statically(x):

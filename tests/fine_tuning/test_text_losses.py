@@ -1,6 +1,7 @@
 """Language models and embedding models."""
 
 import csv
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -97,3 +98,26 @@ def test_contrastive_follows_pytorch(tokenizer):
     agrees("tuned.onnx", input_ids=ids.numpy(), attention_mask=mask.numpy())
     np.savez("ids.npz", input_ids=ids, attention_mask=mask)
     rejects("train model.onnx --data ids.npz --loss contrastive --out bad.onnx", "pairs of texts")
+
+
+def test_python_takes_the_same_options_as_the_command(tokenizer):
+    import burnish as package
+
+    write_csv(["id", "text", "label"], [(f"row {i}", " ".join(pair), pair[0][0]) for i, pair in enumerate(PAIRS)])
+    model = function(
+        lambda self, ids, mask: self.mix(self.words(ids)).tanh() + 0 * mask[..., None],
+        words=nn.Embedding(10, 6),
+        mix=nn.Linear(6, 6),
+    )
+    free = {name: {0: "batch", 1: "length"} for name in ("input_ids", "attention_mask", "out")}
+    export(model, "model.onnx", *tokenizer(["red fox"]), names=list(free)[:2], free=free)
+    options = "--text-column text --max-length 3 --classes 4 --lora 2 --class-weights balanced --epochs 2"
+    burnish(f"train model.onnx --data data.csv {options} --out command.onnx")
+    loaded = package.load("model.onnx")
+    same = {"text_column": "text", "max_length": 3, "classes": 4, "lora": 2, "class_weights": "balanced", "epochs": 2}
+    loaded.train("data.csv", out="python.onnx", save_adapter="adapter.safetensors", **same)
+    assert (loaded.classes, loaded.outputs) == (["b", "f", "g", "r"], ["logits"])
+    again = package.load("model.onnx")
+    again.load_adapter("adapter.safetensors")
+    again.save("again.onnx")
+    assert Path("python.onnx").read_bytes() == Path("command.onnx").read_bytes() == Path("again.onnx").read_bytes()

@@ -86,8 +86,8 @@ def test_merged_constants_are_split_and_true_sharing_stays(simplified):
     assert len(weights_of("model.onnx")) == 4
     if simplified:
         without_identities("model.onnx")
-    assert "adds 4 to the file" in burnish(f"train model.onnx --data data.npz {descent(4, 0.3)}").stderr
-    expected = sgd_losses(model, lambda: functional.mse_loss(model(x), y), 4, 0.3)
+    assert "adds 4 to the file" in burnish(f"train model.onnx --data data.npz {descent(4, 0.05)}").stderr
+    expected = sgd_losses(model, lambda: functional.mse_loss(model(x), y), 4, 0.05)
     np.testing.assert_allclose(logged_losses(), expected, rtol=1e-5)
     np.testing.assert_allclose(agrees("tuned.onnx", x=x.numpy())["out"], model(x).detach(), atol=1e-5)
 
