@@ -4,6 +4,7 @@
 #include "compile/passes.h"
 #include "graph/builder.h"
 #include "graph/graph.h"
+#include "graph/op_kinds.h"
 #include "ops/layer_norm.h"
 #include "ops/softmax.h"
 
@@ -12,15 +13,12 @@ namespace {
 
 bool is_half(const ir::Value& value) { return value.dtype() == DType::Float16 || value.dtype() == DType::BFloat16; }
 
-template <class... Ops>
-bool is_one_of(const ir::Node& node) {
-  return ((node.as<Ops>() != nullptr) || ...);
-}
+using ir::is_one_of;
 
 bool computes(const ir::Node& node) {
   using namespace ir;
   return is_one_of<Elementwise, MatMul, Convolution, Reduce, Scatter, MaxPool, SumPool, Softmax, SoftmaxBackward,
-                   LayerNorm, LayerNormBackward>(node);
+                   LayerNorm, LayerNormBackward>(node.op());
 }
 
 class Widener {
@@ -28,7 +26,7 @@ class Widener {
   ir::Values operator()(const ir::NodePtr& node, const ir::Values& inputs) {
     if (std::ranges::none_of(inputs, is_half)) return {};
     const bool follows_wide = std::ranges::any_of(inputs, [&](const ir::Value& x) { return unrounded_.contains(x); });
-    const bool moves = is_one_of<ir::View, ir::Concat, ir::Embed, ir::Gather, ir::Convert>(*node);
+    const bool moves = is_one_of<ir::View, ir::Concat, ir::Embed, ir::Gather, ir::Convert>(node->op());
     if (!computes(*node) && !(moves && follows_wide)) return {};
     ir::Values operands = inputs;
     for (ir::Value& operand : operands) operand = widened(operand);
@@ -48,7 +46,7 @@ class Widener {
     if (!is_half(x)) return x;
     if (const auto found = unrounded_.find(x); found != unrounded_.end()) return found->second;
     if (const auto number = ir::uniform_value(x)) return ir::full({DType::Float32, x.shape()}, *number);
-    if (!is_one_of<ir::Broadcast, ir::Transpose, ir::Reshape>(*x.node())) return convert(x, DType::Float32);
+    if (!is_one_of<ir::Broadcast, ir::Transpose, ir::Reshape>(x.node()->op())) return convert(x, DType::Float32);
     return ir::apply(x.node()->shared_op(), {widened(x.input(0))})[0];
   }
 

@@ -7,6 +7,7 @@
 #include "graph/builder.h"
 #include "graph/convolution.h"
 #include "graph/graph.h"
+#include "graph/op_kinds.h"
 #include "graph/random.h"
 #include "train/arrangement.h"
 
@@ -33,7 +34,7 @@ NodeSet dependants_of(const ir::Values& leaves, const std::vector<ir::NodePtr>& 
 
 template <class... Ops>
 bool holds_any(const ir::Values& outputs) {
-  const auto is_one = [](const ir::NodePtr& node) { return (... || (node->as<Ops>() != nullptr)); };
+  const auto is_one = [](const ir::NodePtr& node) { return ir::is_one_of<Ops...>(node->op()); };
   return std::ranges::any_of(ir::topological_order(outputs), is_one);
 }
 

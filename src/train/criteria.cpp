@@ -55,9 +55,9 @@ bool is_normalized(const Value& prediction) {
     const auto* reduce = value.made_by<ir::Reduce>();
     return reduce != nullptr && reduce->fn == ir::Fn::Add && reduce->axes == Axes{value.rank() - 1};
   };
-  const auto is_product = [](const Value& value) { return value.made_by<ir::MatMul>() != nullptr; };
+
   return ir::is(prediction, ir::Fn::Div) && comes_from(prediction.input(0), is_positive, 3) &&
-         !comes_from(prediction.input(0), is_product, 0) && comes_from(prediction.input(1), is_sum, 3);
+         prediction.input(0).made_by<ir::MatMul>() == nullptr && comes_from(prediction.input(1), is_sum, 3);
 }
 
 Losses cross_entropy(const Value& x, const Value& y, const ClassOptions& options) {

@@ -113,7 +113,7 @@ Arrays predict(const Network& network, const runtime::Function& inference, Input
   const std::vector<int64_t> all_rows = all_axes(inputs.rows());
   for_each_piece(all_rows, inputs.piece_for(batch_size), [&](std::span<const int64_t> rows) {
     inputs.gather(rows, batch);
-    if (const auto next = piece_after(rows, all_rows); !next.empty()) inputs.expect(next);
+    inputs.expect(piece_after(rows, all_rows));
     inference.run(batch, pieces);
     for (size_t i = 0; i < joined.size(); ++i) {
       if (inputs.takes_tokens()) pad_alike(joined[i], pieces[i]);

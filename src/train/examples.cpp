@@ -108,7 +108,7 @@ const Batch& Examples::gather_for_step(std::span<const int64_t> rows, const Augm
 }
 
 void Examples::expect(std::span<const int64_t> rows, const std::optional<Augmentation>& augmentation) {
-  if (!features_ && !rows.empty()) inputs_.expect(rows, augmentation);
+  if (!features_) inputs_.expect(rows, augmentation);
 }
 
 bool Examples::use_features(const Backbone* backbone) {

@@ -14,7 +14,7 @@ FeatureStore::FeatureStore(const Backbone& backbone)
     : types_(backbone.feature_types()),
       row_bytes_(bytes_per_row(backbone)),
       file_(std::tmpfile(), std::fclose),
-      room_(types_.size()) {}
+      rooms_(types_.size()) {}
 
 size_t FeatureStore::bytes_per_row(const Backbone& backbone) {
   size_t bytes = 0;
@@ -48,7 +48,7 @@ std::unique_ptr<FeatureStore> FeatureStore::compute(const Backbone& backbone, In
   for_each_piece(rows, inputs.piece_for(kBatch), [&](std::span<const int64_t> piece) {
     if (!is_written) return;
     inputs.gather(piece, batch);
-    if (const auto next = piece_after(piece, rows); !next.empty()) inputs.expect(next);
+    inputs.expect(piece_after(piece, rows));
     features.run(batch, results);
     is_written = store->transfer(piece, results, pwrite);
   });
@@ -58,12 +58,9 @@ std::unique_ptr<FeatureStore> FeatureStore::compute(const Backbone& backbone, In
 void FeatureStore::gather(std::span<const int64_t> rows, Arrays& batch) {
   batch.resize(types_.size());
   for (size_t k = 0; k < types_.size(); ++k) {
-    if (!room_[k] || room_[k].shape()[0] < std::ssize(rows)) {
-      Type type = types_[k];
-      type.shape[0] = std::ssize(rows);
-      room_[k] = Array::uninitialized(type);
-    }
-    batch[k] = room_[k].rows(0, std::ssize(rows));
+    Type type = types_[k];
+    type.shape[0] = std::ssize(rows);
+    batch[k] = rooms_[k].take(type);
   }
   if (!transfer(rows, batch, pread)) fail("the temporary file of features cannot be read back");
 }

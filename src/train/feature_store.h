@@ -2,6 +2,7 @@
 
 #include <cstdio>
 
+#include "data/feed.h"
 #include "train/backbone.h"
 #include "train/inputs.h"
 
@@ -29,7 +30,7 @@ class FeatureStore {
   Types types_;
   size_t row_bytes_;
   std::unique_ptr<std::FILE, int (*)(std::FILE*)> file_;
-  Arrays room_;
+  std::vector<data::Room> rooms_;
 };
 
 }  // namespace burnish::train

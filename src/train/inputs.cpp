@@ -182,7 +182,7 @@ void Inputs::gather(std::span<const int64_t> rows, Arrays& batch, const std::opt
 }
 
 void Inputs::expect(std::span<const int64_t> rows, const std::optional<Augmentation>& augmentation) {
-  queue_.expect(rows, are_augmented() ? augmentation : std::nullopt);
+  if (!rows.empty()) queue_.expect(rows, are_augmented() ? augmentation : std::nullopt);
 }
 
 bool Inputs::are_augmented() const {

@@ -5,6 +5,7 @@
 #include "backend/fused_ops.h"
 #include "core/memory.h"
 #include "graph/builder.h"
+#include "graph/op_kinds.h"
 #include "graph/sparse/dense_products.h"
 #include "graph/sparse/sparse_product.h"
 #include "ops/adam.h"
@@ -15,12 +16,8 @@
 namespace burnish::cpu {
 namespace {
 
+using ir::is_one_of;
 using Factory = KernelPtr (*)(const KernelRequest&);
-
-template <class... Ops>
-bool is_one_of(const ir::Op& op) {
-  return ((dynamic_cast<const Ops*>(&op) != nullptr) || ...);
-}
 
 // A fused map computes in float32, and holds a bool as zero or one. It can convert anything real as it loads.
 bool fits_in_map(const ir::Op& op, const Types& inputs, DType result) {

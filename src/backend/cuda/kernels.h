@@ -5,11 +5,13 @@
 #include "backend/cuda/expressions.h"
 #include "backend/cuda/program.h"
 #include "backend/fused_ops.h"
+#include "graph/op_kinds.h"
 
 namespace burnish::cuda {
 
 using backend::KernelRequest;
 using backend::OperandSpec;
+using ir::is_one_of;
 
 /// Adds a node's launches to a program. False if it cannot read the operands where they are: it is then given dense
 /// copies.
@@ -72,11 +74,6 @@ Place sort_by_index(Program& program, const Place& indices, int64_t count, int64
 /// Declares an epilogue's operands, and gives the statements that apply it to `T value`, which is element `int at` of
 /// the result and in its `int column`.
 std::string declare_epilogue(Code& code, const KernelRequest& request);
-
-template <class... Ops>
-bool is_one_of(const ir::Op& op) {
-  return ((dynamic_cast<const Ops*>(&op) != nullptr) || ...);
-}
 
 /// The op, or the product within its epilogue.
 const ir::Op& product_of(const ir::Op& op);

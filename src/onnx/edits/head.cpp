@@ -20,7 +20,6 @@ bool pools(const Node& node) {
   return is_among(node, {"GlobalAveragePool", "GlobalMaxPool", "AveragePool", "ReduceMean"});
 }
 bool gives_probabilities(const Node& node) { return is_among(node, {"Softmax", "LogSoftmax", "Sigmoid"}); }
-bool quantises(const Node& node) { return is_among(node, {"QuantizeLinear", "DequantizeLinear"}); }
 
 bool keeps_classes(const Node& node) {
   return pools(node) || gives_probabilities(node) || quantises(node) ||

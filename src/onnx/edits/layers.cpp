@@ -8,8 +8,6 @@ namespace {
 
 using Node = Editor::Node;
 
-bool quantises(const Node& node) { return node.op == "QuantizeLinear" || node.op == "DequantizeLinear"; }
-
 bool passes_weight_on(const Node& node) {
   return node.op == "Identity" || node.op == "Cast" || node.op == "Transpose" || quantises(node);
 }
@@ -60,6 +58,8 @@ double alpha_of(const Node& gemm) {
 }
 
 }  // namespace
+
+bool quantises(const Node& node) { return node.op == "QuantizeLinear" || node.op == "DequantizeLinear"; }
 
 std::optional<Layer> layer_at(const Editor& editor, const Node& node) {
   const bool is_convolution = node.op == "Conv" || node.op == "ConvInteger";

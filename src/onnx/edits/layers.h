@@ -27,6 +27,9 @@ struct Layer {
   double factor = 1;
 };
 
+/// True for QuantizeLinear and DequantizeLinear.
+bool quantises(const Editor::Node& node);
+
 std::optional<Layer> layer_at(const Editor& editor, const Editor::Node& node);
 
 /// How many nodes use a weight, directly or through transposes, casts and dequantisation.
