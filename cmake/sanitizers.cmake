@@ -1,0 +1,38 @@
+# Instruments the whole tree with BURNISH_SANITIZERS. The `sanitize` presets include this file; no other build does.
+if(NOT CMAKE_CXX_COMPILER_ID STREQUAL Clang)
+  message(FATAL_ERROR "The sanitizer builds need Clang: see docs/limits.md")
+endif()
+
+# Protobuf lays its messages out differently when Abseil sees a sanitizer, but its library was built without one.
+file(CONFIGURE OUTPUT unseen_by_abseil.h CONTENT [[
+#include <absl/base/config.h>
+#undef ABSL_HAVE_ADDRESS_SANITIZER
+#undef ABSL_HAVE_THREAD_SANITIZER
+]])
+find_path(ABSEIL_INCLUDE_DIR absl/base/config.h REQUIRED)
+include_directories(SYSTEM ${ABSEIL_INCLUDE_DIR})
+
+add_compile_definitions(NDEBUG _GLIBCXX_ASSERTIONS)
+add_compile_options(-include${PROJECT_BINARY_DIR}/unseen_by_abseil.h -gline-tables-only -fno-omit-frame-pointer
+                    -fsanitize=${BURNISH_SANITIZERS} -fno-sanitize-recover=all)
+# The shared runtime is the one that Python can preload.
+execute_process(COMMAND ${CMAKE_CXX_COMPILER} -print-file-name=libclang_rt.asan-${CMAKE_SYSTEM_PROCESSOR}.so
+                OUTPUT_VARIABLE runtime OUTPUT_STRIP_TRAILING_WHITESPACE COMMAND_ERROR_IS_FATAL ANY)
+cmake_path(GET runtime PARENT_PATH runtimes)
+add_link_options(-fsanitize=${BURNISH_SANITIZERS} -shared-libsan LINKER:-rpath,${runtimes})
+
+if(NOT BURNISH_SANITIZERS MATCHES address)
+  return()
+endif()
+set(BURNISH_LIBFUZZER ON)
+
+# Instrumented code takes long to optimise, so only the loops over data are. Only what parses guides the fuzzers.
+function(burnish_choose_instrumentation)
+  foreach(target burnish_core burnish_backend)
+    target_compile_options(${target} PRIVATE -O1)
+  endforeach()
+  foreach(target burnish_data burnish_checkpoint burnish_onnx assay_results assay_runner)
+    target_compile_options(${target} PRIVATE -fsanitize=fuzzer-no-link)
+  endforeach()
+endfunction()
+cmake_language(DEFER CALL burnish_choose_instrumentation)
