@@ -23,7 +23,9 @@ include(train)
 # The shared library. Its users see include/ and nothing else.
 burnish_layer(api SHARED USES train)
 add_library(burnish ALIAS burnish_api)
-set_target_properties(burnish_api PROPERTIES OUTPUT_NAME burnish SOVERSION ${PROJECT_VERSION_MAJOR})
+# The soname is the C API's, which never changes. The C++ symbols carry their release's version: see exports.map.
+set_target_properties(burnish_api PROPERTIES OUTPUT_NAME burnish SOVERSION 0
+                      LINK_DEPENDS ${PROJECT_SOURCE_DIR}/src/api/exports.map)
 set_property(SOURCE api/version.cpp PROPERTY COMPILE_DEFINITIONS BURNISH_VERSION="${PROJECT_VERSION}")
 target_link_options(burnish_api PRIVATE LINKER:--no-undefined,--version-script=${PROJECT_SOURCE_DIR}/src/api/exports.map)
 
