@@ -15,9 +15,13 @@ struct ExecutionOptions {
   /// "cpu", "cuda" or "cuda:N".
   std::string device = "cpu";
 
-  /// "fp32". On a GPU, "tf32" and "bf16" let products and convolutions round their float32 operands.
+  /// "fp32", or "tf32" or "bf16" to let products and convolutions round their float32 operands.
   std::string precision = "fp32";
 };
+
+/// False if float32 is used instead of the precision asked for. A CPU has no "tf32", and "bf16" would be slower on one
+/// with neither AMX nor AVX-512 BF16.
+BURNISH_API bool is_precision_used(const ExecutionOptions& options);
 
 /// The kinds of node that this process has planned on the CPU because a GPU has no kernel for them, such as
 /// "Mul on complex64".

@@ -31,10 +31,15 @@ int ordinal_in(std::string_view device) {
 
 const backend::Backend& backend_for(const std::string& device, const std::string& precision) {
   const cuda::Precision chosen = precision_named(precision);
-  if (device == "cpu") return cpu::cpu_backend();
+  if (device == "cpu")
+    return cpu::cpu_backend(chosen == cuda::Precision::BFloat16 ? cpu::bf16_unit() : cpu::Bf16Unit::None);
   const int ordinal = ordinal_in(device);
   if (ordinal < 0) reject("'{}' is not a device; use cpu, cuda or cuda:N", device);
   return cuda::cuda_backend(ordinal, chosen);
+}
+
+bool is_precision_used(const std::string& device, const std::string& precision) {
+  return precision == "fp32" || &backend_for(device, precision) != &cpu::cpu_backend();
 }
 
 int gpu_count() { return cuda::gpu_count(); }

@@ -13,6 +13,9 @@ namespace {
 // wrong index or a missed term is far beyond it.
 constexpr double kTolerance = 1e-3;
 
+// Rounding both factors to bfloat16 moves a product by up to 2^-7 of itself, where float32 moves it by 2^-24.
+constexpr double kRoundedTolerance = 2e-2;
+
 // An output that is all rounding error, such as the gradient of a bias that a softmax cancels, has no scale of its own.
 constexpr double kNegligible = 1e-6;
 
@@ -24,7 +27,8 @@ Arrays reference_results(const Device* device, const backend::KernelRequest& req
 }
 
 std::optional<std::string> first_difference(const Device* device, const Arrays& expected,
-                                            const backend::Arguments& arguments) {
+                                            const backend::Arguments& arguments, bool may_round) {
+  const double tolerance = may_round ? kRoundedTolerance : kTolerance;
   for (size_t output = 0; output < expected.size(); ++output) {
     const Array actual = backend::read_operand(
         device, {expected[output].dtype(), Layout::dense(expected[output].shape())}, arguments.outputs[output]);
@@ -34,7 +38,7 @@ std::optional<std::string> first_difference(const Device* device, const Arrays& 
     for (const Complex& value : wanted) {
       if (std::isfinite(std::abs(value))) scale = std::max(scale, std::abs(value));
     }
-    const double allowed = is_inexact(actual.dtype()) ? kTolerance * scale + kNegligible : 0;
+    const double allowed = is_inexact(actual.dtype()) ? tolerance * scale + kNegligible : 0;
     for (int64_t i = 0; i < actual.size(); ++i) {
       const auto got = actual.get<Complex>(i);
       const bool both_nan = std::isnan(std::abs(got)) && std::isnan(std::abs(wanted[i]));

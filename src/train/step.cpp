@@ -239,10 +239,9 @@ class Step::Implementation {
     }
   }
 
-  // For what is no part of a step, and so is neither timed nor checked.
-  runtime::Target unobserved_target() const {
-    return {.device = target_.device, .threads = target_.threads, .precision = target_.precision};
-  }
+  // For what is no part of a step, and so is neither timed nor checked. It is in float32, since which products are
+  // rounded depends on their sizes, and that would look like samples that mix.
+  runtime::Target unobserved_target() const { return {.device = target_.device, .threads = target_.threads}; }
 
   // Traces the model once, only to look at it.
   compile::Footprint survey(const Batch& batch) {

@@ -22,8 +22,23 @@ void adopt(Axes& table, simd::Offsets& offsets, Layout& operand) {
 
 }  // namespace
 
-BatchedGemm::BatchedGemm(const simd::Gemm& gemm, Tables tables, Batch batch, int threads)
-    : gemm_(gemm), batch_(std::move(batch)), count_(element_count(batch_.a.shape)), threads_(threads) {
+const simd::GemmRoutines& gemm_routines_for(Bf16Unit unit, int64_t m, int64_t n, int64_t depth) {
+  constexpr int64_t kShortestSide = 16;
+  const bool rounds = unit != Bf16Unit::None && std::min({m, n, depth}) >= kShortestSide;
+  return rounds ? simd::bf16_gemm_routines(unit) : simd::gemm_routines();
+}
+
+std::string packed_format(const simd::GemmRoutines& routines) {
+  return (routines.is_bf16 ? "bf16 panels" : "panels") + std::to_string(routines.panel_width);
+}
+
+BatchedGemm::BatchedGemm(const simd::GemmRoutines& routines, const simd::Gemm& gemm, Tables tables, Batch batch,
+                         int threads)
+    : routines_(&routines),
+      gemm_(gemm),
+      batch_(std::move(batch)),
+      count_(element_count(batch_.a.shape)),
+      threads_(threads) {
   adopt(tables.a_rows, gemm_.a_rows, batch_.a);
   adopt(tables.a_segments, gemm_.a_segments, batch_.a);
   adopt(tables.b_segments, gemm_.b_segments, batch_.b);
@@ -40,7 +55,7 @@ BatchedGemm::BatchedGemm(const simd::Gemm& gemm, Tables tables, Batch batch, int
   // than that suggests, since the kernels before and after split by rows too, and so find their data in their own
   // cache.
   const int64_t panels = ceil_div(gemm_.n, routines_->panel_width);
-  const bool is_even = panels % threads == 0 || panels >= 8 * threads || gemm_.m < simd::kTileRows * threads;
+  const bool is_even = panels % threads == 0 || panels >= 8 * threads || gemm_.m < routines.tile_rows * threads;
   splits_columns_ = count_ < threads && is_even && gemm_.n > gemm_.m &&
                     gemm_.n * gemm_.depth * gemm_.segments > gemm_.m * (gemm_.n + gemm_.depth) / 2;
 }
@@ -54,8 +69,7 @@ void BatchedGemm::pack(const float* b, float* packed) const {
       const int64_t first = begin % panels;
       const int64_t taken = std::min({kPanelsAtOnce, end - begin, panels - first});
       routines_->pack(gemm_, b + batch_.b.locate(begin / panels),
-                      {first * width, std::min((first + taken) * width, gemm_.n)},
-                      packed + begin * width * gemm_.segments * gemm_.depth);
+                      {first * width, std::min((first + taken) * width, gemm_.n)}, packed + begin * panel_floats());
       begin += taken;
     }
   });
@@ -69,7 +83,7 @@ simd::GemmOperands BatchedGemm::member(const simd::GemmOperands& operands, int64
 }
 
 void BatchedGemm::run(const simd::GemmOperands& operands, void* scratch) const {
-  const int64_t unit = splits_columns_ ? routines_->panel_width : simd::kTileRows;
+  const int64_t unit = splits_columns_ ? routines_->panel_width : routines_->tile_rows;
   const int64_t length = splits_columns_ ? gemm_.n : gemm_.m;
   const int64_t units = ceil_div(length, unit);
   backend::parallel_ranges(threads_, count_ * units, [&](int64_t begin, int64_t end, int thread) {
@@ -78,7 +92,7 @@ void BatchedGemm::run(const simd::GemmOperands& operands, void* scratch) const {
                               std::min((end - index * units) * unit, length)};
       routines_->multiply(gemm_, member(operands, index), splits_columns_ ? simd::Range{0, gemm_.m} : share,
                           splits_columns_ ? share : simd::Range{0, gemm_.n},
-                          static_cast<float*>(scratch) + thread * simd::kGemmScratch);
+                          static_cast<float*>(scratch) + thread * routines_->scratch_floats);
     }
   });
 }

@@ -12,7 +12,7 @@ using Direction = ir::Convolution::Direction;
 KernelPtr make_depthwise_convolution(const KernelRequest& request, const ir::Convolution& op);
 KernelPtr make_winograd_convolution(const KernelRequest& request, const ir::Convolution& op);
 
-KernelPtr make_direct_convolution(const KernelRequest& request, const ir::Convolution& op);
+KernelPtr make_direct_convolution(const KernelRequest& request, const ir::Convolution& op, Bf16Unit unit);
 
 inline bool has_constant_filters(const KernelRequest& request, const ir::Convolution& op) {
   return op.direction != Direction::ToWeights && request.inputs[1].constant;

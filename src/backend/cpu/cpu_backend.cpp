@@ -1,5 +1,8 @@
 #include "backend/cpu/cpu_backend.h"
 
+#include <array>
+#include <functional>
+
 #include "backend/cpu/kernels.h"
 #include "backend/cpu/sparse/factories.h"
 #include "backend/fused_ops.h"
@@ -17,7 +20,7 @@ namespace burnish::cpu {
 namespace {
 
 using ir::is_one_of;
-using Factory = KernelPtr (*)(const KernelRequest&);
+using Factory = std::function<KernelPtr(const KernelRequest&)>;
 
 // A fused map computes in float32, and holds a bool as zero or one. It can convert anything real as it loads.
 bool fits_in_map(const ir::Op& op, const Types& inputs, DType result) {
@@ -34,7 +37,7 @@ bool has_empty(const Types& types) {
   return std::ranges::any_of(types, [](const Type& type) { return type.size() == 0; });
 }
 
-Factory factory_for(const ir::Op& op, const Types& inputs, const Types& outputs) {
+Factory factory_for(const ir::Op& op, const Types& inputs, const Types& outputs, Bf16Unit unit) {
   if (has_empty(inputs)) return nullptr;
   if (is_one_of<ir::SparseProductBackward>(op)) return make_sparse_product;
   if (is_one_of<backend::Copy, ir::Concat, ir::Embed>(op)) return make_copy;
@@ -44,10 +47,10 @@ Factory factory_for(const ir::Op& op, const Types& inputs, const Types& outputs)
     return fits_in_map(op, inputs, outputs[0].dtype) ? make_map : nullptr;
   if (outputs[0].dtype != DType::Float32 || outputs[0].size() == 0) return nullptr;
   if (const auto* fused = dynamic_cast<const backend::WithEpilogue*>(&op)) {
-    return factory_for(*fused->product, inputs, outputs);
+    return factory_for(*fused->product, inputs, outputs, unit);
   }
-  if (is_one_of<ir::MatMul>(op)) return make_matmul;
-  if (is_one_of<ir::Convolution>(op)) return make_convolution;
+  if (is_one_of<ir::MatMul>(op)) return [unit](const KernelRequest& r) { return make_matmul(r, unit); };
+  if (is_one_of<ir::Convolution>(op)) return [unit](const KernelRequest& r) { return make_convolution(r, unit); };
   if (is_one_of<ir::MaxPool, ir::SumPool>(op)) return make_pooling;
   if (is_one_of<ir::Reduce>(op)) return make_reduce;
   if (is_one_of<ir::Softmax, ir::SoftmaxBackward>(op)) return make_softmax;
@@ -74,27 +77,34 @@ Factory unfused_factory_for(const ir::Op& op, const Types& inputs, const Types& 
 
 class CpuBackend final : public backend::Backend {
  public:
+  explicit CpuBackend(Bf16Unit unit) : unit_(unit) {}
+
   std::string_view name() const override { return "cpu"; }
   std::shared_ptr<void> allocate(size_t bytes) const override { return allocate_bytes(bytes); }
 
   bool is_tuned(const ir::Node& node) const override {
-    return factory_for(node.op(), ir::types_of(node.inputs()), node.types()) != nullptr;
+    return factory_for(node.op(), ir::types_of(node.inputs()), node.types(), unit_) != nullptr;
   }
 
   KernelPtr make_kernel(const KernelRequest& request) const override {
     Types inputs;
     for (const OperandSpec& input : request.inputs) inputs.push_back(input.type());
     Factory factory = unfused_factory_for(*request.op, inputs, request.outputs);
-    if (factory == nullptr) factory = factory_for(*request.op, inputs, request.outputs);
+    if (factory == nullptr) factory = factory_for(*request.op, inputs, request.outputs, unit_);
     return factory != nullptr ? factory(request) : make_reference(request);
   }
+
+ private:
+  Bf16Unit unit_;
 };
 
 }  // namespace
 
-const backend::Backend& cpu_backend() {
-  static const CpuBackend backend;
-  return backend;
+const backend::Backend& cpu_backend(Bf16Unit unit) {
+  instruction_set();  // settles which vector kernels there are
+  static const std::array backends{CpuBackend(Bf16Unit::None), CpuBackend(Bf16Unit::Emulated),
+                                   CpuBackend(Bf16Unit::Avx512), CpuBackend(Bf16Unit::Amx)};
+  return backends.at(static_cast<size_t>(unit));
 }
 
 }  // namespace burnish::cpu

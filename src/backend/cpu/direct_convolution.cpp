@@ -27,10 +27,22 @@ Axes spaced(int64_t count, int64_t stride, int64_t first = 0) {
   return offsets;
 }
 
+// One choice for all of a convolution's products, from the sides that they have between them.
+const simd::GemmRoutines& routines_for(const ir::Convolution& op, Bf16Unit unit) {
+  const ir::ConvGeometry& geometry = op.geometry;
+  const int64_t pixels = element_count(geometry.y) / geometry.y.back();
+  const int64_t taps = element_count(geometry.window.size);
+  const int64_t in = geometry.x.back() / geometry.groups;
+  const int64_t out = geometry.y.back() / geometry.groups;
+  return op.direction == Direction::ToInput ? gemm_routines_for(unit, pixels, in, taps * out)
+                                            : gemm_routines_for(unit, pixels, out, taps * in);
+}
+
 class DirectConvolution final : public ProductKernel {
  public:
-  DirectConvolution(const KernelRequest& request, const ir::Convolution& op)
+  DirectConvolution(const KernelRequest& request, const ir::Convolution& op, Bf16Unit unit)
       : ProductKernel(request),
+        routines_(routines_for(op, unit)),
         geometry_(op.geometry),
         window_(geometry_.window),
         in_(geometry_.x.back() / geometry_.groups),
@@ -45,7 +57,7 @@ class DirectConvolution final : public ProductKernel {
     if (has_constant_filters(request, op)) pack_filters(request.inputs[1], op);
   }
 
-  std::string_view implementation() const override { return "direct"; }
+  std::string_view implementation() const override { return routines_.is_bf16 ? "direct_bf16" : "direct"; }
   size_t scratch_bytes() const override { return padded_bytes_ + products_[0].scratch_bytes(); }
 
   void launch(const Arguments& arguments) const override {
@@ -98,7 +110,7 @@ class DirectConvolution final : public ProductKernel {
 
   void add_product(const simd::Gemm& gemm, BatchedGemm::Tables tables, int64_t a_group, int64_t c_group) {
     const auto groups = [&](int64_t stride) { return Layout{{geometry_.groups}, {stride}}; };
-    products_.emplace_back(gemm, std::move(tables),
+    products_.emplace_back(routines_, gemm, std::move(tables),
                            BatchedGemm::Batch{groups(a_group), groups(out_), groups(c_group), groups(c_group)},
                            threads_);
   }
@@ -189,7 +201,7 @@ class DirectConvolution final : public ProductKernel {
     for (const BatchedGemm& product : products_) floats += product.packed_floats();
     // Towards the input, which taps are packed depends on the window and on the phases that the input has.
     const std::string format =
-        fmt::format("{} {} {} {}", op.name(), simd::gemm_routines().panel_width, geometry_.groups,
+        fmt::format("{} {} {} {}", op.name(), packed_format(routines_), geometry_.groups,
                     op.direction == Direction::ToInput ? window_.text() + to_string(phases_) : "");
     packed_ = packed_dense_weights(filters, format, floats, [&](const float* dense, float* packed) {
       for (const BatchedGemm& product : products_) {
@@ -199,6 +211,7 @@ class DirectConvolution final : public ProductKernel {
     });
   }
 
+  const simd::GemmRoutines& routines_;
   ir::ConvGeometry geometry_;
   const ir::Window& window_;
   int64_t in_, out_;  // channels of one group
@@ -213,8 +226,8 @@ class DirectConvolution final : public ProductKernel {
 
 }  // namespace
 
-KernelPtr make_direct_convolution(const KernelRequest& request, const ir::Convolution& op) {
-  return std::make_unique<DirectConvolution>(request, op);
+KernelPtr make_direct_convolution(const KernelRequest& request, const ir::Convolution& op, Bf16Unit unit) {
+  return std::make_unique<DirectConvolution>(request, op, unit);
 }
 
 }  // namespace burnish::cpu

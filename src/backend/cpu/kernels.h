@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "backend/backend.h"
+#include "backend/cpu/instruction_set.h"
 
 namespace burnish::cpu {
 
@@ -15,8 +16,8 @@ using backend::OperandSpec;
 // Each makes the kernel for one family of float32 ops, or gives null for layouts that it cannot read.
 KernelPtr make_map(const KernelRequest& request);
 KernelPtr make_reduce(const KernelRequest& request);
-KernelPtr make_matmul(const KernelRequest& request);
-KernelPtr make_convolution(const KernelRequest& request);
+KernelPtr make_matmul(const KernelRequest& request, Bf16Unit unit);
+KernelPtr make_convolution(const KernelRequest& request, Bf16Unit unit);
 KernelPtr make_pooling(const KernelRequest& request);
 KernelPtr make_softmax(const KernelRequest& request);
 KernelPtr make_layer_norm(const KernelRequest& request);

@@ -11,7 +11,7 @@ Layout batch_of(Layout layout) {
   return layout;
 }
 
-BatchedGemm gemm_for(const KernelRequest& request) {
+BatchedGemm gemm_for(const KernelRequest& request, Bf16Unit unit) {
   const Layout& a = request.inputs[0].layout;
   const Layout& b = request.inputs[1].layout;
   const Layout c = Layout::dense(request.outputs[0].shape);
@@ -26,7 +26,8 @@ BatchedGemm gemm_for(const KernelRequest& request) {
                         .b_column = b.strides.back()};
   // One row is bound by reading B, not by multiplying.
   const int64_t work = request.outputs[0].size() / gemm.m * std::max<int64_t>(gemm.m, 2) * gemm.depth;
-  return {gemm,
+  return {gemm_routines_for(unit, gemm.m, gemm.n, gemm.depth),
+          gemm,
           {},
           {batch_of(a), batch_of(b), batch_of(c), Layout().broadcast(batch_of(c).shape)},
           threads_for_product(request, work)};
@@ -34,14 +35,14 @@ BatchedGemm gemm_for(const KernelRequest& request) {
 
 class MatMulKernel final : public ProductKernel {
  public:
-  explicit MatMulKernel(const KernelRequest& request) : ProductKernel(request), gemm_(gemm_for(request)) {
+  MatMulKernel(const KernelRequest& request, Bf16Unit unit) : ProductKernel(request), gemm_(gemm_for(request, unit)) {
     const OperandSpec& b = request.inputs[1];
     if (!b.constant || element_count(batch_of(b.layout).shape) != 1) return;
-    packed_ = packed_weights(b, "panels" + std::to_string(simd::gemm_routines().panel_width), gemm_.packed_floats(),
+    packed_ = packed_weights(b, packed_format(gemm_.routines()), gemm_.packed_floats(),
                              [&](const float* source, float* packed) { gemm_.pack(source, packed); });
   }
 
-  std::string_view implementation() const override { return "gemm"; }
+  std::string_view implementation() const override { return gemm_.routines().is_bf16 ? "gemm_bf16" : "gemm"; }
   size_t scratch_bytes() const override { return gemm_.scratch_bytes(); }
 
   void launch(const Arguments& arguments) const override {
@@ -57,8 +58,8 @@ class MatMulKernel final : public ProductKernel {
 
 }  // namespace
 
-KernelPtr make_matmul(const KernelRequest& request) {
-  return all_dense(request, 2) ? std::make_unique<MatMulKernel>(request) : nullptr;
+KernelPtr make_matmul(const KernelRequest& request, Bf16Unit unit) {
+  return all_dense(request, 2) ? std::make_unique<MatMulKernel>(request, unit) : nullptr;
 }
 
 }  // namespace burnish::cpu

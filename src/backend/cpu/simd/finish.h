@@ -20,6 +20,12 @@ struct Finish {
     if (gate != nullptr) moved.gate += offset;
     return moved;
   }
+
+  /// For one block of a sum that grows in `output`: the first brings the bias and the addend, and the last the bounds.
+  Finish for_part(const float* output, bool is_first, bool is_last) const {
+    return {
+        is_first ? bias : nullptr, is_first ? addend : output, is_last ? gate : nullptr, is_last && clamps, low, high};
+  }
 };
 
 }  // namespace burnish::cpu::simd

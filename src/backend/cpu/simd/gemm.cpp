@@ -150,6 +150,8 @@ HWY_INLINE void transpose_four(const float* from, int64_t from_stride, float* to
   hn::StoreU(hn::InterleaveUpper(four, high02, high13), four, to + 3 * kPanel);
 }
 
+int64_t panel_floats(int64_t steps) { return steps * kPanel; }
+
 // One segment's steps of one panel.
 void pack_panel(const float* b, int64_t b_step, int64_t b_column, int64_t steps, int64_t width, float* packed) {
   if (width < kPanel) std::fill_n(packed, steps * kPanel, 0.0F);
@@ -172,7 +174,7 @@ void pack_panel(const float* b, int64_t b_step, int64_t b_column, int64_t steps,
 
 void pack_block(const Gemm& gemm, const float* b, const Block& block, Range columns, float* packed) {
   constexpr int64_t kAhead = 8;
-  const int64_t panel_floats = block.depth() * kPanel;
+  const int64_t panel_stride = panel_floats(block.depth());
   const int64_t b_step = gemm.b_step;
   // Contiguous rows are read whole, which the prefetcher follows.
   const int64_t by_rows = gemm.b_column == 1 ? columns.size() / kPanel : 0;
@@ -183,13 +185,13 @@ void pack_block(const Gemm& gemm, const float* b, const Block& block, Range colu
         const float* from = source + k * b_step + panel * kPanel;
         __builtin_prefetch(from + kAhead * b_step);
         unrolled<kTileVectors>([&](int v) BURNISH_INLINE {
-          store(load(from + v * kLanes), packed + panel * panel_floats + k * kPanel + v * kLanes);
+          store(load(from + v * kLanes), packed + panel * panel_stride + k * kPanel + v * kLanes);
         });
       }
     }
     for (int64_t j = by_rows * kPanel; j < columns.size(); j += kPanel) {
       pack_panel(source + j * gemm.b_column, b_step, gemm.b_column, block.steps, std::min(kPanel, columns.size() - j),
-                 packed + j / kPanel * panel_floats);
+                 packed + j / kPanel * panel_stride);
     }
   }
 }
@@ -293,15 +295,8 @@ void multiply(const Gemm& gemm, const GemmOperands& operands, Range rows, Range 
           strip.b_panel = block.depth() * kPanel;
           strip.b = scratch;
         }
-        strip.finish = operands.finish.from(column, column);
-        if (segment > 0 || step > 0) {
-          strip.finish.bias = nullptr;
-          strip.finish.addend = strip.c;
-        }
-        if (segment + segments < gemm.segments || step + steps < gemm.depth) {
-          strip.finish.clamps = false;
-          strip.finish.gate = nullptr;
-        }
+        const bool is_last = segment + segments >= gemm.segments && step + steps >= gemm.depth;
+        strip.finish = operands.finish.from(column, column).for_part(strip.c, segment == 0 && step == 0, is_last);
         multiply_block(gemm, operands.a, block, rows, strip, scratch + kBlockFloats);
       }
     }
@@ -311,7 +306,7 @@ void multiply(const Gemm& gemm, const GemmOperands& operands, Range rows, Range 
 }  // namespace
 
 const GemmRoutines& gemm_routines() {
-  static constexpr GemmRoutines kRoutines{kPanel, multiply, pack};
+  static constexpr GemmRoutines kRoutines{false, kTileRows, kPanel, kGemmScratch, panel_floats, multiply, pack};
   return kRoutines;
 }
 

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 
+#include "backend/cpu/instruction_set.h"
 #include "backend/cpu/simd/finish.h"
 
 namespace burnish::cpu::simd {
@@ -38,23 +39,33 @@ struct GemmOperands {
   bool is_packed = false;
 };
 
-/// The rows of a register tile.
+/// The tile rows and the scratch of the float32 routines.
 constexpr int64_t kTileRows = 6;
-
-/// The floats of scratch that one thread's `multiply` needs.
 constexpr int64_t kGemmScratch = 80 * 1024;
 
 struct GemmRoutines {
+  bool is_bf16;
+
+  /// The rows of a register tile.
+  int64_t tile_rows;
+
   /// The columns of a register tile, and of a packed panel.
   int64_t panel_width;
+
+  /// What one thread's `multiply` needs.
+  int64_t scratch_floats;
+
+  /// The size of a packed panel, for a sum of this many steps in all.
+  int64_t (*panel_floats)(int64_t steps);
 
   /// Computes a rectangle of C, whose first column is a multiple of the panel width.
   void (*multiply)(const Gemm& gemm, const GemmOperands& operands, Range rows, Range columns, float* scratch);
 
-  /// Writes columns of B as [panel][segment][step][panel_width], padded with zeros.
+  /// Writes columns of B as panels. In float32 that is [panel][segment][step][panel_width], padded with zeros.
   void (*pack)(const Gemm& gemm, const float* b, Range columns, float* packed);
 };
 
 const GemmRoutines& gemm_routines();
+const GemmRoutines& bf16_gemm_routines(Bf16Unit unit);
 
 }  // namespace burnish::cpu::simd
