@@ -14,7 +14,7 @@ include_directories(SYSTEM ${ABSEIL_INCLUDE_DIR})
 
 add_compile_definitions(NDEBUG _GLIBCXX_ASSERTIONS)
 add_compile_options(-include${PROJECT_BINARY_DIR}/unseen_by_abseil.h -gline-tables-only -fno-omit-frame-pointer
-                    -fsanitize=${BURNISH_SANITIZERS} -fno-sanitize-recover=all)
+                    -fsanitize=${BURNISH_SANITIZERS})
 # The shared runtime is the one that Python can preload.
 execute_process(COMMAND ${CMAKE_CXX_COMPILER} -print-file-name=libclang_rt.asan-${CMAKE_SYSTEM_PROCESSOR}.so
                 OUTPUT_VARIABLE runtime OUTPUT_STRIP_TRAILING_WHITESPACE COMMAND_ERROR_IS_FATAL ANY)
