@@ -2,13 +2,13 @@
 
 #include <filesystem>
 
-#include "burnish/dataset.h"
+#include "burnish/detail/front_ends.h"
 
 namespace burnish::cli {
 
 void require_output(const std::string& path, const std::vector<std::string>& other_files) {
   namespace fs = std::filesystem;
-  require_writable(path);
+  detail::require_writable(path);
   std::error_code ignored;
   if (fs::is_character_file(path, ignored)) return;
   const auto resolved = [&](const std::string& file) { return fs::weakly_canonical(fs::absolute(file), ignored); };

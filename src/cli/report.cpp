@@ -5,7 +5,7 @@
 #include <cmath>
 #include <utility>
 
-#include "burnish/dataset.h"
+#include "burnish/detail/front_ends.h"
 #include "cli/report_html.h"
 #include "cli/report_tables.h"
 #include "cli/text.h"
@@ -116,7 +116,7 @@ void Report::save(const std::string& path, const TrainResult& result) const {
   std::string html = page(model_ + " trained on " + data_, summary(result) + curves() + scores() +
                                                                confusion_section(last, plan_.classes) +
                                                                kernel_section(result.kernels) + settings());
-  save_file(path, [&] { return std::exchange(html, ""); });
+  detail::save_file(path, [&] { return std::exchange(html, ""); });
 }
 
 }  // namespace burnish::cli

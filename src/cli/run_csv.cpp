@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <filesystem>
 
+#include "burnish/detail/front_ends.h"
 #include "burnish/error.h"
 #include "cli/text.h"
 
@@ -90,7 +91,7 @@ void save_csv(const std::string& path, const TensorMap& outputs, const ModelInfo
   const auto scores = std::ranges::find_if(blocks, [&](const Block& block) { return block.scores(model.classes); });
 
   int64_t row = -1;  // the header
-  save_file(path, [&] {
+  detail::save_file(path, [&] {
     constexpr size_t kPieceBytes = size_t{1} << 16;
     std::string piece;
     for (; row < rows && piece.size() < kPieceBytes; ++row) {
