@@ -7,6 +7,8 @@ foreach(source ${sources})
   set_target_properties(${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
 endforeach()
 
+# fine_tune.c is left to the tests, which compile it as a user would: the build needs no C compiler.
+
 find_package(ONNX REQUIRED)
 find_package(ZLIB REQUIRED)
 target_link_libraries(prepare_demo PRIVATE ONNX::onnx ONNX::onnx_proto protobuf::libprotobuf ZLIB::ZLIB)

@@ -20,8 +20,10 @@ include(data)
 include(checkpoint)
 include(train)
 
+burnish_layer(options)
+
 # The shared library. Its users see include/ and nothing else.
-burnish_layer(api SHARED USES train)
+burnish_layer(api SHARED USES train options)
 add_library(burnish ALIAS burnish_api)
 # The soname is the C API's, which never changes. The C++ symbols carry their release's version: see exports.map.
 set_target_properties(burnish_api PROPERTIES OUTPUT_NAME burnish SOVERSION 0

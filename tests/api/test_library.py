@@ -1,65 +1,120 @@
-"""The shared library as a file, and the examples that link it."""
+"""The shared library as a file: what it exports, and what it leaves alone in the program that loads it."""
 
-import os
 import re
 import subprocess
+import sys
 from pathlib import Path
 
+import c_binding
 import numpy as np
-import onnxruntime
+from cli_support import save_model
+from PIL import Image
+from toolchain import BUILD, ROOT, cached, output_of
 
-import onnx
-
-ROOT = Path(__file__).resolve().parents[2]
-BUILD = ROOT / os.environ.get("BURNISH_BUILD_DIR", "build/release")
-
-
-def output_of(*command):
-    return subprocess.run(command, capture_output=True, text=True, check=True).stdout
+HEADERS = sorted((ROOT / "include").rglob("*.h"))
 
 
-def symbols(which):
-    nm = re.search(r"^CMAKE_NM:\w+=(.*)$", (BUILD / "CMakeCache.txt").read_text(), re.MULTILINE)[1]
-    listing = output_of(nm, "--dynamic", "--demangle", "--format=just-symbols", which, BUILD / "lib" / "libburnish.so")
-    return [line.partition("@")[0] for line in listing.splitlines()]
+def symbols(which, library=c_binding.LIBRARY):
+    """Each with its version, which is empty if it has none."""
+    listing = output_of(cached("CMAKE_NM"), "--dynamic", "--demangle", "--format=just-symbols", which, library)
+    return {line.partition("@")[0]: line.partition("@")[2].lstrip("@") for line in listing.splitlines()}
+
+
+def cxx_version():
+    return "BURNISH_CXX_" + c_binding.status_of("version").decode()
 
 
 def test_only_the_public_api_is_exported():
-    declared = set(re.findall(r"\w+", " ".join(path.read_text() for path in (ROOT / "include").rglob("*.h"))))
-    exported = symbols("--defined-only")
+    declared = set(re.findall(r"\w+", " ".join(path.read_text() for path in HEADERS)))
+    exported = {name: version for name, version in symbols("--defined-only").items() if not name.startswith("BURNISH_")}
+    in_c = {name for name, version in exported.items() if version.startswith("BURNISH_C_")}
+    assert in_c == {f"burnish_{name}" for name in c_binding.declarations()}
     assert any(symbol.startswith("burnish::Model::load") for symbol in exported)
-    for symbol in exported:
-        name = re.match(r"(?:[a-z ]+ for )?burnish::(\w+)", symbol)
+    for symbol in exported.keys() - in_c:
+        name = re.match(r"(?:[a-z ]+ for )?burnish::(?:detail::)?(\w+)", symbol)
         assert name and name[1] in declared, symbol
-        assert not re.search(r"burnish::(ir|runtime|train|data|api|importer|backend|compile)::", symbol), symbol
+        assert not re.search(r"burnish::(ir|runtime|train|data|api|importer|backend|compile|options|c)::", symbol)
+        assert exported[symbol] == cxx_version(), "name the C++ node of src/api/exports.map for this release"
 
 
-def test_the_library_neither_prints_results_nor_exits_nor_takes_signals():
-    forbidden = {"exit", "_exit", "quick_exit", "signal", "sigaction", "stdout", "puts", "printf", "std::cout"}
-    assert not forbidden & set(symbols("--undefined-only"))
+def test_the_first_c_functions_stay_as_they_were():
+    """Programs that were built against them must run for ever, so the fixture is never changed."""
+    versions = symbols("--defined-only")
+    declared = {
+        f"{result} burnish_{name}({', '.join(parameters.values())})"
+        for name, (result, parameters) in c_binding.declarations().items()
+        if versions[f"burnish_{name}"] == "BURNISH_C_1"
+    }
+    assert declared == set((Path(__file__).parent / "fixtures" / "c-abi-1.txt").read_text().splitlines())
+
+
+def test_a_cxx_program_of_another_release_fails_to_load(tmp_path):
+    stale, other = tmp_path / "stale", re.sub(r"\d", "0", cxx_version())
+    stale.write_bytes((BUILD / "examples" / "derivatives").read_bytes().replace(cxx_version().encode(), other.encode()))
+    stale.chmod(0o755)
+    result = subprocess.run([stale], capture_output=True, text=True, env={"LD_LIBRARY_PATH": BUILD / "lib"})
+    assert result.returncode != 0 and f"version `{other}' not found" in result.stderr
 
 
 def test_public_headers_include_only_each_other_and_the_standard_library():
-    for path in (ROOT / "include").rglob("*.h"):
+    for path in HEADERS:
         for included in re.findall(r"#include (\S+)", path.read_text()):
-            assert re.fullmatch(r'<\w+>|"burnish/\w+\.h"', included), path
+            assert re.fullmatch(r'<\w+>|<std(def|int)\.h>|"burnish/[\w/]+\.h"', included), path
 
 
-def test_the_derivatives_example():
-    printed = output_of(BUILD / "examples" / "derivatives")
-    assert "at 2: 12\n" in printed
-    fitted = re.search(r"slope and intercept: float32\[2\] \[(.*), (.*)\]", printed).groups()
-    np.testing.assert_allclose([float(number) for number in fitted], [2, 1], rtol=1e-4)
+def test_no_library_calls_what_prints_results_or_exits_or_takes_signals():
+    forbidden = {"exit", "_exit", "_Exit", "quick_exit", "abort", "signal", "sigaction", "stdout", "puts", "printf"}
+    forbidden |= {"perror", "std::cout", "std::cerr", "std::clog"}
+    for library in (BUILD / "lib").glob("libburnish*.so"):
+        assert not forbidden & symbols("--undefined-only", library).keys(), library
 
 
-def test_the_demo_model_is_valid_and_the_fine_tune_example_trains_it(tmp_path):
-    # A bright row of pixels that tells the label stands in for the real digits, which only `make demo` fetches.
-    labels = np.arange(50) // 5
-    pixels = 255 * (np.arange(784) // 56 == labels[:, None])
-    np.savetxt(tmp_path / "digits.csv.gz", np.column_stack([pixels, labels]), "%d", ",")
-    output_of(BUILD / "examples" / "prepare_demo", tmp_path / "digits.csv.gz", tmp_path)
-    onnx.checker.check_model(tmp_path / "cnn.onnx", full_check=True)
-    output_of(BUILD / "examples" / "fine_tune", tmp_path / "cnn.onnx", tmp_path / "train.npz", tmp_path / "tuned.onnx")
-    test = np.load(tmp_path / "test.npz")
-    logits = onnxruntime.InferenceSession(tmp_path / "tuned.onnx").run(None, {"image": test["image"]})[0]
-    assert list(logits.argmax(1)) == list(test["label"]) == list(range(10))
+# Protobuf, libpng and libjpeg all print their own complaints unless they are stopped.
+HOST = """
+import re
+from pathlib import Path
+
+def signals():  # glibc keeps 32 and 33 for its threads
+    masks = re.findall(r"Sig(?:Blk|Ign|Cgt):\\t(\\w+)", Path("/proc/self/status").read_text())
+    return [int(mask, 16) & ~(3 << 31) for mask in masks]
+
+def outcome(work):
+    try:
+        work()
+        return "done"
+    except c.Failure:
+        return "refused"
+
+before = signals()
+import c_binding as c
+model = c.make("model_load", "cnn.onnx", None)
+outcomes = [outcome(lambda: c.make("model_load", name, None)) for name in ("half.onnx", "cut.png")]
+outcome(lambda: c.make("model_load", "latin.onnx", None))
+for folder, options in [("good", ["checkpoint-dir=run", "strategy=mirrored"]), ("good", ["device=tpu"]),
+                        ("cut-png", []), ("cut-jpg", [])]:
+    outcomes.append(outcome(lambda: c.train(model, c.make("data_load", model, folder, None), options)))
+outcome(lambda: c.make("model_load", "cnn.onnx", ["device=cuda"]))
+assert signals() == before
+Path("outcomes").write_text(" ".join(outcomes))
+"""
+
+
+def test_the_library_is_silent_and_leaves_signals_alone_whatever_it_is_given(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    graph = "(float[N,3,4,4] pixels) => (float[N,2] y) { f = Flatten(pixels) y = MatMul(f, w) }"
+    save_model("cnn.onnx", graph, {"w": np.zeros((48, 2), np.float32)})
+    model = Path("cnn.onnx").read_bytes()
+    Path("half.onnx").write_bytes(model[:100])
+    Path("latin.onnx").write_bytes(model.replace(b"pixels", b"pix\xe9ls"))
+    picture = Image.fromarray(np.random.default_rng(0).integers(0, 256, (64, 64, 3), np.uint8))
+    for folder, suffix, share in [("good", "png", 1), ("cut-png", "png", 0.5), ("cut-jpg", "jpg", 0.5)]:
+        picture.save(f"whole.{suffix}")
+        whole = Path(f"whole.{suffix}").read_bytes()
+        for label in "ab":
+            Path(folder, label).mkdir(parents=True)
+            Path(folder, label, f"1.{suffix}").write_bytes(whole[: int(len(whole) * share)])
+    Path("cut.png").write_bytes(Path("cut-png/a/1.png").read_bytes())
+    monkeypatch.setenv("PYTHONPATH", ":".join(sys.path))
+    result = subprocess.run([sys.executable, "-c", HOST], capture_output=True, text=True)
+    assert (result.returncode, result.stdout, result.stderr) == (0, "", "")
+    assert Path("outcomes").read_text() == "refused refused done refused refused refused"

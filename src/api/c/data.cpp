@@ -1,0 +1,31 @@
+#include "api/c/boundary.h"
+#include "api/c/handles.h"
+#include "api/c/option_list.h"
+#include "options/table.h"
+
+using namespace burnish;
+using c::given;
+
+namespace {
+
+DatasetOptions reading_for(const burnish_model* model, const char* const* list) {
+  DatasetOptions reading{.model = given(model, "model")->path};
+  c::set_options(options::joined({options::for_reading(reading), options::for_augmenting(reading)}), list);
+  return reading;
+}
+
+}  // namespace
+
+int burnish_data_load(const burnish_model* model, const char* path, const char* const* options, burnish_data** data) {
+  return c::made(data, "data",
+                 [&] { return burnish_data{Dataset::load(given(path, "path"), reading_for(model, options))}; });
+}
+
+int burnish_data_from_arrays(const burnish_model* model, const burnish_arrays* arrays, const char* const* options,
+                             burnish_data** data) {
+  return c::made(data, "data", [&] {
+    return burnish_data{Dataset(given(arrays, "arrays")->tensors(), reading_for(model, options))};
+  });
+}
+
+void burnish_data_free(burnish_data* data) { delete data; }

@@ -1,0 +1,137 @@
+#include "options/option.h"
+
+#include <fmt/format.h>
+
+#include <charconv>
+#include <optional>
+#include <ranges>
+
+#include "burnish/error.h"
+
+namespace burnish::options {
+namespace {
+
+// Each `read` answers as Option::take does.
+std::string read(std::string_view text, std::string& variable) {
+  variable = text;
+  return text.empty() ? "a value that is not empty" : "";
+}
+
+template <class Number>
+  requires std::is_arithmetic_v<Number>
+std::string read(std::string_view text, Number& variable) {
+  // TOML writes +1 and 10_000.
+  std::string digits(text.substr(text.starts_with('+') && !text.starts_with("+-") ? 1 : 0));
+  std::erase(digits, '_');
+  const char* last = digits.data() + digits.size();
+  const auto [end, error] = std::from_chars(digits.data(), last, variable);
+  if (error == std::errc() && end == last) return "";
+  if (error == std::errc::result_out_of_range) return "a number of fewer digits";
+  if (std::is_floating_point_v<Number>) return "a number";
+  return std::is_signed_v<Number> ? "a whole number" : "a whole number from 0";
+}
+
+template <class Value>
+std::string read(std::string_view text, std::optional<Value>& variable) {
+  return read(text, variable.emplace());
+}
+
+template <class Value>
+std::string read(std::string_view text, std::vector<Value>& variable) {
+  if (text.empty()) return "values joined by commas";
+  for (const auto part : std::views::split(text, ',')) {
+    const std::string wanted = read(std::string_view(part.begin(), part.end()), variable.emplace_back());
+    if (!wanted.empty()) return wanted + ", or several joined by commas";
+  }
+  return "";
+}
+
+template <class Value>
+constexpr bool kIsList = false;
+
+template <class Value>
+constexpr bool kIsList<std::vector<Value>> = true;
+
+}  // namespace
+
+Option Option::required() && {
+  is_required = true;
+  return std::move(*this);
+}
+
+Option Option::needing(std::string other) && {
+  needs = std::move(other);
+  return std::move(*this);
+}
+
+Option Option::excluding(std::string other) && {
+  excludes = std::move(other);
+  return std::move(*this);
+}
+
+Option Option::one_of(Words words) && {
+  choices = std::move(words);
+  return std::move(*this);
+}
+
+void Option::set(std::string_view spelling, std::string_view text) const {
+  const std::string wanted = take(text);
+  if (!wanted.empty()) throw InputError(fmt::format("{} cannot be '{}'; it takes {}", spelling, text, wanted));
+}
+
+template <class Value>
+Option value(std::string name, std::string value_name, Value& variable, std::string help) {
+  return {.name = std::move(name),
+          .value_name = std::move(value_name),
+          .help = std::move(help),
+          .take = [&variable](std::string_view text) { return read(text, variable); },
+          .repeats = kIsList<Value>};
+}
+
+template Option value(std::string, std::string, std::string&, std::string);
+template Option value(std::string, std::string, int&, std::string);
+template Option value(std::string, std::string, int64_t&, std::string);
+template Option value(std::string, std::string, uint64_t&, std::string);
+template Option value(std::string, std::string, double&, std::string);
+template Option value(std::string, std::string, std::optional<int64_t>&, std::string);
+template Option value(std::string, std::string, std::optional<double>&, std::string);
+template Option value(std::string, std::string, Words&, std::string);
+template Option value(std::string, std::string, std::vector<int64_t>&, std::string);
+template Option value(std::string, std::string, std::vector<double>&, std::string);
+
+Option count(std::string name, std::string value_name, int64_t& variable, std::string help) {
+  static constexpr int64_t kMost = int64_t{1} << 31;
+  Option option = value(std::move(name), std::move(value_name), variable, std::move(help));
+  option.take = [&variable](std::string_view text) {
+    const bool is_count = read(text, variable).empty() && variable >= 1 && variable <= kMost;
+    return is_count ? "" : fmt::format("a whole number from 1 to {}", kMost);
+  };
+  return option;
+}
+
+Option repeated(std::string name, std::string value_name, Words& variable, std::string help) {
+  Option option = value(std::move(name), std::move(value_name), variable, std::move(help));
+  option.take = [&variable](std::string_view text) { return read(text, variable.emplace_back()); };
+  return option;
+}
+
+Option flag(std::string name, bool& variable, std::string help, bool value_if_given) {
+  const auto take = [&variable, value_if_given](std::string_view text) {
+    variable = (text == "true") == value_if_given;
+    return text == "true" || text == "false" ? "" : "true or false";
+  };
+  return {.name = std::move(name), .help = std::move(help), .take = take};
+}
+
+Options under(const std::string& heading, Options options) {
+  for (Option& option : options) option.heading = heading;
+  return options;
+}
+
+Options joined(std::initializer_list<Options> groups) {
+  Options all;
+  for (const Options& group : groups) all.insert(all.end(), group.begin(), group.end());
+  return all;
+}
+
+}  // namespace burnish::options
