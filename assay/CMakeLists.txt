@@ -71,7 +71,7 @@ target_link_libraries(assay PRIVATE assay_runner CLI11::CLI11)
 if(ASSAY_HTTPLIB_LIBRARY)
   target_link_libraries(assay PRIVATE ${ASSAY_HTTPLIB_LIBRARY})
 endif()
-install(TARGETS assay)
+install(TARGETS assay COMPONENT runtime)
 
 # Only reading a log and writing its JSON are hot. Elsewhere, optimising further would only lengthen the build.
 set_property(TARGET assay_results assay_runner APPEND PROPERTY COMPILE_OPTIONS $<$<CONFIG:Release>:-O1>)

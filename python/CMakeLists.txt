@@ -21,3 +21,8 @@ file(MAKE_DIRECTORY ${package})
 foreach(source ${sources} py.typed)
   file(CREATE_LINK ${CMAKE_CURRENT_SOURCE_DIR}/burnish/${source} ${package}/${source} SYMBOLIC)
 endforeach()
+
+# Only the wheel asks for this component, with site-packages as the prefix.
+install(TARGETS burnish_python DESTINATION burnish COMPONENT python EXCLUDE_FROM_ALL)
+install(DIRECTORY burnish DESTINATION . COMPONENT python EXCLUDE_FROM_ALL PATTERN __pycache__ EXCLUDE)
+install(FILES _burnish_programs.py DESTINATION . COMPONENT python EXCLUDE_FROM_ALL)

@@ -1,0 +1,57 @@
+"""The wheel, in a clean virtual environment of the system's Python."""
+
+import email
+import json
+import zipfile
+
+import pytest
+from install_support import ENVIRONMENTS, HERE, TRAIN, VERSION, assert_trained, make_venv, packaged, pip_download, run
+
+TAG = "cp311-cp311-manylinux_2_28_x86_64"
+
+
+@pytest.fixture(scope="module")
+def wheel():
+    return packaged(f"burnish-{VERSION}-cp311-*.whl", "wheel")
+
+
+@pytest.fixture(scope="module")
+def programs(wheel, tmp_path_factory):
+    programs = make_venv(tmp_path_factory.mktemp("venv"))
+    if not (programs / "python3.11").exists():
+        pytest.skip("the wheel is for Python 3.11, and the system has another")
+    pip_download(programs, "numpy", "onnx", "onnxruntime")
+    run(programs / "pip", "install", "--no-index", wheel)
+    return programs
+
+
+def test_the_wheel_describes_itself(wheel):
+    assert wheel.name == f"burnish-{VERSION}-{TAG}.whl"
+    with zipfile.ZipFile(wheel) as files:
+        metadata = email.message_from_bytes(files.read(f"burnish-{VERSION}.dist-info/METADATA"))
+        assert f"Root-Is-Purelib: false\nTag: {TAG}\n" in files.read(f"burnish-{VERSION}.dist-info/WHEEL").decode()
+        assert {"burnish/py.typed", "burnish/_core.pyi"} <= set(files.namelist())
+        assert "burnish/_native/share/licenses/burnish/nanobind/LICENSE" in files.namelist()
+        assert [name for name in files.namelist() if bytes(ENVIRONMENTS / "build") in files.read(name)] == []
+    assert [need.partition(">")[0] for need in metadata.get_all("Requires-Dist") if "extra" not in need] == ["numpy"]
+
+
+def test_pip_puts_both_programs_on_the_path(programs):
+    run("burnish", *TRAIN, PATH=str(programs))
+    assert_trained()
+    assert "absent.onnx" in run("burnish", "inspect", "absent.onnx", status=2, PATH=str(programs))
+    assert VERSION in run("assay", "--version", PATH=str(programs))
+
+
+@pytest.mark.parametrize("order", ["burnish numpy onnx onnxruntime", "onnxruntime onnx numpy burnish"])
+def test_the_module_trains_beside_its_peers(programs, order):
+    run(programs / "python", HERE / "beside_peers.py", *order.split())
+    assert_trained()
+
+
+def test_the_module_loads_nothing_of_the_builds(programs):
+    script = "import burnish, json; print(json.dumps([burnish.__version__, open('/proc/self/maps').read()]))"
+    version, mapped = json.loads(run(programs / "python", "-c", script))
+    assert version == VERSION
+    assert "burnish/_native/lib/burnish/libstdc++-burnish.so.6" in mapped
+    assert str(ENVIRONMENTS) not in mapped
