@@ -49,7 +49,8 @@ def provide_rattler(parent: Path) -> None:
         with tempfile.TemporaryDirectory(dir=parent) as scratch:
             partial = Path(scratch) / "packages"
             pip = [python_with_pip(Path(scratch)), "-m", "pip", "install", "--quiet", "--no-user"]
-            if subprocess.run([*pip, "--target", str(partial), "--requirement", str(BOOTSTRAP)]).returncode != 0:
+            command = [*pip, "--target", str(partial), "--requirement", str(BOOTSTRAP)]
+            if subprocess.run(command, env={**os.environ, "PIP_ROOT_USER_ACTION": "ignore"}).returncode != 0:
                 sys.exit("pip could not install py-rattler. Check the network, or install micromamba.")
             partial.rename(folder)
     sys.path.insert(0, str(folder))
@@ -63,6 +64,8 @@ def read_specs(file: Path) -> list[str]:
 async def create(folder: Path, specs: list[str], no_deps: bool) -> None:
     import rattler
 
+    # rattler misreads name=1.*=build, and takes the same with spaces.
+    specs = [spec.replace("=", " ") if re.fullmatch(r"[\w.-]+=[^=]+=[^=]+", spec) else spec for spec in specs]
     alias = os.environ.get("CONDA_CHANNEL_ALIAS")
     channel = rattler.Channel("conda-forge", rattler.ChannelConfig(alias.rstrip("/") + "/") if alias else None)
     client = rattler.Client.default_client()
@@ -70,7 +73,9 @@ async def create(folder: Path, specs: list[str], no_deps: bool) -> None:
         [channel], specs, gateway=rattler.Gateway(client=client), virtual_packages=rattler.VirtualPackage.detect()
     )
     if no_deps:
-        records = [record for record in records if any(rattler.MatchSpec(spec).matches(record) for spec in specs)]
+        # A pure Python package cannot be placed without the Python that it is for.
+        wanted = [rattler.MatchSpec(spec) for spec in (*specs, "python")]
+        records = [record for record in records if any(spec.matches(record) for spec in wanted)]
     shutil.rmtree(folder, ignore_errors=True)
     await rattler.install(records, folder, client=client, execute_link_scripts=True, show_progress=False)
 

@@ -15,12 +15,14 @@ import pytest
 from cli_support import ROOT
 from install_support import make_venv, path_without_conda, pip_download, run, system_tool
 
-PACKAGES = {"tool-1.0": ["helper"], "tool-2.0": ["helper"], "helper-1.0": []}
+PACKAGES = {"tool-1.0": ["helper"], "tool-2.0": ["helper", "python"], "helper-1.0": [], "python-3.11": []}
 
 
 def write_package(folder, title, depends):
     name, version = title.split("-")
     index = {"name": name, "version": version, "build": "0", "build_number": 0, "depends": depends, "subdir": "noarch"}
+    if "python" in depends:
+        index["noarch"] = "python"
     members = {"info/index.json": json.dumps(index), "info/files": f"{name}.txt\n", f"{name}.txt": version}
     path = folder / f"{title}-0.tar.bz2"
     with tarfile.open(path, "w:bz2") as archive:
@@ -92,16 +94,19 @@ def make_environment(*arguments, **settings):
 @pytest.mark.parametrize("variable", ["SSL_CERT_FILE", "REQUESTS_CA_BUNDLE", "CONDA_SSL_VERIFY", "PIP_CERT"])
 def test_a_file_gives_its_pinned_packages_and_what_they_need(machine, variable):
     settings, certificate = machine
-    Path("tools.yml").write_text("# - no=1\nchannels: [conda-forge]\ndependencies:\n  - tool=1.0  # not the newest\n")
+    Path("tools.yml").write_text(
+        "# - no=1\nchannels: [conda-forge]\ndependencies:\n  - tool=1.*=0*  # not the newest\n"
+    )
     assert "with py-rattler" in make_environment("--file", "tools.yml", **settings, **{variable: certificate})
     assert Path("made/tool.txt").read_text() == "1.0"
     assert Path("made/helper.txt").exists()
 
 
-def test_a_package_can_come_alone(machine):
+def test_a_pure_python_package_can_come_without_what_it_needs(machine):
     settings, certificate = machine
     make_environment("--no-deps", "tool", **settings, SSL_CERT_FILE=certificate)
-    assert [path.name for path in Path("made").glob("*.txt")] == ["tool.txt"]
+    assert Path("made/tool.txt").read_text() == "2.0"
+    assert not Path("made/helper.txt").exists()
 
 
 def test_a_mirror_that_is_not_trusted_is_refused(machine):
