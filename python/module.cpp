@@ -6,6 +6,7 @@
 #include <nanobind/stl/string_view.h>
 #include <nanobind/stl/vector.h>
 
+#include "burnish/detail/front_ends.h"
 #include "burnish/model.h"
 #include "burnish/version.h"
 #include "parts.h"
@@ -52,7 +53,7 @@ void bind_training(nb::module_& module) {
   nb::class_<Dataset>(module, "Dataset")
       .def(nb::init<const TensorMap&, const DatasetOptions&>())
       .def_static("load", Dataset::load, WithoutGil());
-  module.def("require_writable", require_writable);
+  module.def("require_writable", detail::require_writable);
   nb::class_<Score>(module, "Score")
       .def_ro("loss", &Score::loss)
       .def_ro("accuracy", &Score::accuracy)
@@ -60,8 +61,13 @@ void bind_training(nb::module_& module) {
   nb::class_<StepReport>(module, "StepReport")
       .def_ro("step", &StepReport::step)
       .def_ro("loss", &StepReport::loss)
-      .def_ro("seconds", &StepReport::seconds);
+      .def_ro("seconds", &StepReport::seconds)
+      .def_ro("epoch", &StepReport::epoch)
+      .def_ro("samples", &StepReport::samples)
+      .def_ro("lr", &StepReport::learning_rate);
+  nb::class_<TrainPlan>(module, "TrainPlan").def_ro("steps_done", &TrainPlan::steps_done);
   nb::class_<TrainResult>(module, "TrainResult")
+      .def_ro("stopped", &TrainResult::stopped)
       .def_ro("before", &TrainResult::before)
       .def_ro("after", &TrainResult::after)
       .def_ro("best_epoch", &TrainResult::best_epoch);
@@ -99,6 +105,9 @@ void bind_training(nb::module_& module) {
       .def_rw("checkpoint_keep", &TrainOptions::checkpoint_keep)
       .def_rw("resume", &TrainOptions::resume)
       .def_rw("_strategy", &TrainOptions::strategy)
+      .def_rw("_on_note", &TrainOptions::on_note)
+      .def_rw("_on_start", &TrainOptions::on_start)
+      .def_rw("_on_step", &TrainOptions::on_step)
       .def_rw("_balance_classes", &TrainOptions::balance_classes);
 }
 
@@ -110,25 +119,24 @@ std::vector<std::string> names_of(const std::vector<Named>& items) {
   return names;
 }
 
-Model load_path(const std::string& path, int threads, const std::string& device, const std::string& precision) {
-  return Model::load(path, {threads, device, precision});
-}
+Model load_path(const std::string& path, const ExecutionOptions& options) { return Model::load(path, options); }
 
-Model load_bytes(const nb::bytes& bytes, int threads, const std::string& device, const std::string& precision) {
+Model load_bytes(const nb::bytes& bytes, const ExecutionOptions& options) {
   const std::span contents(static_cast<const std::byte*>(bytes.data()), bytes.size());
   const nb::gil_scoped_release release;
-  return Model::load(contents, {threads, device, precision});
+  return Model::load(contents, options);
 }
 
-TrainResult train(Model& model, const Dataset& data, const Dataset* validation, TrainOptions options, Notes on_note,
-                  std::function<bool(const StepReport&)> on_step) {
-  options.on_note = std::move(on_note);
-  options.on_step = std::move(on_step);
+TrainResult train(Model& model, const Dataset& data, const Dataset* validation, const TrainOptions& options) {
   return validation != nullptr ? model.train(data, *validation, options) : model.train(data, options);
 }
 
 void bind_model(nb::module_& module) {
+  nb::class_<ExecutionOptions>(module, "ExecutionOptions")
+      .def(nb::init<int, std::string, std::string>())
+      .def("is_precision_used", is_precision_used);
   nb::class_<Model>(module, "Model")
+      .def("set_execution", detail::set_execution, WithoutGil())
       .def_static("load_path", load_path, WithoutGil())
       .def_static("load_bytes", load_bytes)
       .def("input_names", [](const Model& model) { return names_of(model.info().inputs); })
@@ -143,7 +151,7 @@ void bind_model(nb::module_& module) {
       .def("run", &Model::run, WithoutGil())
       .def("vjp", &Model::vjp, WithoutGil())
       .def("jvp", &Model::jvp, WithoutGil())
-      .def("train", train, nb::arg(), nb::arg().none(), nb::arg(), nb::arg(), nb::arg(), WithoutGil())
+      .def("train", train, nb::arg(), nb::arg().none(), nb::arg(), WithoutGil())
       .def("class_names", [](const Model& model) { return model.info().classes; })
       .def("save", &Model::save, WithoutGil())
       .def("save_adapter", &Model::save_adapter, WithoutGil())
@@ -161,5 +169,6 @@ NB_MODULE(_core, module) {  // NOLINT(performance-unnecessary-value-param): the 
   burnish::python::bind_training(module);
   burnish::python::bind_model(module);
   burnish::python::bind_checkpoints(module);
+  burnish::python::bind_command_parts(module);
   burnish::python::bind_sparse(module);
 }

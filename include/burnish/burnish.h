@@ -1,6 +1,7 @@
 #pragma once
 
-// The whole public API.
+// The whole public API. Nothing in the namespace `detail` is part of it. Later releases may add fields anywhere in a
+// struct, so set those of options by name, as in {.epochs = 2}, and do not unpack results with structured bindings.
 #include "burnish/activations.h"
 #include "burnish/benchmark.h"
 #include "burnish/check.h"

@@ -1,7 +1,5 @@
 #pragma once
 
-#include <functional>
-
 #include "burnish/dataset_options.h"
 #include "burnish/tensor.h"
 
@@ -33,11 +31,5 @@ class BURNISH_API Dataset {
 
 /// Writes a NumPy .npz file, atomically. A dtype that NumPy lacks is widened to one that it has.
 BURNISH_API void save_npz(const std::string& path, const TensorMap& arrays);
-
-/// Writes a file atomically, from the pieces that `next` gives until one is empty.
-BURNISH_API void save_file(const std::string& path, const std::function<std::string()>& next);
-
-/// Throws an InputError if a file cannot be written at `path`, and leaves nothing there. Call it before long work.
-BURNISH_API void require_writable(const std::string& path);
 
 }  // namespace burnish

@@ -46,7 +46,8 @@ BURNISH_API Tensor layer_norm(const Tensor& x, const Tensor& scale, const Tensor
 BURNISH_API Tensor local_response_norm(const Tensor& x, int64_t size, double alpha = 1e-4, double beta = 0.75,
                                        double bias = 1);
 
-/// Resize the last axes of x to `lengths`. Linear on two axes is bilinear, and on three trilinear.
+/// Resize the last axes of x to `lengths`. Linear on two axes is bilinear, and on three trilinear. By default the
+/// corners are aligned, as in Torch and not as in PyTorch or ONNX.
 BURNISH_API Tensor upsample_nearest(const Tensor& x, const Shape& lengths);
 BURNISH_API Tensor upsample_linear(const Tensor& x, const Shape& lengths, bool align_corners = true);
 

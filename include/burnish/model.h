@@ -63,7 +63,7 @@ class BURNISH_API Model {
   Model& operator=(Model&&) noexcept;
   ~Model();
 
-  /// Training and `load_adapter` can change it.
+  /// Training and `load_adapter` can change it, and end the life of references into it.
   const ModelInfo& info() const;
 
   /// Every stored tensor as it is now, whether it trains or not.
@@ -81,14 +81,14 @@ class BURNISH_API Model {
   /// The outputs for a data set, which is fed whole unless the options give a batch size.
   TensorMap predict(const Dataset& data, const DataOptions& options = {}) const;
 
-  /// The loss of the first output, in batches of 32 by default. With no loss named, one is chosen from the target.
+  /// The mean loss, in batches of 32 by default. With no loss named, one is chosen from the target.
   Score evaluate(const Dataset& data, const DataOptions& options = {}) const;
 
   /// The gradients of the mean loss over a data set, which is fed whole unless the options give a batch size.
   /// With no loss named, those of the sum of the first output.
   TensorMap gradients(const Dataset& data, const std::vector<std::string>& wrt, const DataOptions& options = {}) const;
 
-  /// Minimises a loss of the first output. The callbacks may use this model, and see its weights as they are then;
+  /// Minimises a loss. The callbacks may use this model, and see its weights as they are then;
   /// other threads may not until it returns. A loss that is not finite is an Error, and leaves that step's update out.
   TrainResult train(const Dataset& data, const TrainOptions& options = {});
   TrainResult train(const Dataset& data, const Dataset& validation, const TrainOptions& options = {});

@@ -8,12 +8,15 @@
 namespace burnish {
 
 /// A tensor, or a number that takes the dtype of the tensors beside it.
-struct Operand {
-  Operand(Tensor tensor) : tensor(std::move(tensor)) {}
-  Operand(double number) : number(number) {}
+class Operand {
+ public:
+  Operand(Tensor tensor) : tensor_(std::move(tensor)) {}
+  Operand(double number) : number_(number) {}
 
-  std::optional<Tensor> tensor;
-  double number = 0;
+ private:
+  friend struct detail::Access;
+  std::optional<Tensor> tensor_;
+  double number_ = 0;
 };
 
 BURNISH_API Tensor operator-(const Tensor& x);

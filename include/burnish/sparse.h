@@ -6,6 +6,10 @@
 
 #include "burnish/operations.h"
 
+namespace burnish::detail {
+struct MatrixAccess;
+}
+
 // Sparse matrices in compressed rows (CSR). Where the entries are is fixed. Their values are an ordinary tensor, so
 // `grad`, `jvp` and `compile` work through all of this: pass the values, and put them back with `with_values`.
 namespace burnish::sparse {
@@ -53,7 +57,7 @@ class BURNISH_API Matrix {
   Matrix with_values(const Tensor& values) const;
 
  private:
-  friend struct MatrixAccess;
+  friend struct detail::MatrixAccess;
   struct State;
   explicit Matrix(std::shared_ptr<const State> state) : state_(std::move(state)) {}
 

@@ -12,10 +12,11 @@
 
 namespace burnish {
 
-/// Receives one line for each thing that burnish decided by itself, such as which loss to use.
+/// Receives one line for each thing that burnish decided by itself, such as which loss to use. A line about something
+/// that is probably a mistake begins with "warning: ". The wording is for people, and may change between releases.
 using Notes = std::function<void(const std::string&)>;
 
-/// How a data set is fed to a model that is not being trained.
+/// How a data set is fed to a model that is not being trained. DatasetOptions says how it is read.
 struct DataOptions {
   /// The array to predict. Unset: the one named y, label, labels or target.
   std::string target;

@@ -19,6 +19,8 @@ def _is_narrow_float(name: str) -> bool:
 def _to_tensor(value: Any) -> Tensor:
     if not isinstance(value, np.ndarray) and hasattr(value, "__dlpack__"):
         return Tensor.from_array(value, "")
+    if type(value) is not np.ndarray and np.ma.is_masked(value):
+        raise InputError("some of its elements are masked; fill them in")
     array = np.asarray(value)
     name = array.dtype.name
     if name in _NARROW_INTEGERS:
@@ -39,6 +41,8 @@ def to_tensors(arrays: Mapping[str, Any]) -> dict[str, Tensor]:
         raise InputError(f"expected a dict of arrays by name, not {type(arrays).__name__}")
     tensors = {}
     for name, value in arrays.items():
+        if not isinstance(name, str):
+            raise InputError(f"expected a dict of arrays by name, but it has the key {name!r}")
         try:
             tensors[name] = _to_tensor(value)
         except ValueError as error:
@@ -66,3 +70,11 @@ def _to_numpy(tensor: Tensor) -> np.ndarray:
 
 def to_arrays(tensors: Mapping[str, Tensor], order: Iterable[str]) -> dict[str, np.ndarray]:
     return {name: _to_numpy(tensors[name]) for name in order}
+
+
+def to_read_only_arrays(tensors: Mapping[str, Tensor]) -> dict[str, np.ndarray]:
+    """For tensors whose memory the library goes on using."""
+    arrays = to_arrays(tensors, tensors)
+    for array in arrays.values():
+        array.flags.writeable = False
+    return arrays

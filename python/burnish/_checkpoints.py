@@ -9,19 +9,19 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from burnish import _core
-from burnish._arrays import to_arrays, to_tensors
+from burnish._arrays import to_arrays, to_read_only_arrays, to_tensors
 from burnish._errors import InputError
+from burnish._paths import Path, path_text
 
 if TYPE_CHECKING:
     from burnish._model import Model
 
-Path = str | os.PathLike[str]
 # "FROM=TO", (from, to) or (from, to, axes). The target is a name, a scope, or the names of a variable's parts.
 Entry = str | Sequence[Any]
 AssignmentMap = str | Mapping[str, str | Sequence[str]] | Iterable[Entry]
 
 
-@dataclasses.dataclass(frozen=True)
+@dataclasses.dataclass(frozen=True, kw_only=True)
 class WarmStart:
     source: str  # the checkpoint itself, where a folder was given
     loaded: dict[str, str]  # the name in the checkpoint, by the name in the model
@@ -31,26 +31,22 @@ class WarmStart:
 
 def list_variables(path: Path) -> list[tuple[str, list[int]]]:
     """The names and shapes of a checkpoint's tensors, sorted by name."""
-    return _core.list_variables(os.fspath(path))
+    return _core.list_variables(path_text(path))
 
 
 def load_variable(path: Path, name: str) -> np.ndarray:
     """A copy of one tensor."""
-    return to_arrays({name: _core.load_variable(os.fspath(path), name)}, [name])[name]
+    return to_arrays({name: _core.load_variable(path_text(path), name)}, [name])[name]
 
 
 def load_variables(path: Path) -> dict[str, np.ndarray]:
     """Every tensor, read-only. Where they can, they stay in the mapped file."""
-    tensors = _core.load_variables(os.fspath(path))
-    arrays = to_arrays(tensors, tensors)
-    for array in arrays.values():
-        array.flags.writeable = False
-    return arrays
+    return to_read_only_arrays(_core.load_variables(path_text(path)))
 
 
 def save_variables(path: Path, arrays: Mapping[str, Any]) -> None:
     """Writes NumPy or DLPack arrays as safetensors, atomically."""
-    _core.save_variables(os.fspath(path), to_tensors(arrays))
+    _core.save_variables(path_text(path), to_tensors(arrays))
 
 
 def _assignment(entry: Entry) -> _core.Assignment:
@@ -70,12 +66,12 @@ def warm_start(model: _core.Model, path: Path, entries: AssignmentMap | None, st
     if isinstance(entries, str):
         entries = [entries]
     pairs = entries.items() if isinstance(entries, Mapping) else entries or ()
-    report = _core.init_from_checkpoint(model, os.fspath(path), [_assignment(entry) for entry in pairs], strategy)
+    report = _core.init_from_checkpoint(model, path_text(path), [_assignment(entry) for entry in pairs], strategy)
     logger = logging.getLogger("burnish")
     for warning in report.warnings:
         logger.warning(warning)
     logger.info("loaded %d weights from %s; not loaded: %s", len(report.loaded), report.source, report.not_loaded)
-    return WarmStart(report.source, report.loaded, report.not_loaded, report.unused)
+    return WarmStart(source=report.source, loaded=report.loaded, not_loaded=report.not_loaded, unused=report.unused)
 
 
 def init_from_checkpoint(model: "Model", path: Path, assignment_map: AssignmentMap | None = None) -> WarmStart:
@@ -83,4 +79,6 @@ def init_from_checkpoint(model: "Model", path: Path, assignment_map: AssignmentM
 
     Nothing is cast, and nothing changes unless all is well: one InputError lists every fault.
     """
+    if isinstance(model, str | os.PathLike):
+        raise InputError("init_from_checkpoint takes a model from burnish.load, and then the checkpoint's path")
     return warm_start(model._core, path, assignment_map, _core.Strategy.named("", []))

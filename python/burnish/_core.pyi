@@ -1,4 +1,5 @@
 from collections.abc import Callable, Mapping, Sequence
+from typing import NoReturn
 
 import numpy as np
 
@@ -31,8 +32,15 @@ class StepReport:
     step: int
     loss: float
     seconds: float
+    epoch: int
+    samples: int
+    lr: float
+
+class TrainPlan:
+    steps_done: int
 
 class TrainResult:
+    stopped: bool
     before: Score | None
     after: Score | None
     best_epoch: int | None
@@ -47,13 +55,34 @@ class TrainOptions:
     _validation_share: float
     _balance_classes: bool
     _strategy: Strategy
-    resume: bool
+    shuffle: bool
+    _on_note: Callable[[str], None]
+    _on_start: Callable[[TrainPlan], None]
+    _on_step: Callable[[StepReport], bool]
+
+class ConfigEntry:
+    section: str
+    key: str
+    value: str
+    def refuse(self, fault: str, /) -> NoReturn: ...
+
+def read_config(path: str, /) -> list[ConfigEntry]: ...
+
+class Report:
+    def __init__(self, model: str, data: str, /) -> None: ...
+    def listen(self, options: TrainOptions, /) -> None: ...
+    def save(self, path: str, result: TrainResult, /) -> None: ...
+
+class ExecutionOptions:
+    def __init__(self, threads: int, device: str, precision: str, /) -> None: ...
+    def is_precision_used(self) -> bool: ...
 
 class Model:
     @staticmethod
-    def load_path(path: str, threads: int, device: str, precision: str, /) -> Model: ...
+    def load_path(path: str, options: ExecutionOptions, /) -> Model: ...
     @staticmethod
-    def load_bytes(contents: bytes, threads: int, device: str, precision: str, /) -> Model: ...
+    def load_bytes(contents: bytes, options: ExecutionOptions, /) -> Model: ...
+    def set_execution(self, options: ExecutionOptions, /) -> None: ...
     def input_names(self) -> list[str]: ...
     def output_names(self) -> list[str]: ...
     def trainable_names(self) -> list[str]: ...
@@ -63,15 +92,7 @@ class Model:
         self, inputs: Mapping[str, Tensor], cotangents: Mapping[str, Tensor], wrt: Sequence[str], /
     ) -> dict[str, Tensor]: ...
     def jvp(self, inputs: Mapping[str, Tensor], tangents: Mapping[str, Tensor], /) -> dict[str, Tensor]: ...
-    def train(
-        self,
-        data: Dataset,
-        validation: Dataset | None,
-        options: TrainOptions,
-        on_note: Callable[[str], None],
-        on_step: Callable[[StepReport], bool],
-        /,
-    ) -> TrainResult: ...
+    def train(self, data: Dataset, validation: Dataset | None, options: TrainOptions, /) -> TrainResult: ...
     def class_names(self) -> list[str]: ...
     def save(self, path: str, /) -> None: ...
     def save_adapter(self, path: str, /) -> None: ...

@@ -1,23 +1,29 @@
 """A loaded model."""
 
-import os
-from collections.abc import Callable, Iterable, Mapping
+import contextlib
+import logging
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 import numpy as np
 
-from burnish import _core, _training
-from burnish._arrays import to_arrays, to_tensors
+from burnish import _core, _options, _training
+from burnish._arrays import to_arrays, to_read_only_arrays, to_tensors
 from burnish._errors import InputError
-from burnish._training import Data, Path, Step, TrainResult
+from burnish._paths import Path, path_text
+from burnish._results import TrainResult
+from burnish._training import Data, OnStep
 
 
 class Model:
     """An ONNX model and its weights, from `load`. Several threads may run it at once."""
 
-    def __init__(self, core: _core.Model, path: str = "") -> None:
-        self._core = core
-        self._path = path  # a tokenizer and a preprocessor's settings may lie beside it
+    _core: _core.Model
+    _path: str  # a tokenizer and a preprocessor's settings may lie beside it
+    _execution: dict[str, Any]  # the arguments of `load`
+
+    def __init__(self, *arguments: object, **options: object) -> None:
+        raise TypeError("a Model comes from burnish.load")
 
     @property
     def inputs(self) -> list[str]:
@@ -41,11 +47,7 @@ class Model:
 
     def weights(self) -> dict[str, np.ndarray]:
         """Every stored tensor as it is now, read-only."""
-        tensors = self._core.weights()
-        arrays = to_arrays(tensors, tensors)
-        for array in arrays.values():
-            array.flags.writeable = False
-        return arrays
+        return to_read_only_arrays(self._core.weights())
 
     def run(self, inputs: Mapping[str, Any]) -> dict[str, np.ndarray]:
         """Outputs by name, from NumPy or DLPack arrays by name."""
@@ -62,61 +64,69 @@ class Model:
         """Forward mode: from tangents by input or weight name, the tangents of all outputs."""
         return to_arrays(self._core.jvp(to_tensors(inputs), to_tensors(tangents)), self.outputs)
 
-    def train(
-        self,
-        data: Data,
-        *,
-        validate: Data | float | None = None,
-        out: Path | None = None,
-        log: Path | None = None,
-        save_adapter: Path | None = None,
-        on_step: Callable[[Step], bool | None] | None = None,
-        strategy: str | None = None,
-        devices: str | Iterable[str] | None = None,
-        **options: Any,
-    ) -> TrainResult:
+    def train(self, data: Data, *, on_step: OnStep | None = None, **options: Any) -> TrainResult:
         """Trains in place, on a data file or arrays by name, with the options of `burnish train`.
 
-        `on_step` is called after each update, and stops the run by returning False. In an MPI job, rank 0 alone
-        writes `out`, `log` and `save_adapter`.
+        `on_step` is called after each update, and stops the run by returning False. `threads`, `device` and
+        `precision` hold for this run alone. In an MPI job, rank 0 alone writes `out`, `log` and the like.
         """
-        if out is not None and os.fspath(out).endswith(".safetensors"):
-            out, save_adapter = None, out
-        if save_adapter is not None and not options.get("lora"):
-            raise InputError(f"{os.fspath(save_adapter)}: only a run with LoRA has an adapter to write; give `lora`")
-        replicas = _training.strategy_for(strategy, devices)
-        if replicas.rank != 0:
-            out = log = save_adapter = None
-        for path in (out, save_adapter):
-            if path is not None:
-                _core.require_writable(os.fspath(path))
-        result = _training.train(self._core, self._path, data, validate, log, on_step, replicas, options)
-        if out is not None:
-            self.save(out)
-        if save_adapter is not None:
-            self.save_adapter(save_adapter)
-        return result
+        options = _options.completed(options)
+        with self._running_with({name: options[name] for name in self._execution.keys() & options.keys()}):
+            return _training.train(self._core, self._path, data, on_step, options)
+
+    @contextlib.contextmanager
+    def _running_with(self, changes: Mapping[str, Any]) -> Iterator[None]:
+        if not changes:
+            yield
+            return
+        self._core.set_execution(_checked_execution(**{**self._execution, **changes}))
+        try:
+            yield
+        finally:
+            self._core.set_execution(_execution(**self._execution))
 
     def save(self, path: Path) -> None:
         """Writes the file that was loaded, with the weights as they are now, atomically."""
-        self._core.save(os.fspath(path))
+        self._core.save(path_text(path))
 
     def save_adapter(self, path: Path) -> None:
         """Writes what the last training with `lora` learnt, alone, as a safetensors file."""
-        self._core.save_adapter(os.fspath(path))
+        self._core.save_adapter(path_text(path))
 
     def load_adapter(self, path: Path) -> None:
         """Makes this model what that training made of the same one."""
-        self._core.load_adapter(os.fspath(path))
+        self._core.load_adapter(path_text(path))
+
+
+def _execution(threads: int | None, device: str, precision: str) -> _core.ExecutionOptions:
+    try:
+        if threads is not None and threads < 1:
+            raise InputError(f"threads must be at least 1, not {threads}")
+        return _core.ExecutionOptions(threads or 0, device, precision)
+    except TypeError:
+        given = f"threads={threads!r}, device={device!r}, precision={precision!r}"
+        raise InputError(f"{given}: give a whole number or None, and two names such as 'cpu' and 'fp32'") from None
+
+
+def _checked_execution(threads: int | None, device: str, precision: str) -> _core.ExecutionOptions:
+    options = _execution(threads, device, precision)
+    if not options.is_precision_used():
+        logging.getLogger("burnish").warning("%s would be no faster on this %s, so float32 is used", precision, device)
+    return options
 
 
 def load(
-    path_or_bytes: Path | bytes, threads: int | None = None, device: str = "cpu", precision: str = "fp32"
+    path_or_bytes: Path | bytes, threads: int | None = None, device: str = "cpu", *, precision: str = "fp32"
 ) -> Model:
     """Loads an ONNX file, or a serialised ModelProto. With no `threads`, it uses every core that it may."""
-    if threads is not None and threads < 1:
-        raise InputError(f"threads must be at least 1, not {threads}")
+    options = _checked_execution(threads, device, precision)
+    model = Model.__new__(Model)
+    model._execution = {"threads": threads, "device": device, "precision": precision}
     if isinstance(path_or_bytes, bytes | bytearray | memoryview):
-        return Model(_core.Model.load_bytes(bytes(path_or_bytes), threads or 0, device, precision))
-    path = os.fspath(path_or_bytes)
-    return Model(_core.Model.load_path(path, threads or 0, device, precision), path)
+        model._path, model._core = "", _core.Model.load_bytes(bytes(path_or_bytes), options)
+    elif hasattr(path_or_bytes, "SerializeToString"):
+        raise InputError("expected a path or bytes, not a message; pass its SerializeToString()")
+    else:
+        model._path = path_text(path_or_bytes)
+        model._core = _core.Model.load_path(model._path, options)
+    return model

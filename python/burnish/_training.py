@@ -1,89 +1,47 @@
-"""Training options as the command line spells them, and what a run reports."""
+"""A training run: what `burnish train` does around the library's loop."""
 
 import contextlib
-import dataclasses
-import json
 import logging
+import numbers
 import os
-from collections.abc import Callable, Iterable, Mapping
-from typing import Any, TextIO
+from collections.abc import Callable, Mapping
+from typing import Any
 
-from burnish import _core
+from burnish import _core, _options
 from burnish._arrays import to_tensors
 from burnish._checkpoints import warm_start
 from burnish._errors import InputError
+from burnish._paths import Path, path_text, require_output
+from burnish._results import Score, Step, TrainResult
+from burnish._step_log import StepLog
 
-Path = str | os.PathLike[str]
 Data = Path | Mapping[str, Any]
-
-
-@dataclasses.dataclass(frozen=True)
-class Step:
-    step: int  # from 1
-    loss: float  # before the update
-    seconds: float
-
-
-@dataclasses.dataclass(frozen=True)
-class Score:
-    loss: float
-    accuracy: float | None  # from 0 to 1, where the loss is about classes
-    samples: int
-
-
-@dataclasses.dataclass(frozen=True)
-class TrainResult:
-    losses: list[float]  # of each step
-    before: Score | None  # on the validation data
-    after: Score | None
-    best_epoch: int | None  # whose weights were kept, with early stopping
+OnStep = Callable[[Step], object]
 
 
 def _dataset(data: Data, options: _core.DatasetOptions) -> _core.Dataset:
     if isinstance(data, str | os.PathLike):
-        return _core.Dataset.load(os.fspath(data), options)
+        return _core.Dataset.load(path_text(data), options)
     return _core.Dataset(to_tensors(data), options)
 
 
-def _set(options: object, name: str, value: Any) -> None:
-    given = value
-    if isinstance(value, os.PathLike):
-        value = os.fspath(value)
-    if isinstance(getattr(options, name), list) and (isinstance(value, str) or not isinstance(value, Iterable)):
-        value = value.split(",") if name in ("text_column", "augment") and isinstance(value, str) else [value]
+def _strategy(options: Mapping[str, Any]) -> _core.Strategy:
+    name, devices = options.get("strategy", ""), options.get("devices", ())
     try:
-        setattr(options, name, value)
+        return _core.Strategy.named(name, devices.split(",") if isinstance(devices, str) else list(devices))
     except TypeError:
-        raise InputError(f"the option '{name}' cannot be {given!r}") from None
+        raise InputError(f"the strategy and its devices are names, not {name!r} and {devices!r}") from None
 
 
-def _options(given: Mapping[str, Any]) -> tuple[_core.TrainOptions, _core.DatasetOptions]:
-    training, reading = _core.TrainOptions(), _core.DatasetOptions()
-    owners = {name: owner for owner in (training, reading) for name in dir(owner) if not name.startswith("_")}
-    for name, value in given.items():
-        if name == "no_shuffle":
-            name, value = "shuffle", not value
-        if name not in owners:
-            raise InputError(f"train has no option '{name}'; besides its named arguments it takes {', '.join(owners)}")
-        if name == "class_weights" and isinstance(value, str) and value == "balanced":
-            training._balance_classes = True
-        elif value is not None:
-            _set(owners[name], name, value)
-    return training, reading
-
-
-def strategy_for(name: str | None, devices: str | Iterable[str] | None) -> _core.Strategy:
-    return _core.Strategy.named(name or "", devices.split(",") if isinstance(devices, str) else list(devices or ()))
-
-
-def _cut_back(log: TextIO, steps: int) -> None:
-    """Keeps the whole lines about the steps that a resumed run has done."""
-    log.seek(0)
-    end = 0
-    while (line := log.readline()).startswith('{"step"') and line.endswith("\n") and json.loads(line)["step"] <= steps:
-        end = log.tell()
-    log.truncate(end)
-    log.seek(end)
+def _outputs(options: Mapping[str, Any]) -> dict[str, str]:
+    """The paths to write, by their options."""
+    paths = {name: path_text(options[name]) for name in ("out", "save_adapter", "log", "report") if name in options}
+    if paths.get("out", "").endswith(".safetensors"):
+        paths["adapter_out"] = paths.pop("out")
+    for name in paths.keys() & {"save_adapter", "adapter_out"}:
+        if not options.get("lora"):
+            raise InputError(f"{paths[name]}: only a run with LoRA has an adapter to write; give `lora`")
+    return paths
 
 
 def _log_note(text: str) -> None:
@@ -92,45 +50,87 @@ def _log_note(text: str) -> None:
 
 
 def _score(score: _core.Score | None) -> Score | None:
-    return None if score is None else Score(score.loss, score.accuracy, score.samples)
+    return None if score is None else Score(loss=score.loss, accuracy=score.accuracy, samples=score.samples)
+
+
+class _Watcher:
+    """Keeps each step's loss, and passes the step on to the log and the caller."""
+
+    def __init__(self, log_path: str | None, on_step: OnStep | None) -> None:
+        if on_step is not None and not callable(on_step):
+            raise InputError(f"the option 'on_step' takes a function, not {on_step!r}")
+        self.losses: list[float] = []
+        self._log_path, self._on_step = log_path, on_step
+        self._log: StepLog | None = None
+
+    def start(self, plan: _core.TrainPlan) -> None:
+        if self._log_path is not None:
+            self._log = StepLog(self._log_path, plan.steps_done)
+
+    # Running Python code after each step also lets Ctrl-C through.
+    def after_step(self, report: _core.StepReport) -> bool:
+        step = Step(**{name: getattr(report, name) for name in Step.__dataclass_fields__})
+        self.losses.append(step.loss)
+        if self._log is not None:
+            self._log.add(step)
+        verdict = None if self._on_step is None else self._on_step(step)
+        return verdict is None or bool(verdict)
+
+    def close(self) -> None:
+        if self._log is not None:
+            self._log.close()
+
+
+def _datasets(
+    data: Data, validate: Any, settings: _core.TrainOptions, reading: _core.DatasetOptions
+) -> tuple[_core.Dataset, _core.Dataset | None]:
+    if isinstance(validate, numbers.Real):
+        settings._validation_share, validate = float(validate), None
+    return _dataset(data, reading), None if validate is None else _dataset(validate, reading)
+
+
+def _start_from_files(model: _core.Model, options: Mapping[str, Any], strategy: _core.Strategy) -> None:
+    if options.get("map") and "init_from" not in options:
+        raise InputError("the option 'map' needs 'init_from'")
+    if "adapter" in options:
+        model.load_adapter(path_text(options["adapter"]))
+    if "init_from" in options:
+        warm_start(model, options["init_from"], options.get("map"), strategy)
 
 
 def train(
-    model: _core.Model,
-    model_path: str,
-    data: Data,
-    validate: Data | float | None,
-    log: Path | None,
-    on_step: Callable[[Step], bool | None] | None,
-    strategy: _core.Strategy,
-    options: dict[str, Any],
+    model: _core.Model, model_path: str, data: Data, on_step: OnStep | None, options: Mapping[str, Any]
 ) -> TrainResult:
-    source, entries = options.pop("init_from", None), options.pop("map", None)
-    if entries and source is None:
-        raise InputError("the option 'map' needs 'init_from'")
-    settings, reading = _options(options)
-    settings._strategy = strategy
-    reading._model = model_path
-    if isinstance(validate, int | float):
-        settings._validation_share, validate = validate, None
-    training, validation = _dataset(data, reading), None if validate is None else _dataset(validate, reading)
-    losses: list[float] = []
-    if log is not None:
-        _core.require_writable(os.fspath(log))
-    if source is not None:
-        warm_start(model, source, entries, strategy)
-    continues = settings.resume and log is not None and os.path.isfile(log)
-    with contextlib.nullcontext() if log is None else open(log, "r+" if continues else "w", encoding="utf-8") as lines:
-        # Running Python code after each step also lets Ctrl-C through.
-        def after_step(report: _core.StepReport) -> bool:
-            step = Step(report.step, report.loss, report.seconds)
-            if lines is not None and continues and not losses:
-                _cut_back(lines, step.step - 1)
-            losses.append(step.loss)
-            if lines is not None:
-                print(json.dumps(dataclasses.asdict(step)), file=lines, flush=True)
-            verdict = None if on_step is None else on_step(step)
-            return verdict is None or bool(verdict)
+    settings, reading = _options.for_library(options)
+    settings._strategy, reading._model = _strategy(options), model_path
+    outputs = _outputs(options)
+    if settings._strategy.rank != 0:
+        outputs = {}
+    for name, path in outputs.items():
+        # `out` may be the model's own file, which is replaced only once training has succeeded.
+        others = [other for option, other in outputs.items() if option != name]
+        require_output(path, [data, options.get("validate"), None if name == "out" else model_path, *others])
+    training, validation = _datasets(data, options.get("validate"), settings, reading)
 
-        result = model.train(training, validation, settings, _log_note, after_step)
-    return TrainResult(losses, _score(result.before), _score(result.after), result.best_epoch)
+    watcher = _Watcher(outputs.get("log"), on_step)
+    settings._on_note, settings._on_start, settings._on_step = _log_note, watcher.start, watcher.after_step
+    page = _core.Report(model_path or "a model", "arrays" if isinstance(data, Mapping) else path_text(data))
+    if "report" in outputs:
+        page.listen(settings)
+    _start_from_files(model, options, settings._strategy)
+    with contextlib.closing(watcher):
+        result = model.train(training, validation, settings)
+
+    if "out" in outputs:
+        model.save(outputs["out"])
+    for name in outputs.keys() & {"save_adapter", "adapter_out"}:
+        model.save_adapter(outputs[name])
+    if "report" in outputs:
+        page.save(outputs["report"], result)
+    return TrainResult(
+        losses=watcher.losses,
+        stopped=result.stopped,
+        before=_score(result.before),
+        after=_score(result.after),
+        best_epoch=result.best_epoch,
+    )

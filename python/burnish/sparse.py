@@ -5,11 +5,11 @@ rank 2, or 3 for a batch. A single operand is shared across the other's batch. T
 or complex128, and the same for all operands. The arrays of a single CSR matrix go in and come out with no copy.
 """
 
-import os
 from typing import Any
 
 from burnish import _core
 from burnish._arrays import to_tensors
+from burnish._paths import Path, path_text
 from burnish._sparse_scipy import to_matrix, to_operand, to_python
 
 __all__ = ["load", "matmul", "matmul_vjp", "sampled_matmul", "save", "softmax"]
@@ -77,11 +77,11 @@ def softmax(x: Any) -> Any:
     return to_python(_core.sparse_softmax(to_matrix(x, "x")), x, owns_pattern=False)
 
 
-def load(path: str | os.PathLike[str]) -> Any:
+def load(path: Path) -> Any:
     """A `csr_array` from a Matrix Market file, which may be gzipped, or from one of SciPy's `save_npz`."""
-    return to_python(_core.SparseMatrix.load(os.fspath(path)))
+    return to_python(_core.SparseMatrix.load(path_text(path)))
 
 
-def save(path: str | os.PathLike[str], matrix: Any) -> None:
+def save(path: Path, matrix: Any) -> None:
     """Writes one matrix atomically, to a path that ends in .mtx or .npz."""
-    to_matrix(matrix, "matrix").save(os.fspath(path))
+    to_matrix(matrix, "matrix").save(path_text(path))

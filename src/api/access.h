@@ -1,6 +1,7 @@
 #pragma once
 
 #include "burnish/model.h"
+#include "burnish/operations.h"
 #include "data/table.h"
 #include "graph/tracing.h"
 #include "runtime/function.h"
@@ -16,6 +17,8 @@ struct detail::Access {
   static TensorState& state(const Tensor& tensor) { return *tensor.state_; }
   static ModelState& state(Model& model) { return *model.state_; }
   static const data::Table& table(const Dataset& dataset);
+  static const std::optional<Tensor>& tensor_in(const Operand& operand) { return operand.tensor_; }
+  static double number_in(const Operand& operand) { return operand.number_; }
 };
 
 namespace api {

@@ -148,6 +148,7 @@ WarmStart init_from_checkpoint(Model& model, const std::string& path, const Assi
     for (size_t i = 0; i < resolved.values.size(); ++i) {
       if (resolved.values[i]) network.weights[i] = resolved.values[i];
     }
+    state.take();  // rejects a model in training
     state.replace(std::move(network));
     return resolved.report;
   });

@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "api/access.h"
-#include "core/atomic_file.h"
 #include "data/npz.h"
 
 namespace burnish {
@@ -48,13 +47,5 @@ void save_npz(const std::string& path, const TensorMap& arrays) {
   for (const auto& [name, tensor] : arrays) contents.emplace(name, api::array_of(tensor));
   data::write_npz(path, contents);
 }
-
-void save_file(const std::string& path, const std::function<std::string()>& next) {
-  AtomicFile file(path);
-  for (std::string piece = next(); !piece.empty(); piece = next()) file.write(piece);
-  file.commit();
-}
-
-void require_writable(const std::string& path) { const AtomicFile never_committed(path); }
 
 }  // namespace burnish

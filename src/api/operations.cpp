@@ -9,23 +9,26 @@ namespace {
 
 using api::tensor_of;
 using api::value_of;
+using detail::Access;
 using ir::Fn;
 
 Tensor mapped(Fn fn, const std::vector<Operand>& operands) {
   std::optional<DType> dtype;
   for (size_t i = fn == Fn::Select ? 1 : 0; i < operands.size(); ++i) {
-    if (!operands[i].tensor) continue;
-    const DType own = operands[i].tensor->dtype();
+    const auto& tensor = Access::tensor_in(operands[i]);
+    if (!tensor) continue;
+    const DType own = tensor->dtype();
     if (dtype && own != *dtype) reject("the operands are {} and {}; convert one with astype()", *dtype, own);
     dtype = own;
   }
   std::vector<ir::Operand> values;
   for (const Operand& operand : operands) {
-    const double number = operand.number;
-    if (!operand.tensor && dtype && !is_inexact(*dtype) && Array::scalar(number, *dtype).get<double>(0) != number) {
+    const auto& tensor = Access::tensor_in(operand);
+    const double number = Access::number_in(operand);
+    if (!tensor && dtype && !is_inexact(*dtype) && Array::scalar(number, *dtype).get<double>(0) != number) {
       reject("{} is not a value of {}; convert the tensor with astype()", number, *dtype);
     }
-    values.push_back(operand.tensor ? ir::Operand(value_of(*operand.tensor)) : ir::Operand(number));
+    values.push_back(tensor ? ir::Operand(value_of(*tensor)) : ir::Operand(number));
   }
   return tensor_of(ir::map(fn, values));
 }

@@ -5,11 +5,13 @@
 #include "data/sparse_files.h"
 #include "graph/leaves.h"
 
-namespace burnish::sparse {
+namespace burnish {
 
 using api::array_of;
 using api::tensor_of;
 using api::value_of;
+using detail::MatrixAccess;
+using sparse::Matrix;
 
 // The values are a tensor, so that they are computed once and then forget their history.
 struct Matrix::State {
@@ -72,4 +74,4 @@ Matrix Matrix::with_values(const Tensor& values) const {
   return Matrix(std::make_shared<const State>(state_->pattern, shape(), values));
 }
 
-}  // namespace burnish::sparse
+}  // namespace burnish

@@ -14,8 +14,8 @@ namespace {
 using api::tensor_of;
 using api::value_of;
 
-Matrix matrix_of(const ir::Sparse& x) { return MatrixAccess::matrix(x); }
-ir::Sparse inner(const Matrix& x) { return MatrixAccess::inner(x); }
+Matrix matrix_of(const ir::Sparse& x) { return detail::MatrixAccess::matrix(x); }
+ir::Sparse inner(const Matrix& x) { return detail::MatrixAccess::inner(x); }
 
 // What the options do to one operand.
 class Form {
@@ -64,9 +64,9 @@ Matrix add(const Matrix& a, const Matrix& b) { return matrix_of(ir::add(inner(a)
 Matrix softmax(const Matrix& x) { return matrix_of(ir::softmax(inner(x))); }
 
 Matrix scale(const Matrix& x, const Operand& factor) {
-  if (factor.tensor && factor.tensor->rank() != 0) {
+  if (const auto& tensor = detail::Access::tensor_in(factor); tensor && tensor->rank() != 0) {
     reject("a sparse matrix is scaled by one number, not by {}; for one an entry, multiply its values()",
-           to_string(factor.tensor->shape()));
+           to_string(tensor->shape()));
   }
   return x.with_values(x.values() * factor);
 }

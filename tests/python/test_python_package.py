@@ -142,7 +142,8 @@ def test_early_stopping_on_a_share_held_out(model):
 
 def test_a_callback_stops_training(model):
     data = {"x": X, "y": LABELS}
-    assert len(model.train(data, steps=9, on_step=lambda step: step.step < 3).losses) == 3
+    result = model.train(data, steps=9, on_step=lambda step: step.step < 3)
+    assert result.stopped and len(result.losses) == 3
 
     def interrupt(step):
         raise KeyboardInterrupt
@@ -159,7 +160,17 @@ def test_a_callback_stops_training(model):
         (lambda model: burnish.load(b"not a model"), "not an ONNX model"),
         (lambda model: burnish.load(LINEAR, threads=0), "threads"),
         (lambda model: burnish.load(LINEAR, device="abacus"), "abacus"),
+        (lambda model: burnish.load(LINEAR, threads="two"), "whole number"),
+        (lambda model: burnish.load(onnx.load_from_string(LINEAR)), "SerializeToString"),
+        (lambda model: burnish.load(None), "path of a file"),
+        (lambda model: model.save("tuned\0.onnx"), "null character"),
         (lambda model: model.run(X), "dict of arrays"),
+        (lambda model: model.run({0: X}), "the key 0"),
+        (lambda model: model.run({"x": np.ma.masked_less(X, 0)}), "masked"),
+        (lambda model: model.save("\udcff.onnx"), "not UTF-8"),
+        (lambda model: burnish.init_from_checkpoint("model.ckpt", {"a": "b"}), "and then the checkpoint"),
+        (lambda model: model.train({"x": X, "y": LABELS}, class_weights={0: 1, 1: 1, 2: 9}), "cannot be"),
+        (lambda model: model.train({"x": X, "y": LABELS}, no_shuffle="false"), "cannot be 'false'"),
         (lambda model: model.run({}), "'x' is missing"),
         (lambda model: model.run({"x": W}), "expects float32"),
         (lambda model: model.run({"x": "text"}), "'x': it holds"),
