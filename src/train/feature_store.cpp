@@ -1,20 +1,31 @@
 #include "train/feature_store.h"
 
-#include <unistd.h>
-
 #include <algorithm>
 #include <utility>
 
 #include "core/errors.h"
+#include "data/spool.h"
 #include "train/pieces.h"
 
 namespace burnish::train {
+namespace {
 
-FeatureStore::FeatureStore(const Backbone& backbone)
-    : types_(backbone.feature_types()),
-      row_bytes_(bytes_per_row(backbone)),
-      file_(std::tmpfile(), std::fclose),
-      rooms_(types_.size()) {}
+// The features only save time, so a full disk is no reason to stop.
+bool has_room_to(const std::function<void()>& write) {
+  try {
+    write();
+    return true;
+  } catch (const Error&) {
+    return false;
+  }
+}
+
+data::Feed feed_of(data::Spool& spool, Type type, int64_t rows) {
+  type.shape[0] = rows;
+  return {data::Column::of("features", "the backbone's features", Array(type, spool.finish().storage())), type};
+}
+
+}  // namespace
 
 size_t FeatureStore::bytes_per_row(const Backbone& backbone) {
   size_t bytes = 0;
@@ -22,47 +33,42 @@ size_t FeatureStore::bytes_per_row(const Backbone& backbone) {
   return bytes;
 }
 
-template <class Transfer>
-bool FeatureStore::transfer(std::span<const int64_t> rows, const Arrays& batch, Transfer call) const {
-  for (size_t i = 0; i < rows.size(); ++i) {
-    size_t offset = rows[i] * row_bytes_;
-    for (size_t k = 0; k < batch.size(); ++k) {
-      const size_t bytes = types_[k].bytes();
-      const ssize_t moved = call(fileno(file_.get()), batch[k].data() + i * bytes, bytes, static_cast<off_t>(offset));
-      if (std::cmp_not_equal(moved, bytes)) return false;
-      offset += bytes;
-    }
-  }
-  return true;
-}
-
 std::unique_ptr<FeatureStore> FeatureStore::compute(const Backbone& backbone, Inputs& inputs,
                                                     std::vector<int64_t> rows) {
   constexpr int64_t kBatch = 32;
-  std::unique_ptr<FeatureStore> store(new FeatureStore(backbone));
+  const Types& types = backbone.feature_types();
   const runtime::Function features = backbone.features();
   std::ranges::sort(rows);
+  std::vector<data::Spool> spools(types.size());
   Arrays batch;
   Arrays results;
-  bool is_written = store->file_ != nullptr;
+  const auto write_results = [&] {
+    for (size_t i = 0; i < spools.size(); ++i) spools[i].write(results[i].data(), results[i].bytes());
+  };
+  bool has_room = true;
   for_each_piece(rows, inputs.piece_for(kBatch), [&](std::span<const int64_t> piece) {
-    if (!is_written) return;
+    if (!has_room) return;
     inputs.gather(piece, batch);
     inputs.expect(piece_after(piece, rows));
     features.run(batch, results);
-    is_written = store->transfer(piece, results, pwrite);
+    has_room = has_room_to(write_results);
   });
-  return is_written ? std::move(store) : nullptr;
+
+  auto store = std::make_unique<FeatureStore>();
+  const auto finish = [&] {
+    for (size_t i = 0; i < spools.size(); ++i)
+      store->features_.push_back(feed_of(spools[i], types[i], std::ssize(rows)));
+  };
+  if (!has_room || !has_room_to(finish)) return nullptr;
+  store->rows_ = std::move(rows);
+  return store;
 }
 
 void FeatureStore::gather(std::span<const int64_t> rows, Arrays& batch) {
-  batch.resize(types_.size());
-  for (size_t k = 0; k < types_.size(); ++k) {
-    Type type = types_[k];
-    type.shape[0] = std::ssize(rows);
-    batch[k] = rooms_[k].take(type);
-  }
-  if (!transfer(rows, batch, pread)) fail("the temporary file of features cannot be read back");
+  positions_.clear();
+  for (const int64_t row : rows) positions_.push_back(std::ranges::lower_bound(rows_, row) - rows_.begin());
+  batch.clear();
+  for (data::Feed& feature : features_) batch.push_back(feature.gather(positions_));
 }
 
 }  // namespace burnish::train

@@ -1,18 +1,15 @@
 #pragma once
 
-#include <cstdio>
-
 #include "data/feed.h"
 #include "train/backbone.h"
 #include "train/inputs.h"
 
 namespace burnish::train {
 
-/// A backbone's features for the rows of a data set. They are kept in a temporary file, so memory does not grow with
-/// the data.
+/// A backbone's features for the rows of a data set. They are spooled, so memory does not grow with the data.
 class FeatureStore {
  public:
-  /// Computes them all, in batches that do not depend on the rows' order. Null if the file cannot be written.
+  /// Computes them all, in batches that do not depend on the rows' order. Null if there is no room for them.
   static std::unique_ptr<FeatureStore> compute(const Backbone& backbone, Inputs& inputs, std::vector<int64_t> rows);
 
   /// Points `batch` at the given rows' features, in memory that the next call reuses.
@@ -21,16 +18,9 @@ class FeatureStore {
   static size_t bytes_per_row(const Backbone& backbone);
 
  private:
-  explicit FeatureStore(const Backbone& backbone);
-
-  /// Calls pread or pwrite for each row of each array. False if one falls short.
-  template <class Transfer>
-  bool transfer(std::span<const int64_t> rows, const Arrays& batch, Transfer call) const;
-
-  Types types_;
-  size_t row_bytes_;
-  std::unique_ptr<std::FILE, int (*)(std::FILE*)> file_;
-  std::vector<data::Room> rooms_;
+  std::vector<int64_t> rows_;  // sorted, as the features are
+  std::vector<data::Feed> features_;
+  std::vector<int64_t> positions_;  // of the last batch's rows among them
 };
 
 }  // namespace burnish::train

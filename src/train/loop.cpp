@@ -9,6 +9,19 @@
 #include "train/pieces.h"
 
 namespace burnish::train {
+namespace {
+
+// A fault in reading a batch names its own file, but one that the model finds names only a node.
+template <class Feed>
+auto feeding_step(int64_t step, const Feed& feed) {
+  try {
+    return feed();
+  } catch (const InputError& error) {
+    reject("the batch of step {} does not suit the model: {}; correct the data", step, error.what());
+  }
+}
+
+}  // namespace
 
 Loop::Loop(Task& task, distributed::Group& replicas)
     : task_(task),
@@ -72,11 +85,7 @@ StepReport Loop::take_step(Step& step) {
   const Rows rows = rows_from(first);
   StepReport report{done + 1, epoch, std::ssize(rows)};
   report.learning_rate = schedule_.rate(report.step);
-  try {
-    report.loss = learn_from(step, rows, rows_from(first + report.samples), report);
-  } catch (const InputError& error) {
-    reject("the batch of step {} does not suit the model: {}; correct the data", report.step, error.what());
-  }
+  report.loss = learn_from(step, rows, rows_from(first + report.samples), report);
   if (!std::isfinite(report.loss)) {
     const std::string culprit = examples_.find_non_finite(rows);
     fail("the loss became {} at step {}, so training stopped; {}", std::isnan(report.loss) ? "NaN" : "infinite",
@@ -97,7 +106,10 @@ double Loop::learn_from(Step& step, Rows rows, Rows next_rows, const StepReport&
     examples_.expect(following, augmentation);
     return batch;
   };
-  for (size_t i = 0; i + 1 < pieces.size(); ++i) step.accumulate(gather(pieces[i], pieces[i + 1], report.step));
+  for (size_t i = 0; i + 1 < pieces.size(); ++i) {
+    const Batch& batch = gather(pieces[i], pieces[i + 1], report.step);
+    feeding_step(report.step, [&] { step.accumulate(batch); });
+  }
 
   const std::vector<Rows> next_pieces = own_pieces(next_rows);
   const Rows next = next_pieces.empty() ? Rows() : next_pieces[0];
@@ -109,8 +121,8 @@ double Loop::learn_from(Step& step, Rows rows, Rows next_rows, const StepReport&
     }
   };
   const Batch* uploaded = std::exchange(uploaded_, nullptr);
-  return step.take(uploaded != nullptr ? *uploaded : gather(pieces.back(), next, report.step), report.learning_rate,
-                   upload_next);
+  const Batch& last = uploaded != nullptr ? *uploaded : gather(pieces.back(), next, report.step);
+  return feeding_step(report.step, [&] { return step.take(last, report.learning_rate, upload_next); });
 }
 
 Loop::Rows Loop::rows_from(int64_t first) const {
