@@ -1,5 +1,3 @@
-
-
 #include <fmt/ranges.h>
 
 #include <algorithm>
@@ -7,6 +5,8 @@
 
 #include "core/errors.h"
 #include "graph/builder.h"
+#include "graph/op_kinds.h"
+#include "ops/softmax.h"
 #include "ops/vectors.h"
 #include "train/inputs.h"
 #include "train/labels.h"
@@ -31,9 +31,24 @@ bool pairs_with_each(const Value& output, const Column& target) {
   return sample_lengths(output.shape()) == sample_lengths(target.type.shape);
 }
 
-// The axis that labels of this shape choose along: the second, as in PyTorch, or else the last.
+// True if the last axis is that of a dense layer's outputs, as where each token gets a class.
+bool ends_in_dense_layer(Value value) {
+  while (value.made_by<ir::MatMul>() == nullptr) {
+    if (!ir::is_one_of<ir::Elementwise, ir::Convert, ir::Reshape, ir::Softmax>(value.node()->op())) return false;
+    const ir::Values& inputs = value.node()->inputs();
+    const auto data =
+        std::ranges::find_if(inputs, [](const Value& input) { return input.made_by<ir::Broadcast>() == nullptr; });
+    if (data == inputs.end() || data->rank() == 0 || data->dim(-1) != value.dim(-1)) return false;
+    value = Value(*data);
+  }
+  return true;
+}
+
+// The axis that labels of this shape choose along: the second, as in PyTorch, or the last. Where the shapes allow both,
+// the last layer decides.
 std::optional<int64_t> axis_of_labels(const Value& output, const Column& target) {
-  for (const int64_t axis : {int64_t{1}, output.rank() - 1}) {
+  const int64_t last = output.rank() - 1;
+  for (const int64_t axis : ends_in_dense_layer(output) ? Axes{last, 1} : Axes{1, last}) {
     if (axis > 0 && axis < output.rank() && output.dim(axis) > 1 &&
         sample_lengths(output.shape(), axis) == sample_lengths(target.type.shape)) {
       return axis;
