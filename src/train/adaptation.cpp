@@ -50,7 +50,8 @@ void Adaptation::split_constants(Network& network, const Notes& notes) {
                           copies));
 }
 
-void Adaptation::set_classes(Network& network, int64_t classes, uint64_t seed, const Notes& notes) {
+void Adaptation::set_classes(Network& network, int64_t classes, uint64_t seed, const Notes& notes,
+                             const std::vector<std::string>& names) {
   constexpr int64_t kMostClasses = int64_t{1} << 22;
   if (classes < 1 || classes > kMostClasses)
     reject("the number of classes must be from 1 to {}, not {}", kMostClasses, classes);
@@ -58,7 +59,7 @@ void Adaptation::set_classes(Network& network, int64_t classes, uint64_t seed, c
   network = network.edited([&](Editor& editor) {
     head_ = importer::rebuild_head(editor, classes, seed);
     if (!head_) head_ = importer::add_pooled_head(editor, prediction_type(network), classes, seed);
-    editor.set_class_names({});
+    editor.set_class_names(names);
     note(notes, head_->description);
   });
   classes_ = classes;

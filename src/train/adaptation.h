@@ -13,7 +13,8 @@ class Adaptation {
 
   // Each changes `network`. Call them in this order.
   static void split_constants(Network& network, const Notes& notes);
-  void set_classes(Network& network, int64_t classes, uint64_t seed, const Notes& notes);
+  void set_classes(Network& network, int64_t classes, uint64_t seed, const Notes& notes,
+                   const std::vector<std::string>& names = {});
   static void name_classes(Network& network, const std::vector<std::string>& names);
 
   /// Rejects a choice that leaves no layer. A new head gets no pair.

@@ -106,8 +106,10 @@ std::shared_ptr<const Backbone> Backbone::find(const Network& network, const std
   } catch (const InputError&) {
     return nullptr;
   }
-  return is_usable && (is_one_at_a_time || samples_are_independent(backbone->features(), {}, sample)) ? backbone
-                                                                                                      : nullptr;
+  if (!is_usable) return nullptr;
+  Backbone exact = *backbone;
+  exact.frozen_.target.precision = "fp32";  // rounding would look like dependence
+  return is_one_at_a_time || samples_are_independent(exact.features(), {}, sample) ? backbone : nullptr;
 }
 
 runtime::Function Backbone::features() const {

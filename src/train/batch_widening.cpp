@@ -24,7 +24,10 @@ runtime::Function prediction_of(const Network& network) {
   const auto body = [network](const ir::Values& inputs, ir::Reader& reader) {
     return ir::Values{network.predict(inputs, reader)};
   };
-  return runtime::Function(body, network.target);
+  // Which products a lower precision rounds depends on their sizes, and that would look like disagreement.
+  runtime::Target exact = network.target;
+  exact.precision = "fp32";
+  return runtime::Function(body, exact);
 }
 
 }  // namespace
