@@ -1,6 +1,6 @@
 #include <algorithm>
-#include <cstdlib>
 
+#include "core/environment.h"
 #include "core/errors.h"
 #include "distributed/processes.h"
 #include "distributed/shared_sums.h"
@@ -10,11 +10,6 @@ namespace burnish::mpi {
 namespace {
 
 constexpr size_t kLargestMessage = size_t{1} << 30;  // MPI counts in int
-
-bool may_share_memory() {
-  const char* setting = std::getenv("BURNISH_MPI_SHARED_MEMORY");
-  return setting == nullptr || std::string_view(setting) != "0";
-}
 
 class MpiGroup final : public distributed::Group {
  public:
@@ -40,7 +35,7 @@ class MpiGroup final : public distributed::Group {
   }
 
   std::unique_ptr<distributed::Sums> make_sums(const distributed::Buckets& buckets) override {
-    if (!any(*this, !may_share_memory())) {
+    if (!any(*this, environment("BURNISH_MPI_SHARED_MEMORY") == "0")) {
       if (auto blocks = map_shared_blocks(*this, shared_block_bytes(buckets)); !blocks.empty()) {
         return make_shared_sums(buckets, rank(), std::move(blocks), [this](int) { session_.require_alive(); });
       }

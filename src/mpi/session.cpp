@@ -3,8 +3,8 @@
 #include <array>
 #include <charconv>
 #include <cstdlib>
-#include <cstring>
 
+#include "core/environment.h"
 #include "core/errors.h"
 #include "distributed/group.h"
 
@@ -16,10 +16,10 @@ constexpr int kBeatsPerSecond = 4;
 int patience_seconds() {
   constexpr int kUsual = 30;
   constexpr int kMost = 1'000'000;
-  const char* text = std::getenv("BURNISH_MPI_PATIENCE");
-  if (text == nullptr) return kUsual;
+  const std::string text = environment("BURNISH_MPI_PATIENCE");
+  if (text.empty()) return kUsual;
   int seconds = 0;
-  const char* end = std::from_chars(text, text + std::strlen(text), seconds).ptr;
+  const char* end = std::from_chars(text.data(), text.data() + text.size(), seconds).ptr;
   if (*end != '\0' || seconds < 1 || seconds > kMost) {
     reject("BURNISH_MPI_PATIENCE is '{}'; give whole seconds, from 1 to {}", text, kMost);
   }
