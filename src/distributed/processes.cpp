@@ -8,6 +8,7 @@
 
 #include "core/errors.h"
 #include "core/modules.h"
+#include "distributed/kept_signals.h"
 
 namespace burnish::distributed {
 namespace {
@@ -17,6 +18,7 @@ Group* start_mpi() {
   if (access(path.c_str(), F_OK) != 0) {
     reject("this build has no MPI module ({}); build burnish where MPI is installed, or use another strategy", path);
   }
+  const KeptSignals signals;
   // Some MPI libraries load plug-ins that expect their symbols to be global.
   void* module = dlopen(path.c_str(), RTLD_NOW | RTLD_GLOBAL);
   void* entry = module == nullptr ? nullptr : dlsym(module, "burnish_mpi_processes");
