@@ -116,7 +116,7 @@ archive: bundled
 	tar -C $(PACKAGE) --sort=name --owner=0 --group=0 --mode=u+w,go=rX -czf $(PACKAGE)/$(RELEASE).tar.gz $(RELEASE)
 	mv $(PACKAGE)/$(RELEASE).tar.gz $(DIST)
 
-# scripts/wheel_hook.py makes this, for pip and for the next target alike.
+# scripts/build_backend.py makes this, for pip and for the next target alike.
 wheel-files: $(BUILD)/build.ninja $(PACKAGING)/made-from
 	$(call configure_bindings,$(PACKAGING)/bin/python)
 	$(TOOLS)/bin/ninja -C $(BUILD) -j$$(nproc) shipped burnish_python

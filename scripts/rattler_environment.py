@@ -80,7 +80,7 @@ async def create(folder: Path, specs: list[str], no_deps: bool) -> None:
     await rattler.install(records, folder, client=client, execute_link_scripts=True, show_progress=False)
 
 
-def main() -> None:
+def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path)
     parser.add_argument("specs", nargs="*")
@@ -93,11 +93,12 @@ def main() -> None:
     try:
         asyncio.run(create(folder, read_specs(options.file) if options.file else options.specs, options.no_deps))
     except Exception as error:  # rattler's errors share no base class
-        sys.exit(
-            f"{folder} could not be set up: {error}\n"
-            "Behind a proxy, set HTTPS_PROXY and SSL_CERT_FILE; for a mirror, set CONDA_CHANNEL_ALIAS."
-        )
+        advice = "Behind a proxy, set HTTPS_PROXY and SSL_CERT_FILE; for a mirror, set CONDA_CHANNEL_ALIAS."
+        print(f"{folder} could not be set up: {error}\n{advice}", file=sys.stderr, flush=True)
+        return 1
+    return 0
 
 
 if __name__ == "__main__":
-    main()
+    # rattler's threads outlive its calls, and can crash an interpreter that is shutting down.
+    os._exit(main())

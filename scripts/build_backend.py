@@ -1,4 +1,4 @@
-"""What hatchling, the build backend, runs to fill a wheel: `make wheel-files`, which sets up, builds and bundles."""
+"""What pip builds burnish with. `make wheel-files` sets up, compiles and bundles; hatchling writes the archives."""
 
 import os
 import platform
@@ -9,17 +9,33 @@ import sys
 from pathlib import Path
 from typing import Any
 
+from hatchling.build import build_sdist, build_wheel
 from hatchling.builders.hooks.plugin.interface import BuildHookInterface
+from hatchling.builders.wheel import WheelBuilder
+
+__all__ = ["build_sdist", "build_wheel", "get_requires_for_build_wheel", "prepare_metadata_for_build_wheel"]
 
 ROOT = Path(__file__).resolve().parents[1]
 FILES = ROOT / "build" / "package" / "wheel"
 
 
-def require_supported(kind: str) -> None:
-    if kind == "editable":
-        sys.exit("burnish has no editable install. Leave out -e, or run `make python` and set PYTHONPATH.")
+def get_requires_for_build_wheel(config_settings: Any = None) -> list[str]:
+    """The installer brings py-rattler, since the environment that it builds in may have no pip."""
     if (sys.platform, platform.machine(), sys.implementation.name) != ("linux", "x86_64", "cpython") or sys.abiflags:
         sys.exit("burnish builds only for CPython with the GIL, on Linux on x86-64.")
+    if any(shutil.which(tool) for tool in ("micromamba", "mamba", "conda")):
+        return []
+    lines = (ROOT / "environments" / "bootstrap.txt").read_text().splitlines()
+    return [line for line in lines if not line.startswith("#")]
+
+
+def prepare_metadata_for_build_wheel(metadata_directory: str, config_settings: Any = None) -> str:
+    """Without this, pip would compile everything before it learns what burnish needs."""
+    builder = WheelBuilder(str(ROOT))
+    folder = Path(metadata_directory) / f"{builder.artifact_project_id}.dist-info"
+    folder.mkdir(exist_ok=True)
+    (folder / "METADATA").write_text(builder.config.core_metadata_constructor(builder.metadata), encoding="utf-8")
+    return folder.name
 
 
 def run(*command: str | Path) -> None:
@@ -46,14 +62,7 @@ def wheel_tag() -> str:
 
 
 class WheelHook(BuildHookInterface):
-    def dependencies(self) -> list[str]:
-        """The installer brings py-rattler, since the environment that it builds in may have no pip."""
-        lines = (ROOT / "environments" / "bootstrap.txt").read_text().splitlines()
-        has_conda = any(shutil.which(tool) for tool in ("micromamba", "mamba", "conda"))
-        return [] if has_conda else [line for line in lines if not line.startswith("#")]
-
     def initialize(self, version: str, build_data: dict[str, Any]) -> None:
-        require_supported(version)
         run(find_make(), "wheel-files", f"PYTHON_VERSION={sys.version_info.major}.{sys.version_info.minor}")
         build_data["force_include"] = {str(path): path.name for path in FILES.iterdir()}
         build_data["pure_python"] = False
