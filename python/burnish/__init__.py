@@ -15,7 +15,7 @@ from burnish._core import cpu_fallbacks
 from burnish._core import version as __version__
 from burnish._errors import Error, InputError
 from burnish._model import Model, load
-from burnish._training import Score, Step, TrainResult
+from burnish._results import Score, Step, TrainResult
 
 __all__ = [
     "Error",
