@@ -3,6 +3,7 @@
 #include <gmock/gmock.h>
 #include <hwy/targets.h>
 
+#include "backend/cpu/instruction_set.h"
 #include "support/compiled.h"
 
 namespace burnish::testing {
@@ -11,6 +12,7 @@ namespace burnish::testing {
 class OnEachInstructionSet : public ::testing::TestWithParam<int64_t> {
  protected:
   void SetUp() override {
+    cpu::instruction_set();  // applies BURNISH_MAX_CPU_ISA
     if ((hwy::SupportedTargets() & GetParam()) == 0)
       GTEST_SKIP() << "this processor has no " << hwy::TargetName(GetParam());
     hwy::SetSupportedTargetsForTest(GetParam());
