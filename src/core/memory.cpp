@@ -9,8 +9,8 @@
 #include <optional>
 #include <vector>
 
-#include "core/errors.h"
 #include "core/shape.h"
+#include "core/shortage.h"
 
 namespace burnish {
 namespace {
@@ -18,9 +18,7 @@ namespace {
 constexpr size_t kHugePage = size_t{2} << 20;
 std::atomic<size_t> allocations{0};
 
-[[noreturn]] void out_of_memory(size_t bytes) {
-  fail("out of memory: a block of {:.1f} MB was needed", static_cast<double>(bytes) / 1e6);
-}
+constexpr std::string_view kBlock = "a tensor or its working space";
 
 struct Mapping {
   void* base;
@@ -46,14 +44,16 @@ class SpareMappings {
     return mapping;
   }
 
+  // One large block is kept alone, for the loop that drops each result before it asks for the next.
   void give(const Mapping& mapping) {
     constexpr size_t kMostBytes = size_t{64} << 20;
+    constexpr size_t kLargest = 3 * kMostBytes;
     const std::unique_lock lock(mutex_, std::try_to_lock);
-    if (!lock || mapping.bytes > kMostBytes) {
+    if (!lock || mapping.bytes > kLargest) {
       munmap(mapping.base, mapping.bytes);
       return;
     }
-    shrink_to(kMostBytes - mapping.bytes);
+    shrink_to(kMostBytes - std::min(kMostBytes, mapping.bytes));
     spare_.push_back(mapping);
     total_ += mapping.bytes;
   }
@@ -76,9 +76,11 @@ std::shared_ptr<void> map_block(size_t bytes) {
   static auto& spare = *new SpareMappings;  // blocks may be freed while the process exits
   size_t room = round_up(static_cast<int64_t>(bytes + kHugePage), kHugePage / 8);
   const std::optional<Mapping> used = spare.take(room);
+  // A system that overcommits would grant the block, and kill the process when it is filled.
+  if (!used) require_room(static_cast<double>(bytes), kBlock);
   const Mapping mapping =
       used ? *used : Mapping{mmap(nullptr, room, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0), room};
-  if (mapping.base == MAP_FAILED) out_of_memory(bytes);
+  if (mapping.base == MAP_FAILED) reject_shortage(static_cast<double>(bytes), kBlock);
   void* start = mapping.base;
   std::align(kHugePage, bytes, start, room);
   if (!used) madvise(start, bytes / kHugePage * kHugePage, MADV_HUGEPAGE);
@@ -91,7 +93,7 @@ std::shared_ptr<void> allocate_bytes(size_t bytes) {
   allocations.fetch_add(1, std::memory_order_relaxed);
   if (bytes >= kHugePage / 2) return map_block(bytes);
   void* block = std::aligned_alloc(kAlignment, round_up(static_cast<int64_t>(bytes) + 1, kAlignment));
-  if (block == nullptr) out_of_memory(bytes);
+  if (block == nullptr) reject_shortage(static_cast<double>(bytes), kBlock);
   return {block, std::free};
 }
 

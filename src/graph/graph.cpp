@@ -1,5 +1,6 @@
 #include "graph/graph.h"
 
+#include <memory_resource>
 #include <unordered_set>
 
 #include "core/errors.h"
@@ -8,7 +9,8 @@ namespace burnish::ir {
 
 std::vector<NodePtr> topological_order(const Values& outputs, const std::function<bool(const NodePtr&)>& stop) {
   std::vector<NodePtr> order;
-  std::unordered_set<const Node*> seen;
+  std::pmr::monotonic_buffer_resource memory;  // a compilation walks its graph some thirty times
+  std::pmr::unordered_set<const Node*> seen(&memory);
   std::vector<std::pair<const NodePtr*, size_t>> path;  // a node, and its next operand to visit
   const auto enter = [&](const Value& value) {
     if (value && seen.insert(value.node().get()).second && !(stop && stop(value.node()))) {
@@ -35,17 +37,23 @@ Values reapply(const NodePtr& node, const Values& inputs) {
 }
 
 Values rewrite(const Values& outputs, const Rewriter& rewriter, const std::function<bool(const NodePtr&)>& is_leaf) {
-  std::unordered_map<const Node*, Values> results;
-  const auto renamed = [&](Values values) {
-    for (Value& value : values) {
-      if (value) value = results.at(value.node().get())[value.index()];
+  std::pmr::monotonic_buffer_resource memory;
+  std::pmr::unordered_map<const Node*, Values> changed(&memory);
+  Values new_names;
+  const auto renamed = [&](const Values& values) -> const Values& {
+    new_names = values;
+    for (Value& value : new_names) {
+      if (const auto found = changed.find(value.node().get()); found != changed.end()) {
+        value = found->second[value.index()];
+      }
     }
-    return values;
+    return new_names;
   };
   const auto visit = [&](const NodePtr& node, const Values& inputs) {
     const OriginScope scope(*node);
     Values replaced = rewriter(node, inputs);
-    results[node.get()] = replaced.empty() ? reapply(node, inputs) : std::move(replaced);
+    if (replaced.empty() && inputs == node->inputs()) return;
+    changed[node.get()] = replaced.empty() ? ir::apply(node->shared_op(), inputs) : std::move(replaced);
   };
   const auto visit_if_leaf = [&](const NodePtr& node) {
     if (!is_leaf || !is_leaf(node)) return false;

@@ -31,7 +31,7 @@ Node::Node(OpPtr op, Values inputs) : op_(std::move(op)), inputs_(std::move(inpu
     if (!input) reject("an operand of {} is missing", op_->name());
     is_static_ = is_static_ && input.node()->is_static();
   }
-  if (as<Parameter>() != nullptr) is_static_ = false;
+  if (inputs_.empty() && as<Parameter>() != nullptr) is_static_ = false;
   types_ = op_->infer(types_of(inputs_));
   for (const Type& type : types_) element_count(type.shape);  // rejects impossible shapes where they arise
 }

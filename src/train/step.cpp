@@ -9,6 +9,7 @@
 #include "backend/threads.h"
 #include "compile/passes.h"
 #include "core/errors.h"
+#include "core/shortage.h"
 #include "graph/builder.h"
 #include "graph/graph.h"
 #include "runtime/transfer.h"
@@ -46,6 +47,13 @@ int64_t input_elements(const Batch& batch) {
   return std::max<int64_t>(elements, 1);
 }
 
+// A gradient and the optimizer's state for each weight. They are many blocks, each of which would pass alone.
+void require_room_to_train(const Arrays& weights, const Optimizer& optimizer) {
+  double bytes = 0;
+  for (const Array& weight : weights) bytes += static_cast<double>(weight.size() * sizeof(float));
+  require_room(bytes * static_cast<double>(1 + state_names(optimizer).size()), "training these weights");
+}
+
 // One thread's, or all threads', running sums.
 struct Lane {
   Arrays inputs;   // the weights, the gradients, and a slice's inputs and targets
@@ -78,8 +86,10 @@ class Step::Implementation {
     if (device_step_) return weight_bytes + update_->state_bytes() + device_step_->arena_bytes(batch);
     const int64_t rows = rows_of(batch);
     const int lanes = lanes_for(rows);
-    bind_slice(lanes_[0], batch, 0, slice_rows(batch, rows / lanes));
-    return weight_bytes + update_->state_bytes() + lanes * (weight_bytes + first_slice_->arena_bytes(lanes_[0].inputs));
+    bind_slice(lanes_[0], batch, 0, slice_rows(batch, ceil_div(rows, lanes)));
+    const size_t arena_bytes = lanes * first_slice_->arena_bytes(lanes_[0].inputs);
+    if (device_ == nullptr) require_room(static_cast<double>(arena_bytes), "a training step");
+    return (1 + lanes) * weight_bytes + update_->state_bytes() + arena_bytes;
   }
 
   const Arrays& stored_weights() const { return weights_; }
@@ -188,6 +198,7 @@ class Step::Implementation {
     if (is_set_up_) return;
     input_count_ = batch.inputs.size();
     const compile::Footprint footprint = survey(batch);
+    if (device_ == nullptr) require_room_to_train(weights_, optimizer_);
     for (size_t i = 0; i < weights_.size(); ++i)
       weights_[i] = runtime::to_device(forms_[i].store(weights_[i]), device_);
     is_set_up_ = true;
