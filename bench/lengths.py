@@ -1,6 +1,7 @@
 """Times the published all-MiniLM-L6-v2 at every length from 8 to 128, beside as many tokens at one length."""
 
 import resource
+import statistics
 import time
 
 import burnish
@@ -8,6 +9,7 @@ import numpy as np
 from huggingface_hub import hf_hub_download
 
 ROWS = 8
+ROUNDS = 5
 
 
 def seconds_for(path: str, lengths: list[int]) -> float:
@@ -27,11 +29,15 @@ def peak_megabytes() -> float:
 def main() -> None:
     path = hf_hub_download("Xenova/all-MiniLM-L6-v2", "onnx/model.onnx")
     lengths = np.random.default_rng(0).permutation(np.arange(8, 129)).tolist()
-    one = seconds_for(path, [sum(lengths) // len(lengths)] * len(lengths))
-    peak_for_one = peak_megabytes()
-    many = seconds_for(path, lengths)
-    print(f"\n{len(lengths)} lengths take {many / one:.2f} times as long as one ({many:.1f} s against {one:.1f} s).")
-    print(f"Peak memory is {peak_megabytes():.0f} MB, against {peak_for_one:.0f} MB.")
+    same = [sum(lengths) // len(lengths)] * len(lengths)
+    ratios, peaks = [], []
+    for _ in range(ROUNDS):
+        one = seconds_for(path, same)
+        peaks.append(peak_megabytes())
+        ratios.append(seconds_for(path, lengths) / one)
+    print(f"\n{len(lengths)} lengths take {statistics.median(ratios):.2f} times as long as one", end=" ")
+    print(f"({min(ratios):.2f} to {max(ratios):.2f} over {ROUNDS} rounds).")
+    print(f"Peak memory is {peak_megabytes():.0f} MB, against {peaks[0]:.0f} MB.")
 
 
 if __name__ == "__main__":

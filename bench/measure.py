@@ -35,6 +35,11 @@ class Contender:
         return f"{float(f'{self.seconds * 1e3:.3g}'):g} ms ±{spread:.0%}"
 
 
+def has_bf16() -> bool:
+    version = subprocess.run([BURNISH, "--version"], capture_output=True, text=True, check=True).stdout
+    return "avx512_bf16" in version or "amx" in version
+
+
 def alternate(contenders: list[Contender], rounds: int) -> None:
     steps = {each.name: max(2, int(ROUND_SECONDS / min(each.take(2)))) for each in contenders}
     for _ in range(rounds):

@@ -7,6 +7,7 @@ import json
 import sys
 import time
 from collections.abc import Callable
+from contextlib import nullcontext
 from typing import Any
 
 import numpy as np
@@ -15,7 +16,9 @@ Step = Callable[[], object]
 LEARNING_RATE = 1e-5
 
 
-def torch_step(mode: str, stem: str, threads: int, wrap: Callable[[Any], Any] = lambda model: model) -> Step:
+def torch_step(
+    mode: str, stem: str, threads: int, wrap: Callable[[Any], Any] = lambda model: model, precision: str = "fp32"
+) -> Step:
     import torch
 
     torch.set_flush_denormal(True)
@@ -29,7 +32,9 @@ def torch_step(mode: str, stem: str, threads: int, wrap: Callable[[Any], Any] = 
 
     def step() -> None:
         optimizer.zero_grad()
-        torch.nn.functional.cross_entropy(forward(x), y).backward()
+        with torch.autocast("cpu", torch.bfloat16) if precision == "bf16" else nullcontext():
+            loss = torch.nn.functional.cross_entropy(forward(x), y)
+        loss.backward()
         optimizer.step()
 
     return step
@@ -94,7 +99,7 @@ def main(peer: str, stem: str, threads: str, rows: str = "0", device: str = "cpu
     elif device != "cpu":
         step = torch_gpu_step(peer, stem, device, precision)
     else:
-        step = torch_step(peer, stem, int(threads))
+        step = torch_step(peer, stem, int(threads), precision=precision)
     serve(step)
 
 

@@ -2,6 +2,7 @@
 
 import gzip
 import json
+import os
 import subprocess
 from pathlib import Path
 
@@ -9,7 +10,7 @@ import numpy as np
 import onnxruntime
 import pytest
 import workloads
-from measure import BURNISH
+from measure import BURNISH, has_bf16
 
 import onnx
 
@@ -27,15 +28,26 @@ def burnish(command):
     return subprocess.run([BURNISH, *command.split()], check=True, stdout=subprocess.PIPE).stdout
 
 
-def test_two_epochs_pass_88_percent(tmp_path, monkeypatch):
+@pytest.fixture
+def test(tmp_path, monkeypatch):
+    """The test images, in a folder that has both splits and the model."""
     monkeypatch.chdir(tmp_path)
     test = read_split("t10k")
     np.savez("test.npz", **test)
     np.savez("train.npz", **read_split("train"))
     workloads.export(workloads.build("cnn"), workloads.WORKLOADS["cnn"].inputs(2), Path("cnn.onnx"), dynamo=True)
+    yield test
+    Path("train.npz").unlink()
 
-    burnish("train cnn.onnx --data train.npz --validate test.npz --epochs 2 --out tuned.onnx")
-    accuracy = json.loads(burnish("eval tuned.onnx --data test.npz --json"))["accuracy"]
+
+def accuracy_after_two_epochs(options=""):
+    burnish(f"train cnn.onnx --data train.npz --validate test.npz --epochs 2 --out tuned.onnx {options}")
+    return json.loads(burnish("eval tuned.onnx --data test.npz --json"))["accuracy"]
+
+
+def test_two_epochs_pass_88_percent(test):
+    accuracy = accuracy_after_two_epochs()
+
     assert accuracy > 0.88
     session = onnxruntime.InferenceSession("tuned.onnx")
     logits = np.concatenate([session.run(None, {"x": part})[0] for part in np.split(test["x"], 100)])
@@ -44,4 +56,14 @@ def test_two_epochs_pass_88_percent(tmp_path, monkeypatch):
 
     burnish("train cnn.onnx --data train.npz --steps 0 --out same.onnx")
     assert onnx.load("same.onnx") == onnx.load("cnn.onnx")
-    Path("train.npz").unlink()
+
+
+@pytest.mark.skipif(
+    not (has_bf16() or os.environ.get("BURNISH_EMULATE_BF16")),
+    reason="needs AMX or AVX-512 BF16; with BURNISH_EMULATE_BF16=1 it runs anywhere, for some minutes",
+)
+def test_bf16_comes_within_half_a_point(test):
+    # At a constant rate the last few batches move the accuracy by more than that, in any precision.
+    exact, rounded = (accuracy_after_two_epochs(f"--schedule cosine --precision {name}") for name in ("fp32", "bf16"))
+    print(f"float32 {exact:.2%}, bfloat16 {rounded:.2%}")
+    assert rounded == pytest.approx(exact, abs=0.005)

@@ -29,10 +29,22 @@ HWY_INLINE V keeping_nan(V x, V result) { return hn::IfThenElse(hn::IsNaN(x), x,
 
 HWY_INLINE V exp(V x) { return keeping_nan(x, hn::Exp(kTag, hn::Min(x, splat(89)))); }
 
-HWY_INLINE V expm1(V x) {
-  const V inner = hn::Expm1(kTag, hn::Min(hn::Max(x, splat(-20)), splat(80)));
-  return hn::IfThenElse(hn::Lt(x, splat(80)), inner, exp(x));
+// For x from -20 to 89. With x = n ln 2 + r it is 2^n expm1(r) + (2^n - 1), taken at half its size as n may be 128.
+HWY_INLINE V bounded_expm1(V x) {
+  constexpr float kSeries[] = {1.0F / 2, 1.0F / 6, 1.0F / 24, 1.0F / 120, 1.0F / 720, 1.0F / 5040};
+  constexpr float kLn2High = 0.693359375F;  // so few bits that its product with n is exact
+  constexpr auto kLn2Low = static_cast<float>(std::numbers::ln2 - kLn2High);
+  const hn::RebindToSigned<Tag> integers;
+  const auto exponent = hn::NearestInt(x * splat(std::numbers::log2e_v<float>));
+  const V n = hn::ConvertTo(kTag, exponent);
+  const V r = hn::NegMulAdd(n, splat(kLn2Low), hn::NegMulAdd(n, splat(kLn2High), x));
+  const V near = hn::MulAdd(r * r, polynomial(r, kSeries), r);
+  const V half_power = hn::BitCast(kTag, hn::ShiftLeft<23>(exponent + hn::Set(integers, 126)));
+  const V half = hn::MulAdd(near, half_power, half_power - splat(0.5F));
+  return hn::IfThenElse(hn::Eq(n, zero()), near, half + half);
 }
+
+HWY_INLINE V expm1(V x) { return keeping_nan(x, bounded_expm1(hn::Min(hn::Max(x, splat(-20)), splat(89)))); }
 
 // `inner` is the logarithm of `x` wherever that is finite and positive.
 HWY_INLINE V with_log_limits(V x, V inner) {
@@ -51,7 +63,7 @@ HWY_INLINE V log1p(V x) {
 }
 
 HWY_INLINE V tanh(V x) {
-  const V power = hn::Expm1(kTag, splat(2) * hn::Min(hn::Abs(x), splat(10)));
+  const V power = bounded_expm1(splat(2) * hn::Min(hn::Abs(x), splat(10)));
   return keeping_nan(x, hn::CopySignToAbs(power / (power + splat(2)), x));
 }
 
