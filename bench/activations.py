@@ -3,8 +3,6 @@
 import math
 import time
 import timeit
-
-
 from collections.abc import Callable
 
 import burnish

@@ -15,7 +15,7 @@ NAMES = ["images", "texts", "language"]
 
 def commands() -> dict[str, list[str]]:
     text = (ROOT / "docs/recipes.md").read_text().replace("\\\n", "")
-    return dict(zip(NAMES, map(shlex.split, re.findall(r"^    burnish (train .*)$", text, re.MULTILINE)), strict=True))
+    return dict(zip(NAMES, map(shlex.split, re.findall(r"^ *burnish (train .*)$", text, re.MULTILINE)), strict=True))
 
 
 def timed(title: str, command: list[str | Path], folder: Path) -> None:

@@ -43,7 +43,12 @@ ir::Values Network::trace(const ir::Values& inputs, ir::Reader& reader, const st
 ir::Value Network::predict(const ir::Values& inputs, ir::Reader& reader, const std::vector<size_t>& positions,
                            const ir::Values& values, importer::Tracing tracing) const {
   tracing.output = loss_at;
-  return trace(inputs, reader, positions, values, std::move(tracing))[loss_at.empty() ? file->prediction() : 0];
+  const ir::Value prediction =
+      trace(inputs, reader, positions, values, std::move(tracing))[loss_at.empty() ? file->prediction() : 0];
+  // A model that ends in squeeze() also drops the axis of a batch of one.
+  const auto has_one_row = [](const ir::Value& value) { return value.rank() > 0 && value.dim(0) == 1; };
+  const bool lost_its_row = !inputs.empty() && std::ranges::all_of(inputs, has_one_row) && !has_one_row(prediction);
+  return lost_its_row ? ir::expand_dims(prediction, 0) : prediction;
 }
 
 const std::string& Network::prediction_name() const {

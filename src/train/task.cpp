@@ -80,10 +80,12 @@ Network Task::adapted(Network network, const data::Table& data) {
   const bool takes_steps = options_.steps != 0 && options_.epochs != 0;
   if (takes_steps && (options_.lora == 0 || options_.batch_norm == "update"))
     Adaptation::split_constants(network, notes);
-  if (options_.classes != 0) adaptation_.set_classes(network, options_.classes, options_.seed, notes);
   const data::Column* target = find_target(*network.file, data, options_.target);
-  if (target != nullptr && !target->words.empty() && network.file->classes().empty()) {
-    Adaptation::name_classes(network, target->words);
+  const std::vector<std::string> words = target != nullptr ? target->words : std::vector<std::string>();
+  if (options_.classes != 0) {
+    adaptation_.set_classes(network, options_.classes, options_.seed, notes, words);
+  } else if (!words.empty() && network.file->classes().empty()) {
+    Adaptation::name_classes(network, words);
   }
   if (options_.lora != 0) {
     const WeightPatterns patterns(*network.file, options_, false);
