@@ -76,7 +76,10 @@ Tensor imag(const Tensor& x) { return mapped(Fn::Imag, {x}); }
 Tensor stop_gradient(const Tensor& x) { return mapped(Fn::StopGradient, {x}); }
 
 Tensor sum(const Tensor& x) { return sum(x, all_axes(x.rank())); }
-Tensor sum(const Tensor& x, const Axes& axes, bool keep_axes) { return reduced(Fn::Add, x, axes, keep_axes); }
+Tensor sum(const Tensor& x, const Axes& axes, bool keep_axes) {
+  if (x.dtype() == DType::Bool) reject("the sum of bool would be a bool, and not a count; convert it with astype()");
+  return reduced(Fn::Add, x, axes, keep_axes);
+}
 Tensor mean(const Tensor& x) { return mean(x, all_axes(x.rank())); }
 Tensor mean(const Tensor& x, const Axes& axes, bool keep_axes) {
   if (!is_inexact(x.dtype())) reject("the mean of {} would be truncated; convert it with astype()", x.dtype());

@@ -165,6 +165,7 @@ TEST(Tensor, RejectsMistakesWhereTheyAreMade) {
   const Tensor integers = matrix().astype(DType::Int32);
   EXPECT_THAT([&] { matrix() + integers; }, is_rejected_with("float32 and int32"));
   EXPECT_THAT([&] { integers * 0.5; }, is_rejected_with("0.5 is not a value of int32"));
+  EXPECT_THAT([&] { sum(equal(integers, integers)); }, is_rejected_with("not a count"));
   EXPECT_THAT([] { matrix() + Tensor::full({2}, 1); }, is_rejected_with("[2,3] and [2]"));
   EXPECT_THAT([] { matrix().at({2, 0}); }, is_rejected_with("out of range"));
   EXPECT_THAT([] { matrix().at({0}); }, is_rejected_with("each axis"));
