@@ -8,7 +8,8 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from cli_support import ROOT, oracle
+from cli_support import oracle
+from toolchain import ROOT
 
 VERSION = re.search(r"project\(burnish VERSION ([\d.]+)", (ROOT / "CMakeLists.txt").read_text())[1]
 SYSTEM_PATH = "/usr/bin:/bin"

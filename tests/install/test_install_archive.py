@@ -6,9 +6,8 @@ import shutil
 from pathlib import Path
 
 import pytest
-from cli_support import ROOT
-from devices import BUILD
 from install_support import ENVIRONMENTS, TRAIN, VERSION, assert_trained, run, system_tool
+from toolchain import BUILD, ROOT
 
 TOOLS = ENVIRONMENTS / "build" / "bin"
 NM, READELF = TOOLS / "x86_64-conda-linux-gnu-nm", TOOLS / "x86_64-conda-linux-gnu-readelf"
@@ -73,6 +72,9 @@ def test_the_install_takes_under_120_mb(prefix):
 def test_it_needs_no_glibc_newer_than_2_28(prefix):
     versions = re.findall(r"Name: GLIBC_2\.(\d+)", run(READELF, "--version-info", *binaries_in(prefix)))
     assert max(map(int, versions)) <= 28
+    glibc = TOOLS.parent / "x86_64-conda-linux-gnu" / "sysroot" / "lib64"
+    run(glibc / "ld-2.28.so", "--inhibit-cache", "--library-path", glibc, prefix / "bin" / "burnish", *TRAIN)
+    assert_trained()
 
 
 def test_only_the_public_api_is_exported(prefix):

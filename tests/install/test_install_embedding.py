@@ -4,8 +4,8 @@ import shlex
 from pathlib import Path
 
 import pytest
-from cli_support import ROOT
 from install_support import HERE, VERSION, assert_trained, run, system_tool
+from toolchain import ROOT
 
 C_EXAMPLE = ROOT / "examples" / "fine_tune.c"
 FILES = ("model.onnx", "data.npz", "tuned.onnx")

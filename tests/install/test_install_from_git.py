@@ -3,7 +3,6 @@
 import os
 
 import pytest
-from cli_support import ROOT
 from install_support import (
     HERE,
     TRAIN,
@@ -15,6 +14,7 @@ from install_support import (
     pip_download,
     run,
 )
+from toolchain import ROOT
 
 
 @pytest.mark.skipif("BURNISH_TEST_GIT_INSTALL" not in os.environ, reason="a cold build: `make test-git-install`")

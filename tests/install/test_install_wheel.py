@@ -2,10 +2,13 @@
 
 import email
 import json
+import tarfile
 import zipfile
 
 import pytest
+import tomllib
 from install_support import ENVIRONMENTS, HERE, TRAIN, VERSION, assert_trained, make_venv, packaged, pip_download, run
+from toolchain import ROOT
 
 TAG = "cp311-cp311-manylinux_2_28_x86_64"
 
@@ -55,3 +58,16 @@ def test_the_module_loads_nothing_of_the_builds(programs):
     assert version == VERSION
     assert "burnish/_native/lib/burnish/libstdc++-burnish.so.6" in mapped
     assert str(ENVIRONMENTS) not in mapped
+
+
+def test_the_source_distribution_holds_every_tracked_file(programs, tmp_path):
+    if not (ROOT / ".git").exists():
+        pytest.skip("this is not a git checkout")
+    pip_download(programs, *tomllib.loads((ROOT / "pyproject.toml").read_text())["build-system"]["requires"])
+    script = "import os, sys, build_backend; os.chdir(sys.argv[1]); build_backend.build_sdist(sys.argv[2])"
+    run(programs / "python", "-c", script, ROOT, tmp_path, PYTHONPATH=str(ROOT / "scripts"))
+    with tarfile.open(f"burnish-{VERSION}.tar.gz") as archive:
+        held = {name.partition("/")[2] for name in archive.getnames()}
+    tracked = run("git", "-c", "safe.directory=*", "-C", ROOT, "ls-files").splitlines()
+    assert [name for name in tracked if name not in held and (ROOT / name).exists()] == []
+    assert [name for name in held if name.startswith(("build/", ".env/"))] == []

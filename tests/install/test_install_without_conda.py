@@ -12,8 +12,8 @@ from functools import partial
 from pathlib import Path
 
 import pytest
-from cli_support import ROOT
 from install_support import make_venv, path_without_conda, pip_download, run, system_tool
+from toolchain import ROOT
 
 PACKAGES = {"tool-1.0": ["helper"], "tool-2.0": ["helper", "python"], "helper-1.0": [], "python-3.11": []}
 
