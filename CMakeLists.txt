@@ -29,6 +29,7 @@ if(BUILD_TESTING)
   enable_testing()
 endif()
 
+add_subdirectory(usage)
 add_subdirectory(src)
 add_subdirectory(examples)
 add_subdirectory(bench)

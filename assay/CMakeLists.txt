@@ -15,6 +15,9 @@ set(CMAKE_CXX_STANDARD_REQUIRED ON)
 set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
 add_compile_options(-Wall -Wextra -Wno-missing-field-initializers)
 
+if(NOT TARGET usage)
+  add_subdirectory(../usage usage)
+endif()
 find_package(CLI11 REQUIRED)
 find_package(fmt REQUIRED)
 find_package(Iconv REQUIRED)
@@ -53,7 +56,7 @@ target_include_directories(assay_results PUBLIC src)
 target_include_directories(assay_results SYSTEM PRIVATE ${SQLite3_INCLUDE_DIRS})
 target_link_libraries(assay_results
   PUBLIC pugixml::pugixml nlohmann_json::nlohmann_json
-  PRIVATE fmt::fmt Iconv::Iconv ${SQLite3_LIBRARIES} ZLIB::ZLIB)
+  PRIVATE usage fmt::fmt Iconv::Iconv ${SQLite3_LIBRARIES} ZLIB::ZLIB)
 
 add_library(assay_runner STATIC
   src/process/command.cpp src/process/process.cpp
@@ -67,7 +70,7 @@ add_executable(assay src/cli/commands.cpp src/cli/main.cpp src/cli/page.cpp src/
 target_compile_definitions(assay PRIVATE ASSAY_VERSION="${PROJECT_VERSION}")
 target_include_directories(assay PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/generated)
 target_include_directories(assay SYSTEM PRIVATE ${ASSAY_HTTPLIB_INCLUDE_DIR})
-target_link_libraries(assay PRIVATE assay_runner CLI11::CLI11)
+target_link_libraries(assay PRIVATE assay_runner usage CLI11::CLI11)
 if(ASSAY_HTTPLIB_LIBRARY)
   target_link_libraries(assay PRIVATE ${ASSAY_HTTPLIB_LIBRARY})
 endif()

@@ -32,10 +32,10 @@ set_property(SOURCE api/version.cpp PROPERTY COMPILE_DEFINITIONS BURNISH_VERSION
 target_link_options(burnish_api PRIVATE LINKER:--no-undefined,--version-script=${PROJECT_SOURCE_DIR}/src/api/exports.map)
 
 find_package(CLI11 REQUIRED)
-burnish_layer(cli PROGRAM USES api LINKS CLI11::CLI11 nlohmann_json::nlohmann_json)
+burnish_layer(cli PROGRAM USES api options LINKS usage CLI11::CLI11 nlohmann_json::nlohmann_json)
 set_target_properties(burnish_cli PROPERTIES OUTPUT_NAME burnish)
 # Parsing options takes no time to run, and long to optimise.
-set_property(SOURCE cli/options.cpp PROPERTY COMPILE_OPTIONS -O0)
+set_property(SOURCE cli/command.cpp PROPERTY COMPILE_OPTIONS -O0)
 
 # Modules that are loaded at run time, and built only where their libraries are found.
 include(cuda)

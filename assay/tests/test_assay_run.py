@@ -295,8 +295,8 @@ def test_junit_is_well_formed_and_keeps_every_status(assay):
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
-        (["--shard", "0/2"], "--shard 0/2"),
-        (["--shard", "3/2"], "--shard 3/2"),
+        (["--shard", "0/2"], "--shard cannot be '0/2'"),
+        (["--shard", "3/2"], "--shard cannot be '3/2'"),
         (["--jobs", "0"], "--jobs"),
         (["--timeout", "-1"], "--timeout"),
         (["--filter", "Nothing"], "no case is left"),

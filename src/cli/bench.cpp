@@ -23,7 +23,7 @@ struct Arguments {
 void bench(const Arguments& arguments) {
   BenchmarkOptions options = arguments.benchmark;
   Model model = arguments.model.load();
-  if (!arguments.data.path.empty()) options.data = arguments.data.load(arguments.data.path, arguments.model.path);
+  options.data = arguments.data.load_if_given(arguments.model.path);
   const Benchmark result = benchmark(std::move(model), options);
   if (arguments.json) return fmt::print("{}", to_json(result, options.train));
 
@@ -54,15 +54,18 @@ void add_bench(const Command& program) {
   const auto [command, arguments] = add_command(program, bench, "bench", "Time a step, and show where the time goes",
                                                 "model.onnx --train --batch-size 64");
   arguments.model.add_to(command);
-  BenchmarkOptions& options = arguments.benchmark;
-  const Option train = command.add_flag("--train", options.train, "Time a training step, not inference");
-  arguments.data.add_to(command, options.target).describe("Default: random inputs of the declared shapes");
-  add_loss(command, options.loss, "chosen from the target");
-  command.add("--optimizer", options.optimizer, "sgd, adam or adamw").show_default().needs(train);
-  command.add_count("--batch-size", options.batch_size, "Default: 32 to train, 1 to run");
-  command.add_count("--steps", options.steps, "Default: as many as take two seconds");
-  command.add_flag("--by-node", arguments.by_node, "List each node's kernels apart");
-  command.add_flag("--json", arguments.json, "Print JSON");
+  arguments.data.add_as_optional_to(command);
+  BenchmarkOptions& timing = arguments.benchmark;
+  command.add({
+      options::flag("train", timing.train, "Time a training step, not inference"),
+      options::target(timing.target).needing("data"),
+      options::loss(timing.loss, loss_names()).needing("train"),
+      options::optimizer(timing.optimizer).needing("train"),
+      options::count("batch-size", "N", timing.batch_size, "Default: 32 to train, 1 to run"),
+      options::count("steps", "N", timing.steps, "Default: as many as take two seconds"),
+      options::flag("by-node", arguments.by_node, "List each node's kernels apart"),
+      json_flag(arguments.json),
+  });
 }
 
 }  // namespace burnish::cli

@@ -22,7 +22,7 @@ struct Arguments {
 void check_model(const Arguments& arguments) {
   CheckOptions options = arguments.checking;
   Model model = arguments.model.load();
-  if (!arguments.data.path.empty()) options.data = arguments.data.load(arguments.data.path, arguments.model.path);
+  options.data = arguments.data.load_if_given(arguments.model.path);
   const CheckedKernels checked = check_kernels(std::move(model), options);
   fmt::print("{}: every kernel agrees with the reference: {} forward, {} backward\n", arguments.model.path,
              count_text(checked.forward), count_text(checked.backward));
@@ -33,8 +33,11 @@ void check(const Arguments& arguments) {
   const bool is_folder = std::filesystem::is_directory(arguments.model.path, ignored);
   if (is_folder && !arguments.data.path.empty())
     throw InputError("a folder of test cases has its own data; leave out --data");
-  supervise(
-      [&] { is_folder ? run_test_cases(arguments.model.path, arguments.model.execution) : check_model(arguments); });
+  if (is_folder && !arguments.model.loading.adapter.empty())
+    throw InputError("a folder of test cases has its own models; leave out --adapter");
+  supervise([&] {
+    is_folder ? run_test_cases(arguments.model.path, arguments.model.loading.execution) : check_model(arguments);
+  });
 }
 
 }  // namespace
@@ -43,11 +46,15 @@ void add_check(const Command& program) {
   const auto [command, arguments] =
       add_command(program, check, "check", "Compare a model's tuned kernels with plain loops, or run ONNX test cases",
                   "model.onnx");
-  arguments.model.add_to(command).describe("An ONNX file, or a folder in ONNX's test-data layout");
-  CheckOptions& options = arguments.checking;
-  arguments.data.add_to(command, options.target).describe("Default: random inputs of the declared shapes");
-  add_loss(command, options.loss, "chosen from the target");
-  command.add_count("--batch-size", options.batch_size, "Samples to use").show_default();
+  arguments.model.add_to(command, "An ONNX file, or a folder in ONNX's test-data layout");
+  arguments.data.add_as_optional_to(command);
+  CheckOptions& checking = arguments.checking;
+  command.add({
+      options::target(checking.target).needing("data"),
+      options::loss(checking.loss, loss_names()),
+      options::count("batch-size", "N", checking.batch_size,
+                     fmt::format("Samples to use. Default: {}", checking.batch_size)),
+  });
 }
 
 }  // namespace burnish::cli

@@ -10,9 +10,6 @@
 namespace burnish::cli {
 namespace {
 
-constexpr const char* kPathHelp =
-    "Safetensors, .npz, ONNX, a TensorFlow checkpoint's prefix, or a folder with one of them";
-
 struct Arguments {
   std::string path, out;
   bool json = false, to_float32 = false;
@@ -30,7 +27,7 @@ void list(const Arguments& arguments) {
 }
 
 void export_tensors(const Arguments& arguments) {
-  require_output(arguments.out, {arguments.path});
+  require_output(arguments.out, {arguments.path}, {".safetensors"});
   TensorMap tensors = load_variables(arguments.path);
   for (auto& [name, tensor] : tensors) {
     const bool is_real = name_of(tensor.dtype()).find("float") != std::string_view::npos;
@@ -40,22 +37,30 @@ void export_tensors(const Arguments& arguments) {
   fmt::print("wrote {} with {}\n", arguments.out, count_text(std::ssize(tensors), "tensor"));
 }
 
+options::Option source(std::string& path) {
+  return options::value("PATH", "PATH", path,
+                        "Safetensors, .npz, ONNX, a TensorFlow checkpoint's prefix, or a folder with one of them")
+      .required();
+}
+
 }  // namespace
 
 void add_checkpoint(const Command& program) {
-  const Command parent = program.add_command("checkpoint", "List or convert a checkpoint", "list runs/first", nullptr);
+  const Command parent =
+      program.add_command("checkpoint", "List or convert a checkpoint", "list pretrained.safetensors", nullptr);
 
-  const auto [lister, listing] =
-      add_command(parent, list, "list", "List a checkpoint's tensors, and verify its checksums", "model.ckpt");
-  lister.add("PATH", listing.path, kPathHelp).required();
-  lister.add_flag("--json", listing.json, "Print JSON");
+  const auto [lister, listing] = add_command(
+      parent, list, "list", "List a checkpoint's tensors, and verify its checksums", "pretrained.safetensors");
+  lister.add({source(listing.path), json_flag(listing.json)});
 
   const auto [exporter, exporting] =
       add_command(parent, export_tensors, "export", "Write a checkpoint's tensors as safetensors",
-                  "model.ckpt --out model.safetensors");
-  exporter.add("PATH", exporting.path, kPathHelp).required();
-  exporter.add("--out", exporting.out, "The safetensors file to write").required();
-  exporter.add_flag("--float32", exporting.to_float32, "Convert other floating-point types to float32");
+                  "model.onnx --out model.safetensors");
+  exporter.add({
+      source(exporting.path),
+      options::value("out", "FILE", exporting.out, "The safetensors file to write").required(),
+      options::flag("float32", exporting.to_float32, "Convert other floating-point types to float32"),
+  });
 }
 
 }  // namespace burnish::cli

@@ -3,7 +3,7 @@
 #include <memory>
 #include <utility>
 
-#include "cli/options.h"
+#include "cli/command.h"
 
 namespace burnish::cli {
 
@@ -25,5 +25,7 @@ std::pair<Command, Arguments&> add_command(const Command& parent, void (*action)
   const auto arguments = std::make_shared<Arguments>();
   return {parent.add_command(name, purpose, example, [action, arguments] { action(*arguments); }), *arguments};
 }
+
+inline options::Option json_flag(bool& json) { return options::flag("json", json, "Print JSON"); }
 
 }  // namespace burnish::cli

@@ -29,11 +29,9 @@ void add_eval(const Command& program) {
   const auto [command, arguments] =
       add_command(program, eval, "eval", "Score a model on labelled data", "model.onnx --data test.npz");
   arguments.model.add_to(command);
-  arguments.data.add_to(command, arguments.feeding.target).required();
-  add_loss(command, arguments.feeding.loss, "chosen from the target");
-  add_own_loss(command, arguments.feeding);
-  command.add_count("--batch-size", arguments.feeding.batch_size, "Default: 32");
-  command.add_flag("--json", arguments.json, "Print JSON");
+  arguments.data.add_to(command);
+  command.add(options::for_evaluating(arguments.feeding, loss_names()));
+  command.add({json_flag(arguments.json)});
 }
 
 }  // namespace burnish::cli

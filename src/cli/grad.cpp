@@ -16,7 +16,7 @@ struct Arguments {
 };
 
 void grad(const Arguments& arguments) {
-  require_output(arguments.out, {arguments.model.path, arguments.data.path});
+  require_output(arguments.out, {arguments.model.path, arguments.data.path}, {".npz"});
   const Model model = arguments.model.load();
   const TensorMap gradients =
       model.gradients(arguments.data.load(arguments.data.path, arguments.model.path), arguments.wrt, arguments.feeding);
@@ -29,14 +29,18 @@ void grad(const Arguments& arguments) {
 void add_grad(const Command& program) {
   const auto [command, arguments] =
       add_command(program, grad, "grad", "Compute gradients with respect to inputs or weights",
-                  "model.onnx --data batch.npz --wrt x,fc.weight --loss mse --out gradients.npz");
+                  "model.onnx --data test.npz --wrt x --loss cross-entropy --out g.npz");
   arguments.model.add_to(command);
-  arguments.data.add_to(command, arguments.feeding.target).required();
-  command.add("--wrt", arguments.wrt, "Names of inputs or weights, joined by commas").split_at_commas().required();
-  command.add("--out", arguments.out, "The .npz file to write, with the gradients by name").required();
-  add_loss(command, arguments.feeding.loss, "the sum of the first output");
-  add_own_loss(command, arguments.feeding);
-  command.add_count("--batch-size", arguments.feeding.batch_size, "Default: the arrays go in whole");
+  arguments.data.add_to(command);
+  DataOptions& feeding = arguments.feeding;
+  command.add({
+      options::value("wrt", "NAME,...", arguments.wrt, "Inputs or weights, as `burnish inspect` lists them").required(),
+      options::value("out", "FILE", arguments.out, "The .npz file to write, with the gradients by name").required(),
+      options::count("batch-size", "N", feeding.batch_size, "Default: the arrays go in whole"),
+      options::target(feeding.target),
+      options::loss(feeding.loss, loss_names(), "the sum of the first output"),
+  });
+  command.add(options::own_loss(feeding.loss_at, feeding.loss_model));
 }
 
 }  // namespace burnish::cli

@@ -65,7 +65,7 @@ void add_inspect(const Command& program) {
   const auto [command, arguments] =
       add_command(program, inspect, "inspect", "List a model's inputs, outputs, operators and weights", "model.onnx");
   arguments.model.add_to(command);
-  command.add_flag("--json", arguments.json, "Print JSON");
+  command.add({json_flag(arguments.json)});
 }
 
 }  // namespace burnish::cli

@@ -6,6 +6,7 @@
 #include "burnish/execution.h"
 #include "cli/commands.h"
 #include "cli/text.h"
+#include "usage/colour.h"
 
 namespace burnish::cli {
 namespace {
@@ -20,7 +21,8 @@ void add_commands(const Command& program) {
 
 int report(std::string_view message, int status) {
   std::fflush(stdout);
-  std::fputs(fmt::format("burnish: error: {}\n", message).c_str(), stderr);
+  std::fputs(fmt::format("burnish: {} {}\n", usage::painted("error:", usage::Colour::Red, stderr), message).c_str(),
+             stderr);
   return status;
 }
 

@@ -1,31 +1,34 @@
 #include "cli/model_arguments.h"
 
-#include <fmt/ranges.h>
+#include <algorithm>
 
 #include "cli/text.h"
 
 namespace burnish::cli {
+namespace {
 
-Option ModelArguments::add_to(const Command& command) {
-  const Command where = command.under("EXECUTION");
-  where.add("--threads", execution.threads, "Default: every core that the process may use");
-  where.add("--device", execution.device, "cpu, cuda or cuda:N").show_default();
-  where.add("--precision", execution.precision, "Default: fp32").one_of({"fp32", "tf32", "bf16"});
-  command.add("--adapter", adapter, "A LoRA adapter to apply to the model first");
-  return command.add("MODEL", path, "An ONNX file").required();
+void note_precision_on_cpu(const std::string& precision) {
+  if (is_precision_used({.precision = precision})) return;
+  print_note(precision == "bf16"
+                 ? "bf16 would be slower on this processor, which has neither AMX nor AVX-512 BF16, so float32 is used"
+                 : "only GPUs have " + precision + ", so float32 is used on the CPU");
 }
 
-Model ModelArguments::load() const {
-  if (execution.device == "cpu" && execution.precision != "fp32") {
-    print_note(fmt::format("there are no {} kernels for the CPU, so float32 is used", execution.precision));
+}  // namespace
+
+void ModelArguments::add_to(const Command& command, const std::string& help) {
+  command.add({options::value("MODEL", "FILE", path, help).required()});
+  command.add(options::for_loading(loading));
+}
+
+Model ModelArguments::load(const options::Words& devices) const {
+  const auto is_cpu = [](const std::string& device) { return device.starts_with("cpu"); };
+  Model model = Model::load(path, loading.execution);
+  if (devices.empty() ? is_cpu(loading.execution.device) : std::ranges::any_of(devices, is_cpu)) {
+    note_precision_on_cpu(loading.execution.precision);
   }
-  Model model = Model::load(path, execution);
-  if (!adapter.empty()) model.load_adapter(adapter);
+  if (!loading.adapter.empty()) model.load_adapter(loading.adapter);
   return model;
-}
-
-void add_loss(const Command& command, std::string& loss, std::string_view by_default) {
-  command.add("--loss", loss, fmt::format("{}. Default: {}", fmt::join(loss_names(), ", "), by_default));
 }
 
 }  // namespace burnish::cli

@@ -5,19 +5,14 @@
 #include <unistd.h>
 
 #include <cmath>
-#include <cstdlib>
 
 #include "cli/text.h"
+#include "usage/colour.h"
 
 namespace burnish::cli {
 namespace {
 
 using namespace std::chrono_literals;
-
-bool can_redraw() {
-  const char* terminal = std::getenv("TERM");
-  return isatty(STDERR_FILENO) != 0 && (terminal == nullptr || std::string_view(terminal) != "dumb");
-}
 
 int64_t terminal_width() {
   winsize size{};
@@ -30,7 +25,7 @@ Progress::Progress(const TrainPlan& plan)
     : steps_(plan.steps),
       epochs_(plan.epochs),
       steps_per_epoch_((plan.samples + plan.samples_per_step - 1) / plan.samples_per_step),
-      is_terminal_(can_redraw()) {}
+      is_terminal_(usage::is_terminal(stderr)) {}
 
 void Progress::advance(const StepReport& report) {
   recent_.loss += report.loss * static_cast<double>(report.samples);
@@ -59,7 +54,7 @@ void Progress::show(const StepReport& report) {
     const int64_t filled = width * report.step / steps_;
     line = fmt::format("[{}{}] {}", std::string(filled, '#'), std::string(width - filled, '.'), line);
   }
-  fmt::print(stderr, "\r{}\x1b[K", line.substr(0, columns - 1));  // a line that wraps could not be redrawn
+  fmt::print(stderr, "\r{:<{}}", line.substr(0, columns - 1), columns - 1);  // a line that wraps could not be redrawn
   line_is_open_ = true;
 }
 

@@ -16,7 +16,7 @@ struct Arguments {
 };
 
 void run(const Arguments& arguments) {
-  require_output(arguments.out, {arguments.model.path, arguments.data.path});
+  require_output(arguments.out, {arguments.model.path, arguments.data.path}, {".npz", ".csv"});
   const Model model = arguments.model.load();
   const Dataset data = arguments.data.load(arguments.data.path, arguments.model.path);
   const TensorMap outputs = model.predict(data, arguments.feeding);
@@ -32,11 +32,13 @@ void run(const Arguments& arguments) {
 
 void add_run(const Command& program) {
   const auto [command, arguments] =
-      add_command(program, run, "run", "Compute a model's outputs", "model.onnx --data x.npz --out y.npz");
+      add_command(program, run, "run", "Compute a model's outputs", "model.onnx --data test.npz --out outputs.npz");
   arguments.model.add_to(command);
-  arguments.data.add_to(command, arguments.feeding.target).required();
-  command.add("--out", arguments.out, "The .npz file to write, with the outputs by name, or a .csv file").required();
-  command.add_count("--batch-size", arguments.feeding.batch_size, "Default: arrays go in whole; 32 texts or images");
+  arguments.data.add_to(command);
+  command.add(
+      {options::value("out", "FILE", arguments.out, "The .npz file to write, with the outputs by name, or a .csv file")
+           .required()});
+  command.add(options::for_predicting(arguments.feeding));
 }
 
 }  // namespace burnish::cli

@@ -4,6 +4,7 @@
 #include <fmt/ranges.h>
 
 #include <cmath>
+#include <span>
 
 namespace burnish::cli {
 
@@ -28,6 +29,11 @@ void print_written(const std::string& path, const TensorMap& arrays) {
   for (const auto& [name, tensor] : arrays) rows.push_back({name, type_text(tensor.dtype(), tensor.shape())});
   fmt::print("wrote {}\n", path);
   print_table(rows, "ll");
+}
+
+std::string first_few(const std::vector<std::string>& names, size_t most) {
+  return fmt::format("{}{}", fmt::join(std::span(names).first(std::min(names.size(), most)), ", "),
+                     names.size() > most ? ", ..." : "");
 }
 
 std::string count_text(int64_t count) { return fmt::format("{}", fmt::group_digits(count)); }

@@ -18,6 +18,9 @@ void print_table(const std::vector<std::vector<std::string>>& rows, std::string_
 /// Lists the arrays that were written to a file.
 void print_written(const std::string& path, const TensorMap& arrays);
 
+/// Joined by commas, with "..." for those past the `most`.
+std::string first_few(const std::vector<std::string>& names, size_t most);
+
 std::string count_text(int64_t count);                         // 1,234,567
 std::string count_text(int64_t count, std::string_view noun);  // 1 step, 2 steps
 std::string bytes_text(size_t bytes);                          // 12.3 MB

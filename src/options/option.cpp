@@ -14,7 +14,7 @@ namespace {
 // Each `read` answers as Option::take does.
 std::string read(std::string_view text, std::string& variable) {
   variable = text;
-  return text.empty() ? "a value that is not empty" : "";
+  return text.empty() ? "some text" : "";
 }
 
 template <class Number>

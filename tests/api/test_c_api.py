@@ -196,7 +196,7 @@ def test_a_callback_may_save_the_model_and_stop_the_run(model, data):
         ("epochs=1.5", "a whole number"),
         ("seed=-1", "a whole number from 0"),
         ("batch-size=0", "from 1"),
-        ("target=", "not empty"),
+        ("target=", "takes some text"),
         ("tie=perhaps", "true or false"),
         ("optimizer=lion", "sgd, adam or adamw"),
         ("map=a=b", "needs 'init-from'"),

@@ -63,7 +63,8 @@ def test_public_headers_include_only_each_other_and_the_standard_library():
 
 
 def test_no_library_calls_what_prints_results_or_exits_or_takes_signals():
-    forbidden = {"exit", "_exit", "_Exit", "quick_exit", "abort", "signal", "sigaction", "stdout", "puts", "printf"}
+    # Not sigaction, with which it takes back the handlers that MPI installs. The next test watches those.
+    forbidden = {"exit", "_exit", "_Exit", "quick_exit", "abort", "signal", "stdout", "puts", "printf"}
     forbidden |= {"perror", "std::cout", "std::cerr", "std::clog"}
     for library in (BUILD / "lib").glob("libburnish*.so"):
         assert not forbidden & symbols("--undefined-only", library).keys(), library
@@ -94,6 +95,8 @@ for folder, options in [("good", ["checkpoint-dir=run", "strategy=mirrored"]), (
                         ("cut-png", []), ("cut-jpg", [])]:
     outcomes.append(outcome(lambda: c.train(model, c.make("data_load", model, folder, None), options)))
 outcome(lambda: c.make("model_load", "cnn.onnx", ["device=cuda"]))
+if (c.LIBRARY.parent / "libburnish_mpi.so").exists():
+    c.train(model, c.make("data_load", model, "good", None), ["strategy=mpi"])
 assert signals() == before
 Path("outcomes").write_text(" ".join(outcomes))
 """
@@ -116,5 +119,5 @@ def test_the_library_is_silent_and_leaves_signals_alone_whatever_it_is_given(tmp
     Path("cut.png").write_bytes(Path("cut-png/a/1.png").read_bytes())
     monkeypatch.setenv("PYTHONPATH", ":".join(sys.path))
     result = subprocess.run([sys.executable, "-c", HOST], capture_output=True, text=True)
-    assert (result.returncode, result.stdout, result.stderr) == (0, "", "")
+    assert result.returncode == 0 and result.stdout + result.stderr == "", result.stdout + result.stderr
     assert Path("outcomes").read_text() == "refused refused done refused refused refused"

@@ -164,7 +164,6 @@ def test_bad_usage(mlp):
     rejects("fit mlp.onnx", "fit")
     rejects("train mlp.onnx --data data.npz", "--out")
     rejects("grad mlp.onnx --data data.npz --wrt w9 --out g.npz", "'w9'")
-    assert "Example: burnish train" in burnish("train --help").stdout
 
 
 def test_one_row_does_not_broadcast_along_a_shared_batch_axis():

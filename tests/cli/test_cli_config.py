@@ -50,10 +50,11 @@ def test_the_command_line_wins(mlp):
 @pytest.mark.parametrize(
     "line, phrase",
     [
-        ("learning-rate = 0.1", "'learning-rate' is not an option"),
-        ("lr = fast", "'lr' cannot be fast"),
+        ("learning-rate = 0.1", "'learning-rate' is not an option here; did you mean --lr?"),
+        ("lr = fast", "--lr cannot be 'fast'"),
         ("lr = [1, 2]", "'lr' cannot be"),
-        ("batch-size = 0", "'batch-size' cannot be 0"),
+        ("batch-size = 0", "--batch-size cannot be '0'"),
+        ("schedule = 'cosin'", "did you mean cosine?"),
         ("no-shuffle = perhaps", "'no-shuffle' cannot be"),
         ("epochs = 3", "set twice"),
         ("steps = 3", "cannot go with epochs"),

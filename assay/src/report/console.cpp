@@ -1,13 +1,13 @@
 #include "report/console.h"
 
 #include <fmt/format.h>
-#include <unistd.h>
 
 #include <algorithm>
 #include <span>
 
 #include "results/causes.h"
 #include "support/text.h"
+#include "usage/colour.h"
 
 namespace assay {
 namespace {
@@ -46,7 +46,8 @@ void print_cause(std::FILE* out, const Cause& cause, bool in_full) {
                           });
   fmt::print(out, "{}: {}\n", counted(count, "case"), same_words ? first.message : cause.description);
   for (const auto& [target, test] : std::span(cause.members).first(std::min(count, names_per_cause))) {
-    fmt::print(out, "  {:<9} {}  ({})\n", status_name(test->status), test->name, target->name);
+    const std::string status = usage::painted(fmt::format("{:<9}", status_name(test->status)), usage::Colour::Red, out);
+    fmt::print(out, "  {} {}  ({})\n", status, test->name, target->name);
   }
   if (count > names_per_cause) fmt::print(out, "  and {} more\n", count - names_per_cause);
   if (in_full) print_details(out, *cause.members.front().test);
@@ -66,15 +67,18 @@ void print_summary(const Report& report, std::FILE* out) {
     }
   }
   const Totals totals = report.totals();
-  fmt::print(out, "{} passed, {} failed, {} skipped\n", totals.passed, totals.failed, totals.skipped);
+  const std::string counts =
+      fmt::format("{} passed, {} failed, {} skipped", totals.passed, totals.failed, totals.skipped);
+  fmt::print(out, "{}\n", usage::painted(counts, totals.failed > 0 ? usage::Colour::Red : usage::Colour::Green, out));
 }
 
-ProgressPrinter::ProgressPrinter(size_t total) : total_(total), terminal_(isatty(STDERR_FILENO) != 0) {}
+ProgressPrinter::ProgressPrinter(size_t total) : total_(total), terminal_(usage::is_terminal(stderr)) {}
 
 ProgressPrinter::~ProgressPrinter() { erase_count(); }
 
 void ProgressPrinter::erase_count() const {
-  if (terminal_) std::fputs("\r\x1b[K", stderr);
+  const size_t longest = fmt::formatted_size("[{0}/{0}] {0} failed", total_);
+  if (terminal_) std::fputs(fmt::format("\r{:{}}\r", "", longest).c_str(), stderr);
 }
 
 void ProgressPrinter::case_finished(const std::string& target, const Case& test) {
