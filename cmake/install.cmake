@@ -1,4 +1,4 @@
-# What `cmake --install` gives, in two components: runtime and development. It bundles nothing; scripts/bundle.py does.
+# What `cmake --install` gives: the components runtime, development and completion. scripts/bundle.py does the bundling.
 include(CMakePackageConfigHelpers)
 
 set(modules)
@@ -31,3 +31,23 @@ install(FILES ${generated}/burnishConfigVersion.cmake DESTINATION ${package} COM
 file(RELATIVE_PATH lib_to_include ${CMAKE_INSTALL_FULL_LIBDIR} ${CMAKE_INSTALL_FULL_INCLUDEDIR})
 configure_file(cmake/burnish.pc.in ${generated}/burnish.pc @ONLY)
 install(FILES ${generated}/burnish.pc DESTINATION ${CMAKE_INSTALL_LIBDIR}/pkgconfig COMPONENT development)
+
+# Each program writes its own completion scripts, so it must be able to run here.
+function(install_completion target shell folder file)
+  set(script ${generated}/${shell}/${file})
+  file(MAKE_DIRECTORY ${generated}/${shell})
+  install(CODE "execute_process(COMMAND [[$<TARGET_FILE:${target}>]] completion ${shell} OUTPUT_FILE [[${script}]]
+                                COMMAND_ERROR_IS_FATAL ANY)" COMPONENT completion)
+  install(FILES ${script} DESTINATION ${CMAKE_INSTALL_DATADIR}/${folder} COMPONENT completion)
+endfunction()
+
+function(install_completions target name)
+  install_completion(${target} bash bash-completion/completions ${name})
+  install_completion(${target} zsh zsh/site-functions _${name})
+  install_completion(${target} fish fish/vendor_completions.d ${name}.fish)
+endfunction()
+
+if(NOT CMAKE_CROSSCOMPILING)
+  install_completions(burnish_cli burnish)
+  install_completions(assay assay)
+endif()

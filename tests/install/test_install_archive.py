@@ -50,6 +50,17 @@ def test_assay_keeps_a_history(prefix, tmp_path):
     assert '"passed"' in Path("report.json").read_text()
 
 
+@pytest.mark.parametrize("name", ["burnish", "assay"])
+def test_completions_are_where_the_shells_look(prefix, name):
+    places = {
+        "bash": f"bash-completion/completions/{name}",
+        "zsh": f"zsh/site-functions/_{name}",
+        "fish": f"fish/vendor_completions.d/{name}.fish",
+    }
+    for shell, place in places.items():
+        assert (prefix / "share" / place).read_text() == run(prefix / "bin" / name, "completion", shell)
+
+
 def test_only_glibc_comes_from_outside(prefix):
     binaries = [path for path in binaries_in(prefix) if path.name != "libburnish_mpi.so"]
     loaded = dict(re.findall(r"(\S+) => (\S+)", run("ldd", *binaries)))
