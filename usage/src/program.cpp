@@ -132,7 +132,7 @@ CLI::App& add_command(CLI::App& parent, const std::string& name, const std::stri
 
 void add_completion(CLI::App& program) {
   CLI::App& command = add_command(program, "completion", "Print a script that completes these commands in a shell",
-                                  "bash > ~/.local/share/bash-completion/completions/" + program.get_name());
+                                  "bash >> ~/.bash_completion");
   CLI::Option* shell = command.add_option("SHELL", CLI::callback_t(), "The shell")->required();
   limit_to(*shell, {"bash", "zsh", "fish"});
   command.final_callback(

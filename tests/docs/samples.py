@@ -1,0 +1,76 @@
+"""Writes small files under the names that the docs and the help use, into the working folder."""
+
+import gzip
+import struct
+from pathlib import Path
+
+import numpy as np
+import scipy.io
+import scipy.sparse
+from cli_support import save_model
+from PIL import Image
+from safetensors.numpy import save_file
+from text_support import trained
+from tokenizers import pre_tokenizers
+
+rng = np.random.default_rng(0)
+
+
+def _weights(**shapes):
+    return {name: 0.3 * rng.standard_normal(shape, np.float32) for name, shape in shapes.items()}
+
+
+def _vectors():
+    weights = _weights(w1=(6, 8), w2=(8, 3))
+    graph = "(float[N,6] x) => (float[N,3] logits) { a = MatMul(x, w1) h = Tanh(a) logits = MatMul(h, w2) }"
+    save_model("model.onnx", graph, weights)
+    save_file(weights, "pretrained.safetensors")
+    for name in ("data", "train", "test"):
+        x = rng.standard_normal((40, 6), np.float32)
+        np.savez(name, x=x, y=x[:, :3].argmax(1))
+
+
+def _save_cnn(path, channels, classes):
+    graph = f"""(float[N,{channels},8,8] image) => (float[N,{classes}] logits) {{
+        c = Conv(image, filters) p = GlobalAveragePool(c) f = Flatten(p) logits = MatMul(f, "head.kernel") }}"""
+    save_model(path, graph, _weights(filters=(4, channels, 3, 3), **{"head.kernel": (4, classes)}))
+
+
+def _digits():
+    _save_cnn("cnn.onnx", 1, 10)
+    images, labels = rng.integers(0, 256, (20, 8, 8), np.uint8), np.arange(20, dtype=np.uint8) % 10
+    np.savez("digits", image=images[:, None] / 255, label=labels)
+    for part in ("train", "t10k"):
+        for kind, array in [("images-idx3", images), ("labels-idx1", labels)]:
+            header = struct.pack(f">xxBB{array.ndim}I", 8, array.ndim, *array.shape)
+            Path(f"{part}-{kind}-ubyte.gz").write_bytes(gzip.compress(header + array.tobytes()))
+    Path("keras").mkdir()
+    kernels = {"conv/kernel": (3, 3, 1, 4), "dense/kernel": (4, 10), "old/kernel": (10, 10)}
+    save_file(_weights(**kernels), "keras/model.safetensors")
+
+
+def _photos():
+    _save_cnn("resnet.onnx", 3, 2)
+    for name in ("ant", "bee"):
+        Path("photos", name).mkdir(parents=True)
+        Image.fromarray(rng.integers(0, 256, (12, 16, 3), np.uint8)).save(f"photos/{name}/001.jpg")
+
+
+def _texts():
+    trained("WordPiece", None, pre_tokenizers.Whitespace()).save("tokenizer.json")
+    graph = """(int64[N,L] input_ids) => (float[N,2] logits) <int64[1] axes = {1}> {
+        e = Gather(table, input_ids) m = ReduceMean<keepdims=0>(e, axes) logits = MatMul(m, head) }"""
+    save_model("bert.onnx", graph, _weights(table=(900, 4), head=(4, 2)))
+    Path("reviews.csv").write_text("text,label\nThe ferry is free,good\nThe tickets leave,bad\n")
+
+
+def _test_results():
+    Path("build").mkdir()
+    Path("build/CTestTestfile.cmake").write_text('add_test(Conv.Forward "true")\n')
+    Path("ci.log").write_text("[ RUN      ] Conv.Forward\n[       OK ] Conv.Forward (1 ms)\n")
+
+
+def write_samples():
+    for write in (_vectors, _digits, _photos, _texts, _test_results):
+        write()
+    scipy.io.mmwrite("graph.mtx", scipy.sparse.random(20, 20, 0.2, random_state=0))
