@@ -8,6 +8,7 @@
 #include "cli/json.h"
 #include "cli/model_arguments.h"
 #include "cli/text.h"
+#include "cli/timing.h"
 
 namespace burnish::cli {
 namespace {
@@ -38,7 +39,7 @@ void bench(const Arguments& arguments) {
   for (const KernelTime& kernel : result.kernels) total += kernel.seconds;
   fmt::print("by kernel, from a second pass: {:.3f} ms a step, summed over threads where they share a batch\n",
              total * 1e3);
-  std::vector<std::vector<std::string>> rows{{"ms", "share", "calls", "kernel", "implementation"}};
+  Rows rows{{"ms", "share", "calls", "kernel", "implementation"}};
   if (arguments.by_node) rows[0].insert(rows[0].end(), {"node", "shapes"});
   for (const KernelTime& kernel : arguments.by_node ? result.kernels : merged_over_nodes(result.kernels)) {
     rows.push_back({fmt::format("{:.3f}", kernel.seconds * 1e3), fmt::format("{:.1f}%", kernel.seconds / total * 100),

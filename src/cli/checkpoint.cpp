@@ -18,7 +18,7 @@ struct Arguments {
 void list(const Arguments& arguments) {
   const std::vector<VariableInfo> variables = list_variables(arguments.path);
   if (arguments.json) return fmt::print("{}", to_json(variables));
-  std::vector<std::vector<std::string>> rows;
+  Rows rows;
   rows.reserve(variables.size());
   for (const VariableInfo& variable : variables)
     rows.push_back({variable.name, type_text(variable.dtype, variable.shape)});

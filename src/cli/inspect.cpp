@@ -15,8 +15,6 @@ struct Arguments {
   bool json = false;
 };
 
-using Rows = std::vector<std::vector<std::string>>;
-
 void print_ports(std::string_view title, const std::vector<ModelInfo::Port>& ports) {
   Rows rows;
   for (const ModelInfo::Port& port : ports) rows.push_back({port.name, port.type});

@@ -41,8 +41,8 @@ void Progress::show(const StepReport& report) {
   const auto samples = static_cast<double>(recent_.samples);
   const double seconds_left =
       recent_.seconds / static_cast<double>(recent_.steps) * static_cast<double>(steps_ - report.step);
-  std::string line = fmt::format("epoch {}/{}  step {}/{}  loss {:#.4g}  {} samples/s  {} left", report.epoch, epochs_,
-                                 report.step, steps_, recent_.loss / samples,
+  std::string line = fmt::format("epoch {}/{}  step {}/{}  loss {}  {} samples/s  {} left", report.epoch, epochs_,
+                                 report.step, steps_, loss_text(recent_.loss / samples),
                                  count_text(std::llround(samples / recent_.seconds)), duration_text(seconds_left));
   recent_ = {};
   last_shown_ = Clock::now();

@@ -57,8 +57,7 @@ std::string Report::summary(const TrainResult& result) const {
     const Score first = result.before.value_or(Score());
     if (result.after->accuracy)
       html += figure("Validation accuracy", accuracy_text(*result.after), before(accuracy_text(first)));
-    html += figure("Validation loss", fmt::format("{:#.4g}", result.after->loss),
-                   before(fmt::format("{:#.4g}", first.loss)));
+    html += figure("Validation loss", loss_text(result.after->loss), before(loss_text(first.loss)));
   }
   const std::string ending = result.stopped      ? "interrupted"
                              : result.best_epoch ? fmt::format("kept epoch {}", *result.best_epoch)
@@ -90,7 +89,7 @@ std::string Report::scores() const {
   if (validations_.empty()) return "";
   Rows rows{{"Epoch", "Step", "Loss", "Accuracy"}};
   for (const auto& [step, epoch, score] : validations_) {
-    rows.push_back({count_text(epoch), count_text(step), fmt::format("{:#.4g}", score.loss), accuracy_text(score)});
+    rows.push_back({count_text(epoch), count_text(step), loss_text(score.loss), accuracy_text(score)});
   }
   return "<details><summary>Validation scores by epoch</summary>" + table(rows, "rrrr") + "</details>";
 }

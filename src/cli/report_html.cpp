@@ -54,8 +54,6 @@ std::string escaped(std::string_view text) {
   return html;
 }
 
-std::string percent_text(double share) { return fmt::format("{:.2f}%", 100 * share); }
-
 std::string table(const Rows& rows, std::string_view alignments) {
   std::string html = "<div class=scroll><table>";
   for (const auto& row : rows) {

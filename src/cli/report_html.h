@@ -2,17 +2,13 @@
 
 #include <string>
 #include <string_view>
-#include <vector>
+
+#include "cli/text.h"
 
 // The pieces of a report's page. Arguments are HTML, except for those of `escaped` and a page's title.
 namespace burnish::cli {
 
-using Rows = std::vector<std::vector<std::string>>;
-
 std::string escaped(std::string_view text);
-
-/// "88.50%", from 0.885.
-std::string percent_text(double share);
 
 /// The first row is the header, and may be empty. A column is right-aligned if its letter in `alignments` is 'r'.
 std::string table(const Rows& rows, std::string_view alignments);

@@ -1,26 +1,19 @@
 #include <fmt/format.h>
 
-#include <algorithm>
 #include <ranges>
 
 #include "cli/report_html.h"
 #include "cli/report_tables.h"
+#include "cli/timing.h"
 
 namespace burnish::cli {
 namespace {
 
 constexpr size_t kMostListed = 20;
 
-std::vector<KernelTime> totals_by_kind(const std::vector<KernelTime>& kernels) {
-  std::vector<KernelTime> kinds;
-  for (const KernelTime& kernel : kernels) {
-    auto kind = std::ranges::find(kinds, kernel.kernel, &KernelTime::kernel);
-    if (kind == kinds.end()) kind = kinds.insert(kind, {kernel.kernel});
-    kind->calls += kernel.calls;
-    kind->seconds += kernel.seconds;
-  }
-  std::ranges::stable_sort(kinds, std::greater(), &KernelTime::seconds);
-  return kinds;
+std::vector<KernelTime> totals_by_kind(std::vector<KernelTime> kernels) {
+  for (KernelTime& kernel : kernels) kernel.implementation.clear();
+  return merged_over_nodes(kernels);
 }
 
 std::string milliseconds_text(const KernelTime& kernel) { return fmt::format("{:.3f}", 1e3 * kernel.seconds); }

@@ -10,7 +10,7 @@ namespace burnish::cli {
 
 void print_note(const std::string& text) { fmt::print(stderr, "note: {}\n", text); }
 
-void print_table(const std::vector<std::vector<std::string>>& rows, std::string_view alignments) {
+void print_table(const Rows& rows, std::string_view alignments) {
   std::vector<size_t> widths(alignments.size());
   for (const auto& row : rows) {
     for (size_t i = 0; i < row.size(); ++i) widths[i] = std::max(widths[i], row[i].size());
@@ -25,7 +25,7 @@ void print_table(const std::vector<std::vector<std::string>>& rows, std::string_
 }
 
 void print_written(const std::string& path, const TensorMap& arrays) {
-  std::vector<std::vector<std::string>> rows;
+  Rows rows;
   for (const auto& [name, tensor] : arrays) rows.push_back({name, type_text(tensor.dtype(), tensor.shape())});
   fmt::print("wrote {}\n", path);
   print_table(rows, "ll");
@@ -58,10 +58,12 @@ std::string type_text(DType dtype, const Shape& shape) {
   return fmt::format("{}[{}]", name_of(dtype), fmt::join(shape, ","));
 }
 
+std::string percent_text(double share) { return fmt::format("{:.2f}%", 100 * share); }
+
+std::string loss_text(double loss) { return fmt::format("{:#.4g}", loss); }
+
 std::string score_text(const Score& score) {
-  std::string text = fmt::format("loss {:#.4g}", score.loss);
-  if (score.accuracy) text += fmt::format(", accuracy {:.2f}%", *score.accuracy * 100);
-  return text;
+  return "loss " + loss_text(score.loss) + (score.accuracy ? ", accuracy " + percent_text(*score.accuracy) : "");
 }
 
 }  // namespace burnish::cli

@@ -80,28 +80,25 @@ void Option::set(std::string_view spelling, std::string_view text) const {
 }
 
 template <class Value>
-Option value(std::string name, std::string value_name, Value& variable, std::string help) {
-  return {.name = std::move(name),
-          .value_name = std::move(value_name),
-          .help = std::move(help),
-          .take = [&variable](std::string_view text) { return read(text, variable); },
-          .repeats = kIsList<Value>};
+Option value(const std::string& name, const std::string& value_name, Value& variable, const std::string& help) {
+  const auto take = [&variable](std::string_view text) { return read(text, variable); };
+  return {.name = name, .value_name = value_name, .help = help, .take = take, .repeats = kIsList<Value>};
 }
 
-template Option value(std::string, std::string, std::string&, std::string);
-template Option value(std::string, std::string, int&, std::string);
-template Option value(std::string, std::string, int64_t&, std::string);
-template Option value(std::string, std::string, uint64_t&, std::string);
-template Option value(std::string, std::string, double&, std::string);
-template Option value(std::string, std::string, std::optional<int64_t>&, std::string);
-template Option value(std::string, std::string, std::optional<double>&, std::string);
-template Option value(std::string, std::string, Words&, std::string);
-template Option value(std::string, std::string, std::vector<int64_t>&, std::string);
-template Option value(std::string, std::string, std::vector<double>&, std::string);
+template Option value(const std::string&, const std::string&, std::string&, const std::string&);
+template Option value(const std::string&, const std::string&, int&, const std::string&);
+template Option value(const std::string&, const std::string&, int64_t&, const std::string&);
+template Option value(const std::string&, const std::string&, uint64_t&, const std::string&);
+template Option value(const std::string&, const std::string&, double&, const std::string&);
+template Option value(const std::string&, const std::string&, std::optional<int64_t>&, const std::string&);
+template Option value(const std::string&, const std::string&, std::optional<double>&, const std::string&);
+template Option value(const std::string&, const std::string&, Words&, const std::string&);
+template Option value(const std::string&, const std::string&, std::vector<int64_t>&, const std::string&);
+template Option value(const std::string&, const std::string&, std::vector<double>&, const std::string&);
 
-Option count(std::string name, std::string value_name, int64_t& variable, std::string help) {
+Option count(const std::string& name, const std::string& value_name, int64_t& variable, const std::string& help) {
   static constexpr int64_t kMost = int64_t{1} << 31;
-  Option option = value(std::move(name), std::move(value_name), variable, std::move(help));
+  Option option = value(name, value_name, variable, help);
   option.take = [&variable](std::string_view text) {
     const bool is_count = read(text, variable).empty() && variable >= 1 && variable <= kMost;
     return is_count ? "" : fmt::format("a whole number from 1 to {}", kMost);
@@ -109,18 +106,18 @@ Option count(std::string name, std::string value_name, int64_t& variable, std::s
   return option;
 }
 
-Option repeated(std::string name, std::string value_name, Words& variable, std::string help) {
-  Option option = value(std::move(name), std::move(value_name), variable, std::move(help));
+Option repeated(const std::string& name, const std::string& value_name, Words& variable, const std::string& help) {
+  Option option = value(name, value_name, variable, help);
   option.take = [&variable](std::string_view text) { return read(text, variable.emplace_back()); };
   return option;
 }
 
-Option flag(std::string name, bool& variable, std::string help, bool value_if_given) {
+Option flag(const std::string& name, bool& variable, const std::string& help, bool value_if_given) {
   const auto take = [&variable, value_if_given](std::string_view text) {
     variable = (text == "true") == value_if_given;
     return text == "true" || text == "false" ? "" : "true or false";
   };
-  return {.name = std::move(name), .help = std::move(help), .take = take};
+  return {.name = name, .help = help, .take = take};
 }
 
 Options under(const std::string& heading, Options options) {

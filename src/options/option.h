@@ -43,15 +43,15 @@ using Options = std::vector<Option>;
 
 /// Text or a number. A vector takes its values joined by commas. option.cpp lists the types.
 template <class Value>
-Option value(std::string name, std::string value_name, Value& variable, std::string help);
+Option value(const std::string& name, const std::string& value_name, Value& variable, const std::string& help);
 
 /// A whole number from 1.
-Option count(std::string name, std::string value_name, int64_t& variable, std::string help);
+Option count(const std::string& name, const std::string& value_name, int64_t& variable, const std::string& help);
 
 /// One more text each time that it is given, commas and all.
-Option repeated(std::string name, std::string value_name, Words& variable, std::string help);
+Option repeated(const std::string& name, const std::string& value_name, Words& variable, const std::string& help);
 
-Option flag(std::string name, bool& variable, std::string help, bool value_if_given = true);
+Option flag(const std::string& name, bool& variable, const std::string& help, bool value_if_given = true);
 
 /// The same options, to be listed under this heading in the help.
 Options under(const std::string& heading, Options options);

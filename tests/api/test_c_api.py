@@ -185,6 +185,20 @@ def test_a_callback_may_save_the_model_and_stop_the_run(model, data):
     np.testing.assert_equal([weights_of("during.onnx"), weights_of("after.onnx")], [weights_of("three.onnx")] * 2)
 
 
+def test_a_callback_may_run_a_model_that_has_been_given_a_last_layer():
+    graph = "(int64[N,2] ids) => (float[N,2,4] tokens) { tokens = Gather(table, ids) }"
+    save_model("encoder.onnx", graph, {"table": np.eye(4, dtype=np.float32)})
+    model, ids, seen = c.make("model_load", "encoder.onnx", None), np.array([[0, 1], [2, 3]]), []
+    data = c.make("data_from_arrays", model, c.arrays_of(ids=ids, y=np.arange(2)), None)
+
+    def listen(kind, _):
+        if kind == "step":
+            seen.extend(c.described(c.make("model_run", model, c.arrays_of(ids=ids))))
+
+    c.train(model, data, ["classes=2"], listen)
+    assert seen == [("logits", "float32", [2, 2])]
+
+
 @pytest.mark.parametrize(
     "options, phrase",
     [

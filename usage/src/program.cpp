@@ -95,7 +95,7 @@ void check_command(const CLI::App& chosen) {
 }
 
 std::string in_plain_words(const CLI::ParseError& error) {
-  const std::string message = error.what();
+  std::string message = error.what();
   if (dynamic_cast<const CLI::ArgumentMismatch*>(&error) == nullptr) return message;
   const std::string name = message.substr(0, message.find(':'));
   if (message.ends_with("missing")) return name + " needs a value";

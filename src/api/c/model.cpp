@@ -25,11 +25,15 @@ burnish_arrays descriptions_of(const std::vector<ModelInfo::Port>& ports) {
   return arrays;
 }
 
+// While a new last layer trains, the outputs need not be those that the file declares.
 burnish_arrays in_order(const Model& model, const TensorMap& outputs) {
+  using Entry = burnish_arrays::Entry;
   burnish_arrays arrays;
-  for (const ModelInfo::Port& port : model.info().outputs) {
-    arrays.entries.push_back(burnish_arrays::Entry::of(port.name, outputs.at(port.name)));
-  }
+  for (const auto& [name, tensor] : outputs) arrays.entries.push_back(Entry::of(name, tensor));
+  const std::vector<ModelInfo::Port>& ports = model.info().outputs;
+  std::ranges::stable_sort(arrays.entries, {}, [&](const Entry& entry) {
+    return std::ranges::find(ports, entry.name, &ModelInfo::Port::name);
+  });
   return arrays;
 }
 
