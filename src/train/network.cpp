@@ -8,16 +8,6 @@
 namespace burnish::train {
 namespace {
 
-ir::Values sketch_of(const ir::Traceable& body, const Arrays& arguments, const runtime::Target& target) {
-  ir::Values outputs;
-  const auto keep_outputs = [&](const ir::Values& values, ir::Reader& reader) {
-    outputs = body(values, reader);
-    return ir::Values{ir::scalar(0, DType::Float32)};
-  };
-  runtime::Function(keep_outputs, {.threads = target.threads})(arguments);
-  return outputs;
-}
-
 int64_t declared_batch(const importer::ModelFile& file) {
   for (const importer::Port& port : file.inputs()) {
     const bool is_switch = port.name == "use_cache_branch" || port.name == "cache_position";
@@ -61,20 +51,18 @@ runtime::Function Network::inference() const {
       target);
 }
 
-ir::Values Network::sketch(const Arrays& inputs) const {
-  return sketch_of([&](const ir::Values& values, ir::Reader& reader) { return trace(values, reader); }, inputs, target);
-}
-
 ir::Values Network::sketch_prediction(const Arrays& inputs, const std::vector<size_t>& positions) const {
   Arrays arguments = inputs;
   for (const size_t position : positions) arguments.push_back(weights[position]);
-  const auto body = [&](const ir::Values& values, ir::Reader& reader) {
+  ir::Values results;
+  const auto keep_results = [&](const ir::Values& values, ir::Reader& reader) {
     const auto first_weight = values.begin() + std::ssize(inputs);
-    ir::Values results(first_weight, values.end());
+    results.assign(first_weight, values.end());
     results.insert(results.begin(), predict({values.begin(), first_weight}, reader, positions, results));
-    return results;
+    return ir::Values{ir::scalar(0, DType::Float32)};
   };
-  return sketch_of(body, arguments, target);
+  runtime::Function(keep_results, {.threads = target.threads})(arguments);
+  return results;
 }
 
 int64_t Network::fixed_batch() const { return is_widened ? 0 : declared_batch(*file); }

@@ -38,10 +38,8 @@ struct Network {
   /// A function from inputs to outputs, which shares the weights as they are now.
   runtime::Function inference() const;
 
-  /// The outputs' graph for these inputs, to be looked at. It computes no more than their shapes depend on.
-  ir::Values sketch(const Arrays& inputs) const;
-
-  /// The same of the prediction, which the weights at `positions` follow as parameters.
+  /// The prediction's graph for these inputs, to be looked at, and then the weights at `positions` as its parameters.
+  /// It computes no more than the shapes depend on.
   ir::Values sketch_prediction(const Arrays& inputs, const std::vector<size_t>& positions = {}) const;
 
   /// The number of rows that must be fed at once, or zero if it is free.

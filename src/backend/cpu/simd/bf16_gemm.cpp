@@ -50,17 +50,56 @@ void pack(const Gemm& gemm, const float* b, Range all_columns, float* packed) {
   });
 }
 
-// `finish` is a copy, so that its fields stay in registers across the stores.
-HWY_NOINLINE void finish_tile(const TileProduct& tile, const int64_t* c_rows, int64_t column, Finish finish, float* c) {
+// Where a tile's sums go. Its pointers are to the tile's first column.
+struct Destination {
+  const int64_t* rows;
+  float* c;
+  Finish finish;
+};
+
+// A tile's rows are too many streams for the processor to foresee, and writing them can take longer than the product.
+HWY_INLINE void prefetch_tile(const TileProduct& tile, const Destination& to) {
+  const float* addend = to.finish.addend != to.c ? to.finish.addend : nullptr;
+  for (const float* matrix : {static_cast<const float*>(to.c), addend, to.finish.gate}) {
+    for (int64_t r = 0; matrix != nullptr && r < tile.rows; ++r) {
+      __builtin_prefetch(matrix + to.rows[r], 0, 2);
+      __builtin_prefetch(matrix + to.rows[r] + kSide / 2, 0, 2);
+    }
+  }
+}
+
+HWY_NOINLINE void finish_ragged(const TileProduct& tile, const Destination& to) {
+  const Bounds bounds = bounds_of(to.finish);
+  for (int64_t r = 0; r < tile.rows; ++r) {
+    const int64_t row = to.rows[r];
+    for_each_vector(0, tile.columns, [&](int64_t j, auto access) BURNISH_INLINE {
+      access.store(finished(load(tile.sums + r * kSide + j), to.finish, bounds, row + j, j, access), to.c + row + j);
+    });
+  }
+}
+
+// `to` is a copy, so that its fields stay in registers across the stores.
+HWY_NOINLINE void finish_tile(const TileProduct& tile, Destination to) {
+  if (tile.columns < kSide) return finish_ragged(tile, to);
+  constexpr int kVectors = kSide / kLanes;
+  const Finish& finish = to.finish;
   const Bounds bounds = bounds_of(finish);
   const float* sums = tile.sums;
-  const int64_t rows = tile.rows;
-  const int64_t end = column + tile.columns;
-  for (int64_t r = 0; r < rows; ++r, sums += kSide) {
-    const int64_t row = c_rows[r];
-    for_each_vector(column, end, [&](int64_t j, auto access) BURNISH_INLINE {
-      access.store(finished(load(sums + j - column), finish, bounds, row + j, j, access), c + row + j);
-    });
+  for (const int64_t* end = to.rows + tile.rows; to.rows != end; ++to.rows, sums += kSide) {
+    const int64_t row = *to.rows;
+    V values[kVectors];
+    const auto each = [&](const auto& body) BURNISH_INLINE {
+      unrolled<kVectors>([&](int v) BURNISH_INLINE { body(values[v], v * kLanes); });
+    };
+    each([&](V& x, int64_t j) BURNISH_INLINE { x = load(sums + j); });
+    if (finish.bias != nullptr) each([&](V& x, int64_t j) BURNISH_INLINE { x = x + load(finish.bias + j); });
+    if (finish.addend != nullptr) each([&](V& x, int64_t j) BURNISH_INLINE { x = x + load(finish.addend + row + j); });
+    if (finish.clamps) {
+      each([&](V& x, int64_t) BURNISH_INLINE { x = bounds.clamp(x); });
+    } else if (finish.gate != nullptr) {
+      each([&](V& x, int64_t j) BURNISH_INLINE { x = bounds.gate(x, load(finish.gate + row + j)); });
+    }
+    each([&](V& x, int64_t j) BURNISH_INLINE { store(x, to.c + row + j); });
   }
 }
 
@@ -87,8 +126,10 @@ void multiply_block(const Unit& unit, const Gemm& gemm, const GemmOperands& oper
     TileProduct tile{strip, block.panels, lines.count, 0, ceil_div(steps.count, 2), sums};
     for (int64_t column = block.columns.begin; column < block.columns.end; column += kSide) {
       tile.columns = std::min(kSide, block.columns.end - column);
+      const Destination to{c_rows, operands.c + column, block.finish.from(column, column)};
+      prefetch_tile(tile, to);
       unit.multiply(tile);
-      finish_tile(tile, c_rows, column, block.finish, operands.c);
+      finish_tile(tile, to);
       tile.b += block.panel_stride;
     }
   }
