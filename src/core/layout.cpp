@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <cstring>
 
 namespace burnish {
 namespace {
@@ -13,6 +14,25 @@ constexpr int64_t kBandColumns = 1 << 14;
 void erase_axis(Layout& layout, int64_t axis) {
   layout.shape.erase(layout.shape.begin() + axis);
   layout.strides.erase(layout.strides.begin() + axis);
+}
+
+using Four = uint32_t __attribute__((vector_size(16)));
+
+void transpose_square(uint32_t* to, int64_t to_stride, const uint32_t* from, int64_t from_stride) {
+  const auto line = [&](int64_t i) {
+    Four value;
+    std::memcpy(&value, from + i * from_stride, sizeof value);
+    return value;
+  };
+  const auto lower = [](Four a, Four b) { return __builtin_shufflevector(a, b, 0, 4, 1, 5); };
+  const auto upper = [](Four a, Four b) { return __builtin_shufflevector(a, b, 2, 6, 3, 7); };
+  const auto put = [&](int64_t i, Four value) { std::memcpy(to + i * to_stride, &value, sizeof value); };
+  const Four mixed[] = {lower(line(0), line(2)), lower(line(1), line(3)), upper(line(0), line(2)),
+                        upper(line(1), line(3))};
+  put(0, lower(mixed[0], mixed[1]));
+  put(1, upper(mixed[0], mixed[1]));
+  put(2, lower(mixed[2], mixed[3]));
+  put(3, upper(mixed[2], mixed[3]));
 }
 
 }  // namespace
@@ -155,7 +175,15 @@ void StridedCopy::copy_parts(Element* to, const Element* from, int64_t first_par
     }
     for (int64_t left = 0; left < width; left += kBandRows) {
       const int64_t right = std::min(left + kBandRows, width);
-      for (int64_t r = 0; r < height; ++r) {
+      int64_t r = 0;
+      if constexpr (std::is_same_v<Element, uint32_t>) {
+        for (; columns_.to == 1 && rows_.from == 1 && (right - left) % 4 == 0 && r + 4 <= height; r += 4) {
+          for (int64_t c = left; c < right; c += 4) {
+            transpose_square(target + r * rows_.to + c, rows_.to, source + r + c * columns_.from, columns_.from);
+          }
+        }
+      }
+      for (; r < height; ++r) {
         for (int64_t c = left; c < right; ++c) {
           target[r * rows_.to + c * columns_.to] = source[r * rows_.from + c * columns_.from];
         }

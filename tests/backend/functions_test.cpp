@@ -73,5 +73,16 @@ TEST_P(Functions, ReadBroadcastTransposedAndIntegerOperands) {
   EXPECT_THAT(expect_as_reference(body, inputs, 0), ::testing::ElementsAre("Map/highway"));
 }
 
+TEST_P(Functions, ReadLargeTransposedOperandsOfRaggedSizes) {
+  for (const auto& [rows, columns] : {std::pair{64, 96}, {67, 45}, {9, 530}}) {
+    const auto body = [](const Values& x) -> Values {
+      return {x[0] * matrix_transpose(x[1]) - matrix_transpose(x[2]), matrix_transpose(x[1])};
+    };
+    const Shape turned{2, columns, rows};
+    expect_as_reference(body, {random_.floats({2, rows, columns}), random_.floats(turned), random_.floats(turned)},
+                        1e-6);
+  }
+}
+
 }  // namespace
 }  // namespace burnish::testing

@@ -2,6 +2,7 @@
 
 #include <filesystem>
 #include <fstream>
+#include <numeric>
 
 #include "core/atomic_file.h"
 #include "core/errors.h"
@@ -41,6 +42,20 @@ TEST(Shapes, SizesAreSixtyFourBitsAndImpossibleOnesAreRefused) {
   EXPECT_THROW(element_count({2, -1}), InputError);
   EXPECT_EQ(broadcast_shapes({3, 1}, {0}), (Shape{3, 0}));
   EXPECT_THROW(broadcast_shapes({3}, {2}), InputError);
+}
+
+TEST(Layouts, ATransposingCopyPutsEachElementWhereLocateSays) {
+  Random random(7);
+  for (int trial = 0; trial < 100; ++trial) {
+    const Shape shape{random.between(1, 3), random.between(1, 40), random.between(1, 40)};
+    const Layout from =
+        Layout::dense(shape).transposed(random.pick<Axes>({{0, 2, 1}, {2, 0, 1}, {2, 1, 0}, {1, 2, 0}}));
+    std::vector<uint32_t> positions(element_count(shape));
+    std::iota(positions.begin(), positions.end(), 0);
+    std::vector<uint32_t> copied(positions.size());
+    StridedCopy(Layout::dense(from.shape), from, sizeof(uint32_t))(copied.data(), positions.data());
+    for (int64_t i = 0; i < std::ssize(copied); ++i) ASSERT_EQ(copied[i], from.locate(i)) << to_string(from.shape);
+  }
 }
 
 TEST(Layouts, AReshapeThatNeedsNoCopyKeepsEveryElementInItsPlace) {

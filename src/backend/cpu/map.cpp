@@ -73,6 +73,15 @@ class Loader {
   int64_t length_, step_;
 };
 
+// Read in the result's order, a transposed operand would cost a cache line for each element.
+bool is_worth_copying(const OperandSpec& spec) {
+  std::vector<Layout> merged{spec.layout};
+  coalesce(merged);
+  const Axes& strides = merged[0].strides;
+  return spec.dtype == DType::Float32 && element_count(spec.layout.shape) >= 8 * kBlock && strides.back() >= 8 &&
+         std::ranges::count(strides, 1) == 1 && std::ranges::count(strides, 0) == 0;
+}
+
 struct Instruction {
   simd::BlockFunction vector = nullptr;
   double (*scalar)(const double*) = nullptr;
@@ -104,7 +113,14 @@ class MapKernel final : public Kernel {
         gives_bool_(request.outputs[0].dtype == DType::Bool),
         slots_(request.inputs.size()),
         threads_(threads_for(request, size_ * std::ssize(map.program))) {
-    for (const OperandSpec& input : request.inputs) loaders_.emplace_back(input);
+    for (OperandSpec input : request.inputs) {
+      if (is_worth_copying(input)) {
+        const Layout dense = Layout::dense(input.layout.shape);
+        copies_.push_back({loaders_.size(), {dense, input.layout, sizeof(float)}});
+        input.layout = dense;
+      }
+      loaders_.emplace_back(input);
+    }
     const size_t first = loaders_.size();
     std::vector<size_t> last_reader(first + map.program.size());
     for (size_t i = 0; i < map.program.size(); ++i) {
@@ -131,19 +147,42 @@ class MapKernel final : public Kernel {
   }
 
   std::string_view implementation() const override { return "highway"; }
-  size_t scratch_bytes() const override { return threads_ * slots_ * kBlock * sizeof(float); }
+  size_t scratch_bytes() const override {
+    return (threads_ * slots_ * kBlock + copies_.size() * size_) * sizeof(float);
+  }
   bool may_overwrite(size_t, size_t) const override { return true; }
 
   void launch(const Arguments& arguments) const override {
+    if (copies_.empty()) return run_all(arguments);
+    std::array<void*, kMostValues> inputs;
+    std::copy_n(arguments.inputs, loaders_.size(), inputs.begin());
+    float* room = static_cast<float*>(arguments.scratch) + threads_ * slots_ * kBlock;
+    for (const DenseCopy& dense : copies_) {
+      backend::parallel_ranges(threads_, dense.copy.parts(), [&](int64_t begin, int64_t end, int) {
+        dense.copy(room, inputs[dense.input], begin, end);
+      });
+      inputs[dense.input] = room;
+      room += size_;
+    }
+    run_all({inputs.data(), arguments.outputs, arguments.scratch});
+  }
+
+ private:
+  static constexpr size_t kMostValues = 256;  // the fusion pass makes at most 32 instructions of four operands
+
+  struct DenseCopy {
+    size_t input;
+    StridedCopy copy;
+  };
+
+  void run_all(const Arguments& arguments) const {
     backend::parallel_ranges(threads_, ceil_div(size_, kBlock), [&](int64_t first, int64_t last, int thread) {
       run(arguments, first * kBlock, std::min(last * kBlock, size_),
           static_cast<float*>(arguments.scratch) + thread * slots_ * kBlock);
     });
   }
 
- private:
   void run(const Arguments& arguments, int64_t first, int64_t end, float* slots) const {
-    constexpr size_t kMostValues = 256;  // the fusion pass makes at most 32 instructions of four operands
     std::array<const float*, kMostValues> values;
     for (int64_t begin = first; begin < end; begin += kBlock) {
       const int64_t count = std::min(kBlock, end - begin);
@@ -175,6 +214,7 @@ class MapKernel final : public Kernel {
   bool gives_bool_;
   size_t slots_;
   int threads_;
+  std::vector<DenseCopy> copies_;
   std::vector<Loader> loaders_;
   std::vector<Instruction> program_;
 };
