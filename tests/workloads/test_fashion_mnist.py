@@ -63,7 +63,7 @@ def test_two_epochs_pass_88_percent(test):
     reason="needs AMX or AVX-512 BF16; with BURNISH_EMULATE_BF16=1 it runs anywhere, for some minutes",
 )
 def test_bf16_comes_within_half_a_point(test):
-    # At a constant rate the last few batches move the accuracy by more than that, in any precision.
+    # The rate decays, so that the last few batches do not decide the accuracy.
     exact, rounded = (accuracy_after_two_epochs(f"--schedule cosine --precision {name}") for name in ("fp32", "bf16"))
     print(f"float32 {exact:.2%}, bfloat16 {rounded:.2%}")
     assert rounded == pytest.approx(exact, abs=0.005)
