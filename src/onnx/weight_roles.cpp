@@ -39,6 +39,12 @@ bool looks_like_mask(const Array& value) {
   return zeros > 0 && ones > 0;
 }
 
+// All ones for the scale, which is the second operand, and all zeros for the bias.
+bool is_identity_of_norm(const Array& value, size_t position) {
+  const auto is_neutral = [&](double element) { return element == (position == 1 ? 1 : 0); };
+  return std::ranges::all_of(value.to_vector<double>(), is_neutral);
+}
+
 std::string describe(std::string_view noun, const NodeDef& node) {
   const bool starts_with_vowel = std::string_view("AEIOU").find(node.op.substr(0, 1)) != std::string_view::npos;
   return fmt::format("{} of {} {}", noun, starts_with_vowel ? "an" : "a", node.op);
@@ -127,10 +133,19 @@ class RoleFinder {
     return std::ranges::any_of(slots_read_by(node), [&](int slot) { return is_data_[slot]; });
   }
 
-  bool adds_to_product(const Use& use) const {
-    return use.node->op == "Add" && std::ranges::any_of(use.node->inputs, [&](const Name& input) {
-             return input && producers_[input.slot] != nullptr && producers_[input.slot]->op == "MatMul";
-           });
+  bool takes_result_of(const NodeDef& node, std::string_view op) const {
+    return std::ranges::any_of(node.inputs, [&](const Name& input) {
+      return input && producers_[input.slot] != nullptr && producers_[input.slot]->op == op;
+    });
+  }
+
+  bool adds_to_product(const Use& use) const { return use.node->op == "Add" && takes_result_of(*use.node, "MatMul"); }
+
+  // PyTorch exports a group norm as an instance norm between Reshapes, with ones and zeros that are no parameters.
+  bool is_in_group_norm(const NodeDef& node) const {
+    if (node.op != "InstanceNormalization" || node.outputs.empty() || !node.outputs[0]) return false;
+    const std::vector<Use>& uses = uses_[node.outputs[0].slot];
+    return takes_result_of(node, "Reshape") && uses.size() == 1 && uses[0].node->op == "Reshape";
   }
 
   // A layer with one output has a bias of one element, which is no scalar in this sense.
@@ -142,7 +157,10 @@ class RoleFinder {
     return value.rank() == 0 || !adds_to_product(use);
   }
 
-  static Verdict judge(const Use& use, const Array& value) {
+  Verdict judge(const Use& use, const Array& value) const {
+    if (use.node->op == "Mul" && takes_result_of(*use.node, "DynamicQuantizeLinear"))
+      return {false, "scales of a quantised weight"};
+    if (is_in_group_norm(*use.node) && is_identity_of_norm(value, use.position)) return {false, "part of a group norm"};
     const Role& role = use.role();
     const std::string reason = describe(role.noun, *use.node);
     if (role.kind == Role::Statistic) return {false, reason};
