@@ -45,8 +45,18 @@ ir::Values Call::tensors(size_t first) const {
 }
 
 Array Call::read(const ir::Value& value) const { return tracer_.read(value); }
-Axes Call::read_ints(size_t position) const { return read((*this)[position]).to_vector<int64_t>(); }
-std::vector<double> Call::read_floats(size_t position) const { return read((*this)[position]).to_vector<double>(); }
+Axes Call::read_ints(size_t position) const { return read_list(position).to_vector<int64_t>(); }
+std::vector<double> Call::read_floats(size_t position) const { return read_list(position).to_vector<double>(); }
+
+Array Call::read_list(size_t position) const {
+  constexpr int64_t kLongest = int64_t{1} << 20;
+  const ir::Value& input = (*this)[position];
+  if (input.size() > kLongest) {
+    reject("input {} is {}, but a list of lengths or axes has at most {} numbers", position, to_string(input.type()),
+           kLongest);
+  }
+  return read(input);
+}
 
 Array Call::read_single(size_t position) const {
   const ir::Value& input = (*this)[position];
@@ -66,6 +76,8 @@ std::optional<Axes> Call::ints_from(std::string_view name, size_t position) cons
   if (has_input(position)) return read_ints(position);
   return has(name) ? std::optional(get_ints(name)) : std::nullopt;
 }
+
+void Call::count_parts(int64_t parts, int64_t size) const { tracer_.count_parts(parts, size); }
 
 const Attribute* Call::find(std::string_view name) const {
   const auto found = std::ranges::find(node_.attributes, name, &Attribute::name);

@@ -66,6 +66,9 @@ class Call {
   /// A string that must be one of `choices`. The first is the default.
   std::string_view get_choice(std::string_view name, std::initializer_list<std::string_view> choices) const;
 
+  /// Call it before building `parts` pieces of about `size` operands each, where a length decides how many.
+  void count_parts(int64_t parts, int64_t size) const;
+
   // Outputs.
   size_t output_count() const { return node_.outputs.size(); }
   bool wants(size_t position) const { return position < output_count() && node_.outputs[position]; }
@@ -75,6 +78,7 @@ class Call {
   template <class T>
   T get(std::string_view name, std::optional<T> fallback, std::string_view kind) const;
   Array read_single(size_t position) const;
+  Array read_list(size_t position) const;
 
   const NodeDef& node_;
   Tracer& tracer_;

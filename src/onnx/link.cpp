@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "core/errors.h"
+#include "onnx/expansion.h"
 #include "onnx/node_order.h"
 #include "onnx/registry.h"
 
@@ -19,6 +20,7 @@ struct Scope {
   /// Inside a function: the attributes that it was called with, and the caller's name.
   const std::vector<Attribute>* arguments = nullptr;
   std::string prefix;
+  int depth = 0;  // of the graphs and calls around it
 };
 
 class Linker {
@@ -57,7 +59,7 @@ class Linker {
   }
 
   GraphDef link_graph(GraphDef graph, const Scope& outer) {
-    Scope scope{&outer, {}, outer.arguments, outer.prefix};
+    Scope scope{&outer, {}, outer.arguments, outer.prefix, outer.depth + 1};
     for (Name& input : graph.inputs) define(input, scope);
     for (WeightBinding& weight : graph.weights) define(weight.name, scope);
     link_nodes(std::exchange(graph.nodes, {}), scope, graph.nodes);
@@ -75,6 +77,7 @@ class Linker {
     }
     for (NodeDef& node : nodes) {
       if (!scope.prefix.empty()) node.name = scope.prefix + (node.name.empty() ? node.op : node.name);
+      expansion_.add(node, scope.depth);
       const auto function = functions_.find({node.domain, node.op, node.overload});
       try {
         for (Name& input : node.inputs) resolve(input, scope);
@@ -86,7 +89,7 @@ class Linker {
       if (function == functions_.end()) {
         linked.push_back(std::move(node));
       } else {
-        inline_call(node, *function->second, linked);
+        inline_call(node, *function->second, scope.depth + 1, linked);
       }
     }
   }
@@ -99,6 +102,7 @@ class Linker {
         if (scope.arguments == nullptr) reject("the attribute '{}' is a reference outside a function", attribute.name);
         const auto given = std::ranges::find(*scope.arguments, reference->name, &Attribute::name);
         if (given == scope.arguments->end()) continue;
+        expansion_.add(*given, scope.depth);
         attribute.value = given->value;
       }
       node.attributes.push_back(std::move(attribute));
@@ -113,26 +117,23 @@ class Linker {
     ++entry.count;
   }
 
-  void inline_call(const NodeDef& call, const FunctionDef& function, std::vector<NodeDef>& linked) {
-    constexpr size_t kDeepest = 64;
-    constexpr size_t kMostNodes = size_t{1} << 20;
-    inlined_nodes_ += function.body.nodes.size() + 1;
+  void inline_call(const NodeDef& call, const FunctionDef& function, int depth, std::vector<NodeDef>& linked) {
     if (std::ranges::find(callers_, &function) != callers_.end()) reject("the function '{}' calls itself", call.op);
-    if (callers_.size() > kDeepest || inlined_nodes_ > kMostNodes) {
-      reject("its functions nest more than {} deep or expand to more than {} nodes", kDeepest, kMostNodes);
-    }
     const GraphDef& body = function.body;
     if (call.inputs.size() > body.inputs.size() || call.outputs.size() > body.outputs.size()) {
       reject("{}: the function has only {} inputs and {} outputs", call.origin(), body.inputs.size(),
              body.outputs.size());
     }
+    callers_.push_back(&function);
+    NodeDef signature{.inputs = body.inputs, .attributes = function.defaults};
+    expansion_.add(signature, depth);
+    link_attributes(signature, {.depth = depth});  // a default may be a graph
     std::vector<Attribute> arguments = call.attributes;
-    arguments.insert(arguments.end(), function.defaults.begin(), function.defaults.end());
-    Scope scope{nullptr, {}, &arguments, (call.name.empty() ? call.op : call.name) + "/"};
+    arguments.insert(arguments.end(), signature.attributes.begin(), signature.attributes.end());
+    Scope scope{nullptr, {}, &arguments, (call.name.empty() ? call.op : call.name) + "/", depth};
     for (size_t i = 0; i < body.inputs.size(); ++i) {
       scope.slots[body.inputs[i].text] = i < call.inputs.size() ? call.inputs[i].slot : -1;
     }
-    callers_.push_back(&function);
     link_nodes(body.nodes, scope, linked);
     callers_.pop_back();
     for (size_t i = 0; i < call.outputs.size(); ++i) {
@@ -143,12 +144,13 @@ class Linker {
                         .inputs = {result},
                         .outputs = {call.outputs[i]},
                         .known = find_operator("Identity")});
+      expansion_.add(linked.back(), depth);
     }
   }
 
   std::map<std::tuple<std::string, std::string, std::string>, const FunctionDef*> functions_;
   std::vector<const FunctionDef*> callers_;
-  size_t inlined_nodes_ = 0;
+  Expansion expansion_;
   std::map<std::string, OperatorCount> counts_;
   int slots_ = 0;
 };

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <optional>
 
+#include "core/claims.h"
 #include "core/errors.h"
 #include "core/sparse/coordinates.h"
 #include "graph/builder.h"
@@ -22,12 +23,13 @@ Value in_sparse_dtype(const Value& x) {
 }
 
 // The sparse matrix that a float tensor was spread from, with the transposes and casts since then.
-std::optional<Sparse> sparse_form(const Value& x) {
-  if (!is_inexact(x.dtype()) || !is_matrix(x.shape())) return std::nullopt;
+std::optional<Sparse> sparse_form(const Value& x, int steps_left = 16) {
+  if (steps_left == 0 || !is_inexact(x.dtype()) || !is_matrix(x.shape())) return std::nullopt;
   if (const auto* spread = x.made_by<ir::SparseToDense>()) return Sparse{spread->pattern, x.input(0), x.rank() == 3};
   const auto* transposition = x.made_by<ir::Transpose>();
   const bool swaps = transposition != nullptr && (x.rank() == 2 || transposition->order == Axes{0, 2, 1});
-  const auto before = swaps || x.made_by<ir::Convert>() != nullptr ? sparse_form(x.input(0)) : std::nullopt;
+  const auto before =
+      swaps || x.made_by<ir::Convert>() != nullptr ? sparse_form(x.input(0), steps_left - 1) : std::nullopt;
   if (!before) return std::nullopt;
   return swaps ? transpose(*before) : before->with(in_sparse_dtype(convert(before->values, x.dtype())));
 }
@@ -53,21 +55,28 @@ Value times_sparse(const Value& a, const Sparse& b) {
   return reshape(matmul(reshape(a, {element_count(a.shape(), 0, a.rank() - 1), a.dim(-1)}), b), shape);
 }
 
-// A tensor that is no matrix is one long row.
-csr::Derived pattern_of(const Shape& values, const Shape& shape, const Array& indices) {
+// In row-major order.
+Axes places_of(const Shape& values, const Shape& shape, const Array& indices) {
   const int64_t size = element_count(shape);
   const Shape lengths = indices.rank() == 1 ? Shape{size} : shape;
-  if (values.size() != 1 || !is_integer(indices.dtype()) || indices.size() != values[0] * std::ssize(lengths)) {
+  if (values.size() != 1 || !is_integer(indices.dtype()) || lengths.empty() ||
+      indices.size() != values[0] * std::ssize(lengths)) {
     reject("its indices {} do not match its values {}", to_string(indices.type()), to_string(values));
   }
-  const csr::Extent extent = is_matrix(shape) ? csr::Extent::of(shape) : csr::Extent{1, 1, size};
+  Axes places(values[0]);
+  for (int64_t next = 0; int64_t& place : places) {
+    for (const int64_t length : lengths)
+      place = place * length + ir::checked_index(indices.get<int64_t>(next++), length);
+  }
+  return places;
+}
+
+// A tensor that is no matrix is one long row.
+csr::Derived pattern_of(const Shape& values, const Shape& shape, const Array& indices) {
+  const csr::Extent extent = is_matrix(shape) ? csr::Extent::of(shape) : csr::Extent{1, 1, element_count(shape)};
   std::vector<int64_t> rows;
   std::vector<int64_t> columns;
-  for (int64_t i = 0, next = 0; i < values[0]; ++i) {
-    int64_t place = 0;
-    for (const int64_t length : lengths) {
-      place = place * length + ir::checked_index(indices.get<int64_t>(next++), length);
-    }
+  for (const int64_t place : places_of(values, shape, indices)) {
     rows.push_back(place / extent.columns);
     columns.push_back(place % extent.columns);
   }
@@ -78,7 +87,7 @@ csr::Derived pattern_of(const Shape& values, const Shape& shape, const Array& in
 
 void add_sparse_weight(GraphDef& graph, const std::string& name, size_t weight, const Shape& values, const Shape& shape,
                        const Array& indices) {
-  pattern_of(values, shape, indices);
+  places_of(values, shape, indices);
   const Name stored{name + " (sparse values)"};
   graph.weights.push_back({stored, weight});
   graph.nodes.push_back({.op = "Constant",
@@ -90,6 +99,7 @@ void add_sparse_weight(GraphDef& graph, const std::string& name, size_t weight, 
 
 Value spread_values(const Call& n) {
   const Shape shape = n.get_ints("sparse_shape");
+  require_few_axes(std::ssize(shape));
   const auto [pattern, sources] = pattern_of(n[0].shape(), shape, n.get_tensor("sparse_indices"));
   const bool is_in_order = std::is_sorted(sources.data<int64_t>(), sources.data<int64_t>() + sources.size());
   const Value values = is_in_order ? n[0] : gather(n[0], ir::constant(sources), 0);

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "core/claims.h"
 #include "core/errors.h"
 #include "graph/graph.h"
 #include "graph/leaves.h"
@@ -61,10 +62,12 @@ void Tracer::run(const NodeDef& node) {
   const std::string origin = node.origin();
   const ir::OriginScope scope(origin);
   try {
+    count_parts(1, std::ssize(node.inputs) + 1);
     Items results = widening_ ? import_widened(node) : node.known->import(Call(node, *this));
     for (size_t i = 0; i < node.outputs.size(); ++i) {
       if (!node.outputs[i]) continue;
       if (i >= results.size()) reject("it lists {} outputs, but gives only {}", node.outputs.size(), results.size());
+      if (results[i].tensor) require_few_axes(results[i].tensor.rank());
       items_[node.outputs[i].slot] = std::move(results[i]);
     }
   } catch (...) {
@@ -97,6 +100,15 @@ void Tracer::count_unrolled_step() {
     reject("loops whose shapes or conditions change as they go may take {} steps in all; this one may never end",
            kMostSteps);
   }
+}
+
+void Tracer::count_parts(int64_t parts, int64_t size) {
+  constexpr int64_t kMostOperands = int64_t{1} << 22;
+  if (parts > (kMostOperands - *operands_) / size) {
+    reject("with this, the model unrolls to more than {} operands; use smaller inputs, or split the model",
+           kMostOperands);
+  }
+  *operands_ += parts * size;
 }
 
 Tracer::Draw Tracer::next_draw() {

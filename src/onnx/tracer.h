@@ -33,6 +33,9 @@ class Tracer {
   /// Rejects a model that has unrolled too many.
   void count_unrolled_step();
 
+  /// Rejects a model that traces to too much. Call it before building `parts` pieces of about `size` operands each.
+  void count_parts(int64_t parts, int64_t size);
+
   const Item& item(const Name& name) const { return items_[name.slot]; }
   Array read(const ir::Value& value) const;
 
@@ -57,6 +60,7 @@ class Tracer {
   bool is_in_loop_ = false;
   ir::Values loop_variables_;
   int64_t unrolled_steps_ = 0;
+  std::shared_ptr<int64_t> operands_ = std::make_shared<int64_t>(0);  // a loop's attempts that fail count too
 };
 
 }  // namespace burnish::importer

@@ -2,10 +2,10 @@
 
 #include <algorithm>
 #include <array>
-#include <set>
 
 #include "core/errors.h"
 #include "onnx/registry.h"
+#include "onnx/unique_names.h"
 
 namespace burnish::importer {
 namespace {
@@ -105,16 +105,15 @@ class AliasFinder {
 
 void assign_aliases(const LinkedGraph& linked, std::vector<WeightInfo>& weights) {
   const AliasFinder finder(linked, weights);
-  std::set<std::string> taken;
-  for (const WeightInfo& weight : weights) taken.insert(weight.name);
+  UniqueNames names("_");
+  for (const WeightInfo& weight : weights) names.reserve(weight.name);
   for (const auto& [name, index] : finder.bindings()) {
     WeightInfo& weight = weights[index];
     // A quantiser's scales would take the alias of the weight that they belong to.
     if (is_readable(weight.name) || weight.name.ends_with("_scale") || !weight.alias.empty()) continue;
     const std::string wanted = finder.alias_of(name.slot, weight);
     if (wanted.empty() || wanted == weight.name) continue;
-    weight.alias = wanted;
-    for (int copy = 2; !taken.insert(weight.alias).second; ++copy) weight.alias = fmt::format("{}_{}", wanted, copy);
+    weight.alias = names.take(wanted);
   }
 }
 

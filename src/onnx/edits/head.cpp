@@ -47,7 +47,7 @@ std::optional<Layer> layer_ending_in(const Editor& editor, const Node& last) {
   if (last.op == "Mul") node = editor.producer_of(last.input(0));
   if (last.op == "Mul" && node && node->op == "Cast") node = editor.producer_of(node->input(0));
   auto layer = node ? layer_at(editor, *node) : std::nullopt;
-  const bool fits = layer && layer->last.where == last.where && element_count(layer->window) == 1;
+  const bool fits = layer && layer->last.proto == last.proto && element_count(layer->window) == 1;
   return fits ? layer : std::nullopt;
 }
 

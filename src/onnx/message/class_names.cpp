@@ -1,4 +1,5 @@
 #include "onnx/message/class_names.h"
+#include "core/json_limits.h"
 
 #include <onnx/onnx_pb.h>
 
@@ -24,9 +25,9 @@ std::vector<std::string> classifier_labels(const onnx::GraphProto& graph) {
       if (attribute.strings_size() > 0) return {attribute.strings().begin(), attribute.strings().end()};
       if (attribute.ints_size() > 0) return as_words(attribute.ints());
     }
-    if (node.op_type() != "ArrayFeatureExtractor" || node.input_size() == 0) continue;
+    if (node.op_type() != "ArrayFeatureExtractor" || node.input_size() == 0 || node.input(0) != "classes") continue;
     for (const onnx::TensorProto& tensor : graph.initializer()) {
-      if (tensor.name() != node.input(0) || tensor.name() != "classes") continue;
+      if (tensor.name() != node.input(0)) continue;
       if (tensor.string_data_size() > 0) return {tensor.string_data().begin(), tensor.string_data().end()};
       return tensor.int32_data_size() > 0 ? as_words(tensor.int32_data()) : as_words(tensor.int64_data());
     }
@@ -41,6 +42,7 @@ std::string class_names_as_text(const std::vector<std::string>& names) {
 }
 
 std::vector<std::string> class_names_in(const std::string& text) {
+  if (json_excess(text)) return {};
   const auto list = nlohmann::json::parse(text, nullptr, false);
   if (!list.is_array() || !std::ranges::all_of(list, &nlohmann::json::is_string)) return {};
   return list.get<std::vector<std::string>>();

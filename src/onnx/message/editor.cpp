@@ -8,6 +8,7 @@
 #include "core/errors.h"
 #include "onnx/message/class_names.h"
 #include "onnx/message/tensors.h"
+#include "onnx/unique_names.h"
 
 namespace burnish::importer {
 namespace {
@@ -69,8 +70,6 @@ bool has_name(const google::protobuf::RepeatedPtrField<std::string>& names, cons
   return std::ranges::find(names, name) != names.end();
 }
 
-NodeProto& proto_of(const Editor::Node& node) { return *static_cast<NodeProto*>(node.where); }
-
 }  // namespace
 
 class Editor::Graphs {
@@ -84,23 +83,25 @@ class Editor::Graphs {
       if (!tensors.emplace(stored[i].name, stored[i].tensor).second) tensors[stored[i].name] = nullptr;
     }
     was_read = names_read();
-    taken = was_read;
+    for (const std::string& name : was_read) names.reserve(name);
     for (const GraphProto* graph : all) {
-      for (const auto& input : graph->input()) taken.insert(input.name());
-      for (const auto& tensor : graph->initializer()) taken.insert(tensor.name());
-      for (const NodeProto& node : graph->node()) taken.insert(node.output().begin(), node.output().end());
+      for (const auto& input : graph->input()) names.reserve(input.name());
+      for (const auto& tensor : graph->initializer()) names.reserve(tensor.name());
+      for (const NodeProto& node : graph->node()) {
+        for (const std::string& output : node.output()) names.reserve(output);
+      }
     }
   }
 
   GraphProto& main() const { return *model->mutable_graph(); }
 
   std::set<std::string> names_read() const {
-    std::set<std::string> names;
+    std::set<std::string> read;
     for (const GraphProto* graph : all) {
-      for (const auto& output : graph->output()) names.insert(output.name());
-      for (const NodeProto& node : graph->node()) names.insert(node.input().begin(), node.input().end());
+      for (const auto& output : graph->output()) read.insert(output.name());
+      for (const NodeProto& node : graph->node()) read.insert(node.input().begin(), node.input().end());
     }
-    return names;
+    return read;
   }
 
   Node describe(NodeProto& proto, const GraphProto* graph) const {
@@ -127,7 +128,7 @@ class Editor::Graphs {
   std::pair<GraphProto*, int> place_of(const Node& node) const {
     for (GraphProto* graph : all) {
       for (int i = 0; i < graph->node_size(); ++i) {
-        if (&graph->node(i) == node.where) return {graph, i};
+        if (&graph->node(i) == node.proto) return {graph, i};
       }
     }
     fail("{} is no longer in the model", node.origin());
@@ -142,7 +143,8 @@ class Editor::Graphs {
   std::vector<GraphProto*> all;
   KnownWeights contents;
   std::map<std::string, onnx::TensorProto*> tensors;
-  std::set<std::string> was_read, taken;
+  std::set<std::string> was_read;
+  UniqueNames names{"_"};
   bool has_new_classes = false;
 };
 
@@ -183,8 +185,8 @@ Array Editor::weight(const std::string& name) const {
 Array Editor::constant(const std::string& name) const {
   if (Array stored = weight(name)) return stored;
   const auto node = producer_of(name);
-  if (!node || node->op != "Constant" || proto_of(*node).attribute_size() != 1) return {};
-  const onnx::AttributeProto& attribute = proto_of(*node).attribute(0);
+  if (!node || node->op != "Constant" || node->proto->attribute_size() != 1) return {};
+  const onnx::AttributeProto& attribute = node->proto->attribute(0);
   if (attribute.ints_size() > 0) {
     return Array::of({attribute.ints_size()}, Axes(attribute.ints().begin(), attribute.ints().end()));
   }
@@ -192,11 +194,7 @@ Array Editor::constant(const std::string& name) const {
   return attribute.has_t() && !graphs_->tensors.contains(name) ? read_tensor(attribute.t(), none) : Array();
 }
 
-std::string Editor::unused_name(const std::string& wanted) {
-  std::string name = wanted;
-  for (int copy = 2; !graphs_->taken.insert(name).second; ++copy) name = fmt::format("{}_{}", wanted, copy);
-  return name;
-}
+std::string Editor::unused_name(const std::string& wanted) { return graphs_->names.take(wanted); }
 
 void Editor::set_weight(const std::string& name, const Array& value) {
   constexpr int64_t kFirstWithPlainInitializers = 4;
@@ -244,12 +242,12 @@ Editor::Node Editor::add_node(const std::string& op, const std::vector<std::stri
 }
 
 void Editor::set_input(const Node& node, size_t position, const std::string& value) {
-  NodeProto& proto = proto_of(node);
+  NodeProto& proto = *node.proto;
   while (std::cmp_less_equal(proto.input_size(), position)) proto.add_input();
   proto.set_input(static_cast<int>(position), value);
 }
 
-void Editor::set_output(const Node& node, const std::string& value) { proto_of(node).set_output(0, value); }
+void Editor::set_output(const Node& node, const std::string& value) { node.proto->set_output(0, value); }
 
 void Editor::remove(const Node& node) {
   const auto [graph, position] = graphs_->place_of(node);

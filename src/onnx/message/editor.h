@@ -2,14 +2,18 @@
 
 #include "onnx/message/message.h"
 
+namespace onnx {
+class NodeProto;
+}
+
 namespace burnish::importer {
 
 /// Changes a copy of a model's message. Values and weights go by name, in the main graph and its subgraphs alike.
 class Editor {
  public:
-  /// A node of any graph. `where` is null for one that is still to be added.
+  /// A node of any graph. `proto` is null for one that is still to be added.
   struct Node : NodeDef {
-    void* where = nullptr;
+    onnx::NodeProto* proto = nullptr;
     bool is_in_subgraph = false;
 
     int64_t get_int(std::string_view attribute, int64_t fallback) const;

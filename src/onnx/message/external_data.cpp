@@ -11,6 +11,9 @@ namespace {
 
 namespace fs = std::filesystem;
 
+// Tensors may name the same bytes, but each can come to be copied.
+constexpr size_t kMostSharing = 256;
+
 size_t number_in(const std::map<std::string, std::string>& entries, const std::string& key, size_t fallback) {
   const auto found = entries.find(key);
   if (found == entries.end()) return fallback;
@@ -54,7 +57,14 @@ Array ExternalData::read(const std::map<std::string, std::string>& entries, cons
   }
   auto file = files_.find(location->second);
   if (file == files_.end()) file = files_.emplace(location->second, MappedFile(resolve(location->second))).first;
-  return file->second.array_at(number_in(entries, "offset", 0), type);
+  Array array = file->second.array_at(number_in(entries, "offset", 0), type);
+  largest_file_ = std::max(largest_file_, file->second.bytes().size());
+  bytes_read_ += array.bytes();
+  if (bytes_read_ / kMostSharing > files_.size() * largest_file_) {
+    reject("its tensors share the bytes of '{}' more than {} times over; export it again", location->second,
+           kMostSharing);
+  }
+  return array;
 }
 
 }  // namespace burnish::importer

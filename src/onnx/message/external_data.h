@@ -22,6 +22,7 @@ class ExternalData {
 
   std::optional<std::string> model_path_;
   std::map<std::string, MappedFile> files_;
+  size_t largest_file_ = 0, bytes_read_ = 0;
 };
 
 }  // namespace burnish::importer

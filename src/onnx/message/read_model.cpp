@@ -5,12 +5,14 @@
 #include <set>
 #include <unordered_map>
 
+#include "core/claims.h"
 #include "core/errors.h"
 #include "onnx/message/attribute_weights.h"
 #include "onnx/message/class_names.h"
 #include "onnx/message/tensors.h"
 #include "onnx/message/wire.h"
 #include "onnx/sparse_tensors.h"
+#include "onnx/unique_names.h"
 
 namespace burnish::importer {
 namespace {
@@ -54,6 +56,7 @@ void describe_port(const onnx::TypeProto& type, Port& port) {
   const auto& tensor = type.tensor_type();
   if (tensor.elem_type() != onnx::TensorProto::UNDEFINED) port.dtype = dtype_from_onnx(tensor.elem_type());
   if (!tensor.has_shape()) return;
+  require_few_axes(tensor.shape().dim_size());
   port.shape.emplace();
   for (const auto& axis : tensor.shape().dim()) {
     port.shape->push_back(axis.has_dim_value() && axis.dim_value() >= 0 ? axis.dim_value() : -1);
@@ -110,8 +113,20 @@ class ModelReader {
     return array;
   }
 
+  // A sparse constant is held dense, and its shape alone says how large that is.
+  Array spread(const onnx::SparseTensorProto& tensor) {
+    constexpr size_t kMostBytes = size_t{1} << 30;
+    const Type type = dense_type_of(tensor);
+    spread_bytes_ += type.bytes();
+    if (spread_bytes_ > kMostBytes) {
+      reject("with this {}, its sparse constants take more than 1 GiB when dense; make them sparse initializers",
+             to_string(type));
+    }
+    return read_dense(tensor, external_);
+  }
+
   void take_weights(onnx::GraphProto& graph) {
-    std::set<std::string> taken;
+    UniqueNames names("#");
     for (const auto& [tensor, name] : stored_weights(graph)) {
       try {
         result_.weights.push_back(known_ != nullptr ? known_->at(tensor).value : read_data(*tensor));
@@ -119,8 +134,7 @@ class ModelReader {
         ir::rethrow_at(fmt::format("tensor '{}'", name));
       }
       // Sibling subgraphs may use one name for different tensors.
-      std::string unique = name;
-      for (size_t copy = 2; !taken.insert(unique).second; ++copy) unique = fmt::format("{}#{}", name, copy);
+      const std::string unique = names.take(name);
       weight_numbers_[tensor] = result_.model.weights.size();
       result_.model.weights.push_back({unique, result_.weights.back().type()});
       result_.message.external.push_back(known_ != nullptr ? known_->at(tensor).is_external
@@ -133,7 +147,7 @@ class ModelReader {
     const std::string& name = attribute.name();
     if (!attribute.ref_attr_name().empty()) return {name, AttributeReference{attribute.ref_attr_name()}};
     if (attribute.has_g()) return {name, std::make_shared<const GraphDef>(read_graph(*attribute.mutable_g()))};
-    if (attribute.has_sparse_tensor()) return {name, read_dense(attribute.sparse_tensor(), external_)};
+    if (attribute.has_sparse_tensor()) return {name, spread(attribute.sparse_tensor())};
     if (attribute.has_t() && attribute.t().data_type() != onnx::TensorProto::STRING) {
       Array array = read_data(attribute.t());
       store_inline(array, *attribute.mutable_t());
@@ -200,14 +214,13 @@ class ModelReader {
     const std::string& name = tensor.values().name();
     try {
       const auto weight = weight_numbers_.find(&tensor.values());
-      if (weight == weight_numbers_.end())
-        return graph.nodes.push_back(constant_node(name, read_dense(tensor, external_)));
+      if (weight == weight_numbers_.end()) return graph.nodes.push_back(constant_node(name, spread(tensor)));
       const Array indices = read_tensor(tensor.indices(), external_);
       if (tensor.indices().data_location() == onnx::TensorProto::EXTERNAL) {
         clear_data(*tensor.mutable_indices());  // the side file may not be there for the saved model
         store_inline(indices, *tensor.mutable_indices());
       }
-      const Shape shape(tensor.dims().begin(), tensor.dims().end());
+      const Shape shape = dense_type_of(tensor).shape;
       add_sparse_weight(graph, name, weight->second, result_.weights[weight->second].shape(), shape, indices);
     } catch (...) {
       ir::rethrow_at(fmt::format("sparse tensor '{}'", name));
@@ -262,6 +275,7 @@ class ModelReader {
   ExternalData external_;
   bool holds_ranges_ = true;  // see without_raw_data
   const KnownWeights* known_ = nullptr;
+  size_t spread_bytes_ = 0;
   Opsets opsets_;
   std::unordered_map<const onnx::TensorProto*, size_t> weight_numbers_;
   ParsedModel result_;

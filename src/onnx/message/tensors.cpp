@@ -5,6 +5,7 @@
 #include <bit>
 #include <climits>
 
+#include "core/claims.h"
 #include "core/errors.h"
 #include "graph/indexing.h"
 #include "onnx/description.h"
@@ -16,6 +17,11 @@ namespace {
 static_assert(std::endian::native == std::endian::little, "ONNX stores numbers with their low byte first");
 
 bool is_packed(DType dtype) { return bits_of(dtype) < CHAR_BIT; }
+
+Type type_of(int element_type, const google::protobuf::RepeatedField<int64_t>& lengths) {
+  require_few_axes(lengths.size());
+  return {dtype_from_onnx(element_type), {lengths.begin(), lengths.end()}};
+}
 
 // How the file holds a tensor of this type.
 Type stored_type(const Type& type) {
@@ -106,8 +112,12 @@ void collect_weights(onnx::GraphProto& graph, std::vector<StoredWeight>& weights
 
 }  // namespace
 
+Type dense_type_of(const onnx::SparseTensorProto& tensor) {
+  return type_of(tensor.values().data_type(), tensor.dims());
+}
+
 Array read_tensor(const onnx::TensorProto& tensor, std::span<const std::byte> raw, ExternalData& external) {
-  const Type type{dtype_from_onnx(tensor.data_type()), {tensor.dims().begin(), tensor.dims().end()}};
+  const Type type = type_of(tensor.data_type(), tensor.dims());
   Array stored = read_stored(tensor, stored_type(type), raw, external);
   // Kernels count on a bool being 0 or 1.
   if (type.dtype == DType::Bool) return Array({DType::UInt8, type.shape}, stored.storage()).converted(DType::Bool);
@@ -121,7 +131,7 @@ Array read_tensor(const onnx::TensorProto& tensor, ExternalData& external) {
 Array read_dense(const onnx::SparseTensorProto& tensor, ExternalData& external) {
   const Array values = read_tensor(tensor.values(), external);
   const Array indices = read_tensor(tensor.indices(), external);
-  Array dense = Array::zeros({values.dtype(), {tensor.dims().begin(), tensor.dims().end()}});
+  Array dense = Array::zeros(dense_type_of(tensor));
   const Shape lengths = indices.rank() == 1 ? Shape{dense.size()} : dense.shape();
   if (indices.size() != values.size() * std::ssize(lengths)) {
     reject("its indices {} do not match its {} values", to_string(indices.shape()), values.size());

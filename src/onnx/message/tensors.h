@@ -14,6 +14,9 @@ class TensorProto;
 
 namespace burnish::importer {
 
+/// Rejects an unknown element type, and too many axes.
+Type dense_type_of(const onnx::SparseTensorProto& tensor);
+
 /// A tensor's elements, from whichever field holds them. `raw` stands for its `raw_data`.
 /// Rejects a tensor whose data does not match its shape.
 Array read_tensor(const onnx::TensorProto& tensor, std::span<const std::byte> raw, ExternalData& external);

@@ -3,18 +3,20 @@
 #include <cstdint>
 
 #include "core/errors.h"
+#include "onnx/limits.h"
 
 namespace burnish::importer {
 namespace {
 
-enum class Part : uint8_t { Model, Graph, Node, Attribute, Tensor, SparseTensor, RawData, Other };
+enum class Part : uint8_t { Model, Function, Graph, Node, Attribute, Tensor, SparseTensor, RawData, Other };
 enum WireType : uint8_t { kVarint = 0, kFixed64 = 1, kDelimited = 2, kFixed32 = 5 };
 
 // The field numbers are those of onnx.proto.
 Part child_of(Part parent, uint64_t field) {
   using enum Part;
   if ((parent == Model && field == 7) || (parent == Attribute && field == 6)) return Graph;
-  if (parent == Graph && field == 1) return Node;
+  if (parent == Model && field == 25) return Function;
+  if ((parent == Graph && field == 1) || (parent == Function && field == 7)) return Node;
   if (parent == Node && field == 5) return Attribute;
   if ((parent == Graph || parent == Attribute) && field == 5) return Tensor;
   if (parent == Graph && field == 15) return SparseTensor;
@@ -59,34 +61,52 @@ size_t take_size(uint64_t tag, const char* bytes, size_t& position, size_t end) 
   }
 }
 
-std::string strip(Part part, const char* bytes, ByteRange range, int depth) {
-  constexpr int kDeepest = 100;  // protobuf's own limit
-  if (part == Part::RawData) return {reinterpret_cast<const char*>(&range), sizeof range};
-  if (depth > kDeepest) reject("its graphs are nested too deeply to read");
-  std::string result;
-  const size_t end = range.offset + range.size;
-  for (size_t position = range.offset; position < end;) {
-    const size_t start = position;
-    const uint64_t tag = take_varint(bytes, position, end);
-    const size_t size = take_size(tag, bytes, position, end);
-    if (tag >> 3 == 0 || tag > UINT32_MAX || size > end - position) reject_at(start);
-    if (const Part child = child_of(part, tag >> 3); child != Part::Other && (tag & 7) == kDelimited) {
-      const std::string stripped = strip(child, bytes, {position, size}, depth + 1);
-      append_varint(result, tag);
-      append_varint(result, stripped.size());
-      result += stripped;
-    } else {
-      result.append(bytes + start, position + size - start);
+class Stripper {
+ public:
+  explicit Stripper(const char* bytes) : bytes_(bytes) {}
+
+  std::string strip(Part part, ByteRange range, int depth) {
+    constexpr int kDeepest = 3 * kDeepestGraphs + 4;  // a graph, a node and an attribute to each level
+    if (part == Part::RawData) return {reinterpret_cast<const char*>(&range), sizeof range};
+    if (depth > kDeepest) reject("its graphs nest more than {} deep; flatten them", kDeepestGraphs);
+    std::string result;
+    const size_t end = range.offset + range.size;
+    for (size_t position = range.offset; position < end;) {
+      const size_t start = position;
+      const uint64_t tag = take_varint(bytes_, position, end);
+      const size_t size = take_size(tag, bytes_, position, end);
+      if (tag >> 3 == 0 || tag > UINT32_MAX || size > end - position) reject_at(start);
+      const Part child = (tag & 7) == kDelimited ? counted(child_of(part, tag >> 3)) : Part::Other;
+      const std::string stripped = child == Part::Other ? "" : strip(child, {position, size}, depth + 1);
+      if (child == Part::Other || child == Part::Function) {
+        result.append(bytes_ + start, position + size - start);
+      } else {
+        append_varint(result, tag);
+        append_varint(result, stripped.size());
+        result += stripped;
+      }
+      position += size;
     }
-    position += size;
+    return result;
   }
-  return result;
-}
+
+ private:
+  // Two bytes of a file can be a message that takes hundreds in memory.
+  Part counted(Part part) {
+    constexpr int64_t kMostParts = int64_t{1} << 23;
+    if (part == Part::Node && ++nodes_ > kMostNodes) reject("it has more than {} nodes; split the model", kMostNodes);
+    if (++parts_ > kMostParts) reject("it has more than {} names, attributes and tensors; split the model", kMostParts);
+    return part;
+  }
+
+  const char* bytes_;
+  int64_t nodes_ = 0, parts_ = 0;
+};
 
 }  // namespace
 
 std::string without_raw_data(std::span<const std::byte> model) {
-  return strip(Part::Model, reinterpret_cast<const char*>(model.data()), {0, model.size()}, 0);
+  return Stripper(reinterpret_cast<const char*>(model.data())).strip(Part::Model, {0, model.size()}, 0);
 }
 
 }  // namespace burnish::importer

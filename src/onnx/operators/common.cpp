@@ -1,4 +1,5 @@
 #include "onnx/operators/common.h"
+#include "core/available_memory.h"
 
 namespace burnish::importer {
 
@@ -30,6 +31,11 @@ Value as_scalar(const Value& x) {
 
 Value widened(const Value& x) {
   return is_float(x.dtype()) && size_of(x.dtype()) < sizeof(float) ? convert(x, DType::Float32) : x;
+}
+
+void require_table(double entries) {
+  constexpr double kBytesPerEntry = 32;  // with the copies that are made of it
+  require_memory(entries * kBytesPerEntry, "its table of positions and weights");
 }
 
 Value times(double factor, const Value& x) { return factor == 1 ? x : factor * x; }

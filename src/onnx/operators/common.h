@@ -33,6 +33,9 @@ Value as_scalar(const Value& x);
 /// Floats narrower than float32 as float32, for sums and long formulas. Anything else as it is.
 Value widened(const Value& x);
 
+/// Rejects a table of this many entries, to be worked out while tracing, if there is no memory for it.
+void require_table(double entries);
+
 /// factor * x, with no node where the factor is one.
 Value times(double factor, const Value& x);
 

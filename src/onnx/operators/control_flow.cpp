@@ -162,6 +162,7 @@ Values scan_operands(const Call& n, Values states, std::string_view directions_n
 // In opset 8 every operand has a batch axis first, and the first input may give each sample a length of its own.
 Values scan_batch(const Call& n) {
   const Value& last = n.with_least_rank(n.input_count() - 1, 2);
+  n.count_parts(last.dim(0), 8 * static_cast<int64_t>(n.input_count()));
   const Axes lengths = n.has_input(0) ? n.read_ints(0) : Axes(last.dim(0), last.dim(1));
   if (std::ssize(lengths) != last.dim(0)) reject("it needs a length for each of {} samples", last.dim(0));
   const int64_t state_count = static_cast<int64_t>(n.input_count()) - 1 - n.get_count("num_scan_inputs");
@@ -191,6 +192,7 @@ Values scan_node(const Call& n) {
 Items map_sequence(const Call& n) {
   const GraphDef& body = n.get_graph("body");
   const size_t length = n.sequence(0).size();
+  n.count_parts(static_cast<int64_t>(length), std::ssize(body.outputs) + 1);
   std::vector<Values> mapped(body.outputs.size());
   for (size_t step = 0; step < length; ++step) {
     Items arguments;

@@ -22,12 +22,12 @@ struct Rows {
 
 // The last axis of `indices` holds a coordinate for each axis of `x` after the batch axes.
 Rows indexed_rows(const Value& x, const Value& indices, int64_t batch_axes) {
-  const int64_t end = batch_axes + indices.dim(-1);
-  if (batch_axes < 0 || batch_axes >= indices.rank() || end > x.rank() ||
+  if (batch_axes < 0 || batch_axes >= indices.rank() || indices.dim(-1) > x.rank() - batch_axes ||
       !std::equal(x.shape().begin(), x.shape().begin() + batch_axes, indices.shape().begin())) {
     reject("the indices {} do not fit {} with {} batch axes", to_string(indices.shape()), to_string(x.shape()),
            batch_axes);
   }
+  const int64_t end = batch_axes + indices.dim(-1);
   Shape batch(x.shape().begin(), x.shape().begin() + batch_axes);
   batch.resize(indices.rank() - 1, 1);
   Value positions = reshape(iota(element_count(batch)), batch);

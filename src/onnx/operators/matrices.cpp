@@ -41,6 +41,7 @@ Value bring_to_front(const Value& matrices, int64_t axis, const Value& chosen) {
 Value determinant(const Call& n) {
   const Value& x = n.with_least_rank(0, 2);
   if (x.dim(-1) != x.dim(-2)) reject("{} is not square", to_string(x.shape()));
+  n.count_parts(x.dim(-1), 128);
   const Shape batch(x.shape().begin(), x.shape().end() - 2);
   Value rest = reshape(widened(x), {element_count(batch), x.dim(-1), x.dim(-1)});
   Value product = full({rest.dtype(), {rest.dim(0), 1, 1}}, 1);

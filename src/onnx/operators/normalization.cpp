@@ -148,6 +148,7 @@ Value normalize_mean_and_variance(const Call& n) {
 }
 
 Value normalize_local_response(const Call& n) {
+  n.count_parts(std::min(n.get_count("size"), 2 * n.with_least_rank(0, 2).dim(1)), 4);
   const Value y = local_response_norm(widened(n.with_least_rank(0, 2)), n.get_count("size"), n.get_float("alpha", 1e-4),
                                       n.get_float("beta", 0.75), n.get_float("bias", 1));
   return convert(y, n[0].dtype());

@@ -24,6 +24,7 @@ Values pool_largest(const Call& n) {
 Value pool_average(const Call& n) {
   const Window declared = pooling_window(n);
   const Value sums = sum_pool(to_channels_last(widened(n[0])), with_ceil_mode(n, declared));
+  require_table(static_cast<double>(std::ranges::max(spatial_shape(to_channels_first(sums)))));
   return to_channels_first(
       convert(sums / tap_counts(sums, declared, n[0], n.get_flag("count_include_pad")), n[0].dtype()));
 }

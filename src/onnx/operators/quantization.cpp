@@ -82,7 +82,8 @@ Value centred(const Value& x, const Value& zero_point, int64_t axis) {
 constexpr int64_t kExactTerms = 256;
 
 template <class Product>
-Value sum_of_pieces(int64_t length, int64_t piece, Product product) {
+Value sum_of_pieces(const Call& n, int64_t length, int64_t piece, Product product) {
+  n.count_parts(length / piece, 16);
   Values terms;
   for (int64_t start = 0; start < length || terms.empty(); start += piece) {
     terms.push_back(product(start, std::min(piece, length - start)));
@@ -90,11 +91,11 @@ Value sum_of_pieces(int64_t length, int64_t piece, Product product) {
   return whole_numbers(terms, DType::Int32);
 }
 
-Value integer_matmul(const Value& a, const Value& a_zero, const Value& b, const Value& b_zero) {
+Value integer_matmul(const Call& n, const Value& a, const Value& a_zero, const Value& b, const Value& b_zero) {
   const Value left = centred(a, a_zero, -2);
   const Value right = centred(b, b_zero, -1);
   matmul(left, right);  // checks the shapes
-  return sum_of_pieces(left.dim(-1), kExactTerms, [&](int64_t start, int64_t length) {
+  return sum_of_pieces(n, left.dim(-1), kExactTerms, [&](int64_t start, int64_t length) {
     return matmul(slice(left, -1, start, length), slice(right, right.rank() == 1 ? 0 : -2, start, length));
   });
 }
@@ -107,7 +108,7 @@ Value integer_convolution(const Call& n, const Value& x, const Value& x_zero, co
   if (taps > kExactTerms || (n.get_count("group", 1) > 1 && taps * w.dim(1) > kExactTerms)) {
     return convert(convolve(n, convert(image, DType::Float64), convert(filters, DType::Float64), {}), DType::Int32);
   }
-  return sum_of_pieces(w.dim(1), kExactTerms / taps, [&](int64_t start, int64_t length) {
+  return sum_of_pieces(n, w.dim(1), kExactTerms / taps, [&](int64_t start, int64_t length) {
     return convolve(n, length == w.dim(1) ? image : slice(image, 1, start, length), slice(filters, 1, start, length),
                     {});
   });
@@ -116,7 +117,7 @@ Value integer_convolution(const Call& n, const Value& x, const Value& x_zero, co
 // Both take each of two operands with its scale and zero point, and then the result's scale and zero point.
 Value quantized_matmul(const Call& n) {
   const Value factor = aligned(n[1], n[0], -2) * aligned(n[4], n[3], -1) / as_float(as_scalar(n[6]));
-  return to_integers(as_float(integer_matmul(n[0], n[2], n[3], n[5])) * factor, as_scalar(n[7]), n[7].dtype());
+  return to_integers(as_float(integer_matmul(n, n[0], n[2], n[3], n[5])) * factor, as_scalar(n[7]), n[7].dtype());
 }
 
 Value quantized_convolution(const Call& n) {
@@ -169,7 +170,8 @@ void add_quantization(Registry& registry) {
   registry.add("QuantizeLinear", quantize, {kData, kGrid});
   registry.add("DequantizeLinear", dequantize, {kData, kGrid});
   registry.add("DynamicQuantizeLinear", quantize_dynamically, {kUnread});
-  registry.add("MatMulInteger", [](const Call& n) { return integer_matmul(n[0], n.optional(2), n[1], n.optional(3)); });
+  registry.add("MatMulInteger",
+               [](const Call& n) { return integer_matmul(n, n[0], n.optional(2), n[1], n.optional(3)); });
   registry.add("ConvInteger",
                [](const Call& n) { return integer_convolution(n, n[0], n.optional(2), n[1], n.optional(3)); });
   registry.add("QLinearMatMul", quantized_matmul, {kGrid});

@@ -73,6 +73,7 @@ Value pool_regions(const Call& n) {
   if (bins.size() != 2 || element_count(bins) == 0 || element_count(bins) > UINT16_MAX) {
     reject("'pooled_shape' is {}, but must be a height and a width", to_string(bins));
   }
+  n.count_parts(count, 8 * element_count(bins));
   const Array regions = n.read(n[1]);
   const Type pixel{images.dtype(), {images.dim(1)}};
   Values pooled;
@@ -147,7 +148,7 @@ struct Suppression {
   void operator()(const Arrays& inputs, const Arrays& outputs) const {
     const Shape& shape = inputs[1].shape();
     auto* row = outputs[0].data<int64_t>();
-    for (int64_t line = 0; line < shape[0] * shape[1]; ++line) {
+    for (int64_t line = 0; most > 0 && line < shape[0] * shape[1]; ++line) {
       const int64_t sample = line / shape[1];
       for (const int64_t box : survivors(inputs[0].data<float>() + sample * shape[2] * 4,
                                          inputs[1].data<float>() + line * shape[2], shape[2])) {

@@ -50,6 +50,7 @@ double nearest(const Method& method, const AxisPlan& plan, double x) {
 }
 
 Value resize_nearest(const Value& x, const Method& method, const AxisPlan& plan) {
+  require_table(static_cast<double>(plan.to));
   Axes places(plan.to);
   const int64_t repeats = plan.to / plan.from;
   bool only_repeats = plan.to % plan.from == 0;
@@ -73,9 +74,11 @@ double kernel(const Method& method, double distance) {
   return d < 2 ? a * (((d - 5) * d + 8) * d - 4) : 0;
 }
 
-Value resize_smoothly(const Value& x, const Method& method, const AxisPlan& plan) {
+Value resize_smoothly(const Call& n, const Value& x, const Method& method, const AxisPlan& plan) {
   const double stretch = method.antialias ? std::min(plan.scale(), 1.0) : 1;
   const auto reach = static_cast<int64_t>(std::ceil((method.mode == "linear" ? 1 : 2) / stretch));
+  n.count_parts(2 * reach, 8);
+  require_table(2 * static_cast<double>(reach) * static_cast<double>(plan.to));
   std::vector<Axes> places(2 * reach, Axes(plan.to));
   std::vector<std::vector<double>> weights(2 * reach, std::vector<double>(plan.to));
   for (int64_t i = 0; i < plan.to; ++i) {
@@ -124,7 +127,7 @@ Value resize_axes(const Call& n, const Method& method, std::vector<AxisPlan> pla
   Value inside;
   for (AxisPlan& plan : plans) {
     if (is_image) --plan.axis;
-    x = is_smooth ? resize_smoothly(x, method, plan) : resize_nearest(x, method, plan);
+    x = is_smooth ? resize_smoothly(n, x, method, plan) : resize_nearest(x, method, plan);
     if (!crops) continue;
     const Value line = inside_crop(method, plan, x.rank());
     inside = inside ? logical_and(inside, line) : line;

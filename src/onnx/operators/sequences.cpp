@@ -25,9 +25,13 @@ Items erase_element(const Call& n) {
 
 Items split_to_sequence(const Call& n) {
   const int64_t axis = n.get_int("axis", 0);
-  if (n.has_input(1) && n[1].rank() > 0) return one_sequence(split(n[0], axis, n.read_ints(1)));
+  if (n.has_input(1) && n[1].rank() > 0) {
+    n.count_parts(n[1].size(), 2);
+    return one_sequence(split(n[0], axis, n.read_ints(1)));
+  }
   const int64_t each = n.read_int(1, 1);
   if (each < 1) reject("each part must have a positive length, not {}", each);
+  n.count_parts(n[0].dim(axis) / each, 2);
   Axes lengths(n[0].dim(axis) / each, each);
   if (const int64_t rest = n[0].dim(axis) % each; rest > 0) lengths.push_back(rest);
   Values parts = split(n[0], axis, lengths);

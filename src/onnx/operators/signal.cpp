@@ -25,6 +25,7 @@ Parts complex_product(const Parts& a, const Parts& b, Product product) {
 
 // exp(sign * 2 pi i * row * column / period), with quarter turns exact.
 Parts roots_of_unity(int64_t rows, int64_t columns, int64_t period, double sign, DType dtype) {
+  require_table(static_cast<double>(rows) * static_cast<double>(columns));
   std::vector<Complex> circle(period);
   for (int64_t k = 0; k < period; ++k) {
     const Complex root = std::polar(1.0, sign * kTurn * static_cast<double>(k) / static_cast<double>(period));
@@ -70,6 +71,7 @@ Value with_length(const Value& rows, int64_t length) { return pad(rows, {0, 0}, 
 Value transform(const Value& x, int64_t length, bool inverse, bool one_sided) {
   if (x.dim(-1) != 1 && x.dim(-1) != 2) reject("the last axis of {} must hold 1 or 2 parts", to_string(x.shape()));
   if (length < 1 || length > INT32_MAX) reject("a transform cannot have the length {}", length);
+  require_table(static_cast<double>(length));
   const auto part = [&](int64_t which) { return flatten_at(slice(widened(x), -1, which, 1), -2); };
   Parts signal{part(0), x.dim(-1) == 2 ? part(1) : Value()};
   const int64_t half = length / 2 + 1;

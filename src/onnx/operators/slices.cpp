@@ -64,7 +64,13 @@ Value pad_input(const Call& n) {
     after[axes[i]] = amounts[axes.size() + i];
   }
   const std::string_view mode = n.get_choice("mode", {"constant", "reflect", "edge", "wrap"});
-  if (mode != "constant") return pad_by_repeating(x, mode, before, after);
+  if (mode != "constant") {
+    for (const int64_t axis : axes) {
+      if (before[axis] > 0 || after[axis] > 0)
+        require_table(static_cast<double>(x.dim(axis) + std::abs(before[axis]) + std::abs(after[axis])));
+    }
+    return pad_by_repeating(x, mode, before, after);
+  }
   const Value filling =
       n.has_input(2) && n[2].size() > 0 ? as_scalar(n[2]) : scalar(n.get_float("value", 0), x.dtype());
   return pad_with(x, filling, before, after);
