@@ -209,6 +209,9 @@ class Resolver {
     }
     Array value = Array::uninitialized(destination.type);
     StridedCopy(Layout::dense(layout.shape), layout, size_of(array.dtype()))(value.data(), array.data());
+    // Kernels count on a bool being 0 or 1.
+    if (value.dtype() == DType::Bool)
+      return Array({DType::UInt8, value.shape()}, value.storage()).converted(DType::Bool);
     return value;
   }
 

@@ -4,9 +4,12 @@
 #include <array>
 #include <nlohmann/json.hpp>
 
-#include "checkpoint/bytes.h"
+#include "checkpoint/checksum.h"
 #include "core/atomic_file.h"
+#include "core/claims.h"
 #include "core/errors.h"
+#include "core/json_limits.h"
+#include "data/bytes.h"
 
 namespace burnish::checkpoint {
 namespace {
@@ -15,7 +18,6 @@ using Json = nlohmann::json;
 
 constexpr size_t kLengthBytes = sizeof(uint64_t);
 constexpr uint64_t kLongestHeader = 100'000'000;  // the format's own limit
-constexpr int kDeepest = 4;
 constexpr const char* kMetadataKey = "__metadata__";
 constexpr std::string_view kBlankChecksum = "00000000";
 
@@ -75,15 +77,12 @@ Json parse_header(std::string_view file, const std::string& path, size_t& header
   uint64_t length = 0;
   if (file.size() < kLengthBytes) reject_damaged(path, "it has no header");
   std::memcpy(&length, file.data(), kLengthBytes);
-  if (length > std::min<uint64_t>(kLongestHeader, file.size() - kLengthBytes)) {
-    reject_damaged(path, "its header is longer than the file");
-  }
+  if (length > file.size() - kLengthBytes) reject_damaged(path, "its header is longer than the file");
+  if (length > kLongestHeader) reject_damaged(path, "its header is longer than the format allows");
   header_end = kLengthBytes + length;
-  const auto limit_depth = [&](int depth, Json::parse_event_t, Json&) {
-    if (depth > kDeepest) reject_damaged(path, "its header nests too deep");
-    return true;
-  };
-  Json header = Json::parse(file.substr(kLengthBytes, length), limit_depth, false);
+  const std::string_view text = file.substr(kLengthBytes, length);
+  if (const auto excess = json_excess(text)) reject_damaged(path, "its header " + *excess);
+  Json header = Json::parse(text, nullptr, false);
   if (!header.is_object()) reject_damaged(path, "its header is no JSON object");
   return header;
 }
@@ -116,6 +115,7 @@ Entry read_entry(const std::string& name, const Json& entry, const std::string& 
   const auto& text = entry["dtype"].get_ref<const std::string&>();
   const auto code = std::ranges::find(kCodes, text, &Code::text);
   if (code == kCodes.end()) reject("{}: '{}' has the dtype {}, which cannot be read; save it as F32", path, name, text);
+  if (std::ssize(*shape) > kMostAxes) reject_damaged(path, fmt::format("'{}' has more than {} axes", name, kMostAxes));
   Entry result{name, {code->dtype, *shape}, offsets->front(), offsets->back()};
   if (!takes_bytes(result.type, result.end - result.begin)) {
     reject_damaged(
@@ -184,7 +184,7 @@ std::string make_header(const StoredArrays& arrays, std::map<std::string, std::s
 
 Safetensors read_safetensors(const std::string& path) {
   const MappedFile mapped(path);
-  const std::string_view file = bytes_of(mapped);
+  const std::string_view file = data::text_of(mapped);
   size_t header_end = 0;
   const Json header = parse_header(file, path, header_end);
 
@@ -221,11 +221,11 @@ void write_safetensors(const std::string& path, const Safetensors& contents) {
   AtomicFile file(path);
   if (contents.metadata.contains(kChecksumKey)) {
     uint32_t crc = checksum(header);
-    for (const auto& [name, array] : arrays) crc = checksum(bytes_of(array), crc);
+    for (const auto& [name, array] : arrays) crc = checksum(data::text_of(array), crc);
     header.replace(checksum_position(header), kBlankChecksum.size(), fmt::format("{:08x}", crc));
   }
   file.write(header);
-  for (const auto& [name, array] : arrays) file.write(bytes_of(array));
+  for (const auto& [name, array] : arrays) file.write(data::text_of(array));
   file.commit();
 }
 

@@ -6,10 +6,11 @@
 #include <filesystem>
 #include <nlohmann/json.hpp>
 
-#include "checkpoint/bytes.h"
 #include "checkpoint/folder.h"
 #include "checkpoint/tensorflow_bundle.h"
 #include "core/errors.h"
+#include "core/json_limits.h"
+#include "data/bytes.h"
 #include "data/npz.h"
 #include "onnx/model_file.h"
 
@@ -25,6 +26,8 @@ std::vector<std::string> spellings_of(const std::string& name) {
 }
 
 NamedArrays read_shards(std::string_view index_text, const std::string& path) {
+  if (const auto excess = json_excess(index_text))
+    reject("{}: it {}; give an index of shards, or one shard", path, *excess);
   const auto index = nlohmann::json::parse(index_text, nullptr, false);
   if (!index.is_object() || !index.contains("weight_map") || !index["weight_map"].is_object()) {
     reject("{}: this is no index of safetensors shards, as it has no weight_map; give that index, or one shard", path);
@@ -33,7 +36,11 @@ NamedArrays read_shards(std::string_view index_text, const std::string& path) {
   NamedArrays arrays;
   for (const auto& [name, file] : index["weight_map"].items()) {
     if (!file.is_string()) reject("{}: it names no file for '{}'; correct the index", path, name);
-    const std::string shard = (fs::path(path).parent_path() / file.get<std::string>()).string();
+    const fs::path relative = fs::path(file.get<std::string>()).lexically_normal();
+    if (relative.empty() || relative.is_absolute() || *relative.begin() == "..") {
+      reject("{}: it puts '{}' in a file outside its folder; keep the shards beside the index", path, name);
+    }
+    const std::string shard = (fs::path(path).parent_path() / relative).string();
     if (!shards.contains(shard)) shards[shard] = read_safetensors(shard).arrays;
     if (!shards[shard].contains(name))
       reject("{}: it lacks '{}', which {} puts there; copy both again", shard, name, path);
@@ -43,7 +50,7 @@ NamedArrays read_shards(std::string_view index_text, const std::string& path) {
 }
 
 NamedArrays read_archive(const MappedFile& file, const std::string& path) {
-  if (bytes_of(file).substr(0, 256).find("data.pkl") != std::string_view::npos) {
+  if (data::text_of(file).substr(0, 256).find("data.pkl") != std::string_view::npos) {
     reject("{}: this is a PyTorch pickle; save its state_dict with safetensors.torch.save_file", path);
   }
   NamedArrays arrays;
@@ -68,7 +75,7 @@ Source read_onnx(const std::string& path) {
 Source read_file(const std::string& path) {
   constexpr size_t kHeaderStart = 8;
   const MappedFile file(path);
-  const std::string_view bytes = bytes_of(file);
+  const std::string_view bytes = data::text_of(file);
   if (bytes.starts_with("PK\3\4")) return {path, read_archive(file, path)};
   if (path.ends_with(".json")) return {path, read_shards(bytes, path)};
   if (bytes.starts_with("\x89HDF"))

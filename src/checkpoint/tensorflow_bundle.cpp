@@ -4,11 +4,13 @@
 #include <filesystem>
 #include <fstream>
 
-#include "checkpoint/bytes.h"
+#include "checkpoint/checksum.h"
 #include "checkpoint/tensorflow_entry.h"
 #include "checkpoint/tensorflow_table.h"
+#include "core/claims.h"
 #include "core/errors.h"
 #include "core/layout.h"
+#include "data/bytes.h"
 #include "data/table.h"
 
 namespace burnish::checkpoint {
@@ -93,11 +95,11 @@ class Bundle {
     for (int64_t shard = 0; shard < header->shards; ++shard) {
       const std::string path = fmt::format("{}.data-{:05}-of-{:05}", prefix, shard, header->shards);
       if (!is_file(path)) reject("{}: this shard of the checkpoint is missing; copy it beside {}", path, index_);
-      shards_.emplace_back(path, MappedFile(path));
+      unclaimed_ += std::ssize(shards_.emplace_back(path, MappedFile(path)).second.bytes());
     }
   }
 
-  NamedArrays read(const Wanted& wanted) const {
+  NamedArrays read(const Wanted& wanted) {
     NamedArrays arrays;
     for (const auto& [name, value] : table_) {
       if (name.empty() || name[0] == '\0' || !wanted(name)) continue;
@@ -126,7 +128,7 @@ class Bundle {
     return *entry;
   }
 
-  std::string_view stored_bytes(const std::string& name, const BundleEntry& entry) const {
+  std::string_view stored_bytes(const std::string& name, const BundleEntry& entry) {
     if (entry.shard < 0 || entry.shard >= std::ssize(shards_) || entry.offset < 0 || entry.size < 0) {
       reject_index(name, "lies in no shard");
     }
@@ -135,7 +137,9 @@ class Bundle {
       reject("{}: '{}' needs {} bytes from byte {}, but the file ends at byte {}; it is cut short, so copy it again",
              path, name, entry.size, entry.offset, file.bytes().size());
     }
-    return bytes_of(file).substr(entry.offset, entry.size);
+    unclaimed_ -= entry.size;
+    if (unclaimed_ < 0) reject_index(name, "shares its bytes with another tensor");
+    return data::text_of(file).substr(entry.offset, entry.size);
   }
 
   void verify(const std::string& name, const BundleEntry& entry, std::optional<uint32_t> found) const {
@@ -144,7 +148,7 @@ class Bundle {
            shards_[entry.shard].first, name, entry.offset);
   }
 
-  Array read_whole(const std::string& name, const BundleEntry& entry) const {
+  Array read_whole(const std::string& name, const BundleEntry& entry) {
     const Type type{*entry.dtype, entry.shape};
     if (!takes_bytes(type, entry.size)) reject_index(name, "has a size that does not fit its shape");
     verify(name, entry, checksum(stored_bytes(name, entry)));
@@ -153,7 +157,7 @@ class Bundle {
   }
 
   // The slice with its whole axes spelled out, and its contents.
-  std::pair<Slice, Array> read_slice(const std::string& name, const BundleEntry& whole, Slice slice) const {
+  std::pair<Slice, Array> read_slice(const std::string& name, const BundleEntry& whole, Slice slice) {
     const BundleEntry entry = entry_at(slice_key(name, slice), name);
     bool fits = entry.dtype == whole.dtype && slice.size() == whole.shape.size() && slice.size() == entry.shape.size();
     for (size_t axis = 0; fits && axis < slice.size(); ++axis) {
@@ -165,7 +169,9 @@ class Bundle {
     return {slice, read_whole(name, entry)};
   }
 
-  Array join_slices(const std::string& name, const BundleEntry& whole) const {
+  Array join_slices(const std::string& name, const BundleEntry& whole) {
+    constexpr size_t kMostSlices = 1 << 14;  // each is compared with all the others
+    if (whole.slices.size() > kMostSlices) reject_index(name, fmt::format("has more than {} slices", kMostSlices));
     std::vector<std::pair<Slice, Array>> parts;
     int64_t covered = 0;
     for (const Slice& slice : whole.slices) {
@@ -189,6 +195,7 @@ class Bundle {
   std::string index_;
   std::map<std::string, std::string> table_;
   bool is_big_endian_ = false;
+  int64_t unclaimed_ = 0;  // the shards' bytes that no tensor has taken
   std::vector<std::pair<std::string, MappedFile>> shards_;
 };
 

@@ -5,8 +5,9 @@
 #include <bit>
 #include <vector>
 
-#include "checkpoint/bytes.h"
+#include "checkpoint/checksum.h"
 #include "core/errors.h"
+#include "data/bytes.h"
 
 namespace burnish::checkpoint {
 namespace {
@@ -18,7 +19,10 @@ constexpr char kRaw = 0, kSnappy = 1;
 
 // No Snappy stream expands more than this, so a larger claim is refused before any memory is taken for it.
 constexpr size_t kLargestExpansion = 32;
-constexpr size_t kLongestKey = 1 << 14;  // keys share prefixes, so a few bytes could otherwise claim many
+// Keys share prefixes, so a few bytes could otherwise claim many.
+constexpr size_t kLongestKey = 1 << 14;
+constexpr size_t kMostKeyBytes = size_t{128} << 20;
+constexpr size_t kMostKeys = size_t{1} << 21;
 
 template <class Number>
 Number number_at(std::string_view bytes, size_t position) {
@@ -29,9 +33,9 @@ Number number_at(std::string_view bytes, size_t position) {
 
 class TableReader {
  public:
-  explicit TableReader(const std::string& path) : path_(path), mapped_(path), file_(bytes_of(mapped_)) {}
+  explicit TableReader(const std::string& path) : path_(path), mapped_(path), file_(data::text_of(mapped_)) {}
 
-  std::map<std::string, std::string> read() const {
+  std::map<std::string, std::string> read() {
     require(file_.size() >= kFooterBytes && number_at<uint64_t>(file_, file_.size() - sizeof kMagic) == kMagic,
             "it does not end as one");
     std::string_view footer = file_.substr(file_.size() - kFooterBytes, kFooterBytes - sizeof kMagic);
@@ -62,11 +66,13 @@ class TableReader {
   }
 
   // Removes a handle from the front of `handles`, and gives the block that it points at.
-  std::string take_block(std::string_view& handles) const {
+  std::string take_block(std::string_view& handles) {
     const uint64_t offset = take_number(handles);
     const uint64_t size = take_number(handles);
     const size_t end = file_.size() - kFooterBytes;
     require(offset <= end && size <= end - offset && kTrailerBytes <= end - offset - size, "a block passes its end");
+    block_bytes_ += size + kTrailerBytes;
+    require(block_bytes_ <= end, "its blocks overlap");
     require(masked(checksum(file_.substr(offset, size + 1))) == number_at<uint32_t>(file_, offset + size + 1),
             fmt::format("a wrong checksum in the block at byte {}", offset));
     const std::string_view stored = file_.substr(offset, size);
@@ -79,7 +85,7 @@ class TableReader {
     return block;
   }
 
-  std::vector<std::pair<std::string, std::string>> entries_in(std::string_view block) const {
+  std::vector<std::pair<std::string, std::string>> entries_in(std::string_view block) {
     constexpr size_t kWord = sizeof(uint32_t);
     require(block.size() >= kWord, "a block is too short");
     const size_t restarts = number_at<uint32_t>(block, block.size() - kWord);
@@ -93,6 +99,8 @@ class TableReader {
       require(shared <= key.size() && unshared <= block.size() && value_size <= block.size() - unshared &&
                   shared + unshared <= kLongestKey,
               "an entry passes the end of its block");
+      key_bytes_ += shared + unshared;
+      require(++keys_ <= kMostKeys && key_bytes_ <= kMostKeyBytes, "it has more names than any checkpoint");
       key.replace(shared, std::string::npos, block.substr(0, unshared));
       entries.emplace_back(key, block.substr(unshared, value_size));
       block.remove_prefix(unshared + value_size);
@@ -103,6 +111,7 @@ class TableReader {
   std::string path_;
   MappedFile mapped_;
   std::string_view file_;
+  size_t block_bytes_ = 0, keys_ = 0, key_bytes_ = 0;  // read so far
 };
 
 }  // namespace

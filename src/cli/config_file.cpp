@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <filesystem>
 #include <fstream>
+#include <sstream>
 
 #include "burnish/error.h"
 
@@ -31,6 +32,20 @@ std::string without_comment(const std::string& line, const std::string& place) {
   return line;
 }
 
+std::string contents_of(const std::string& path) {
+  constexpr std::streamsize kLongest = 1 << 20;
+  std::error_code ignored;
+  std::ifstream file(path);
+  if (!file || std::filesystem::is_directory(path, ignored))
+    throw InputError(path + ": cannot open it; check the path");
+  std::string text;
+  for (char letter = 0; file.get(letter); text += letter) {
+    if (std::ssize(text) == kLongest)
+      throw InputError(path + ": it is longer than 1 MiB, so it is no file of options; check the path");
+  }
+  return text;
+}
+
 bool is_open_list(const ConfigEntry& entry) { return entry.value.starts_with('[') && !entry.value.ends_with(']'); }
 
 }  // namespace
@@ -41,10 +56,7 @@ void ConfigEntry::refuse(std::string_view fault) const {
 
 std::vector<ConfigEntry> read_config(const std::string& path) {
   constexpr std::string_view kByteOrderMark = "\xEF\xBB\xBF";
-  std::error_code ignored;
-  std::ifstream file(path);
-  if (!file || std::filesystem::is_directory(path, ignored))
-    throw InputError(path + ": cannot open it; check the path");
+  std::istringstream file(contents_of(path));
   std::vector<ConfigEntry> entries;
   std::string section, line;
   for (int number = 1; std::getline(file, line); ++number) {

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "core/claims.h"
 #include "core/errors.h"
 #include "core/mapped_file.h"
 #include "data/spool.h"
@@ -13,12 +14,20 @@ namespace {
 
 constexpr size_t kPieceBytes = size_t{1} << 20;
 
+// A gzip stream does not say how large it is, so a small one could fill the disk before its contents are looked at.
 Array inflate_file(const std::string& path) {
+  constexpr int64_t kAlwaysInflated = int64_t{256} << 20;
+  constexpr int64_t kMostGrowth = 500;
   const std::unique_ptr<gzFile_s, int (*)(gzFile)> file(gzopen(path.c_str(), "rbe"), gzclose);
   if (!file) reject("{}: cannot open it; check the path", path);
   Spool contents;
   std::vector<char> piece(kPieceBytes);
-  for (int got = 0; (got = gzread(file.get(), piece.data(), kPieceBytes)) > 0;) contents.write(piece.data(), got);
+  for (int got = 0; (got = gzread(file.get(), piece.data(), kPieceBytes)) > 0;) {
+    contents.write(piece.data(), got);
+    if (contents.size() > kAlwaysInflated && contents.size() / kMostGrowth > gzoffset(file.get())) {
+      reject("{}: it unpacks to more than {} times its size; if it really is data, unpack it first", path, kMostGrowth);
+    }
+  }
   int status = Z_OK;
   gzerror(file.get(), &status);
   if (status != Z_OK) reject("{}: the gzip stream is damaged or cut short; copy the file again", path);
@@ -60,22 +69,28 @@ void for_each_piece(const Array& bytes, const std::function<void(std::string_vie
   }
 }
 
-std::shared_ptr<void> elements_at(const Array& bytes, int64_t offset, const Type& type, const std::string& place) {
-  // In floating point, because a damaged header can claim more than 64 bits can count.
-  auto needed = static_cast<double>(size_of(type.dtype));
-  double without_empty_axes = needed;
-  for (const int64_t length : type.shape) {
-    needed *= static_cast<double>(length);
-    without_empty_axes *= static_cast<double>(std::max<int64_t>(length, 1));
+void require_elements(const Type& type, int64_t held, const std::string& place) {
+  constexpr int64_t kMostEmptyRows = int64_t{1} << 24;  // they take no room in the file, but some in a run
+  if (type.rank() > kMostAxes) {
+    reject("{}: it has {} axes, where an array may have {}; join some of them", place, type.rank(), kMostAxes);
   }
-  const int64_t held = bytes.size() - offset;
-  if (needed != static_cast<double>(held) || without_empty_axes > 0x1p56) {
+  if (!takes_bytes(type, held)) {
+    auto needed = static_cast<double>(size_of(type.dtype));
+    for (const int64_t length : type.shape) needed *= static_cast<double>(length);
     reject(
         "{}: its header declares {}, which takes {:.0f} bytes, but {} follow; it is damaged or cut short, so copy "
         "or save it again",
         place, to_string(type), needed, held);
   }
-  return bytes.rows(offset, held).storage();
+  if (held == 0 && type.shape[0] > kMostEmptyRows) {
+    reject("{}: it is {}, but an empty array may have at most {} rows; leave it out", place, to_string(type),
+           kMostEmptyRows);
+  }
+}
+
+std::shared_ptr<void> elements_at(const Array& bytes, int64_t offset, const Type& type, const std::string& place) {
+  require_elements(type, bytes.size() - offset, place);
+  return bytes.rows(offset, bytes.size() - offset).storage();
 }
 
 void swap_bytes(void* elements, size_t size, DType dtype) {

@@ -69,6 +69,13 @@ char find_decimal_mark(const Array& text, char delimiter) {
   return says_comma ? ',' : '.';
 }
 
+void require_whole(const Record& record, const std::string& path) {
+  if (record.has_open_quote) reject("{}: a quote on line {} is never closed; close it", path, record.line);
+  if (!record.is_too_long) return;
+  require_few_columns(std::ssize(record.cells), fmt::format("{}, line {}", path, record.line));
+  reject("{}: line {} is longer than {} MiB; split it", path, record.line, kLongestRow >> 20);
+}
+
 bool is_title(const Record& record, size_t width) {
   return width > 1 && !record.has_open_quote && std::ranges::none_of(record.cells, is_number) &&
          (record.filled() == 1 || record.cells.size() < width);
@@ -116,7 +123,7 @@ std::vector<Column> read_csv(const Array& text, const std::string& path, std::ve
   Record record;
   const auto next = [&] {
     const bool found = reader.next(record);
-    if (found && record.has_open_quote) reject("{}: a quote on line {} is never closed; close it", path, record.line);
+    if (found) require_whole(record, path);
     if (found) scan.reach(std::to_address(record.text.begin()));
     return found;
   };

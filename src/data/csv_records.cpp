@@ -1,7 +1,9 @@
 #include "data/csv_records.h"
 
 #include <algorithm>
+#include <utility>
 
+#include "data/table.h"
 #include "data/text.h"
 
 namespace burnish::data {
@@ -15,12 +17,16 @@ size_t Record::filled() const {
 bool RecordReader::next(Record& record) {
   while (!rest_.empty()) {
     record.cells.clear();
-    record.text = rest_;
     record.line = line_;
     record.has_open_quote = false;
-    for (bool more = true; more;) more = read_cell(record.cells.emplace_back(), record);
-    record.text.remove_suffix(rest_.size());
-    if (record.filled() > 0 || record.has_open_quote) return true;
+    const std::string_view whole = std::exchange(rest_, rest_.substr(0, kLongestRow + 1));
+    for (bool more = true; more && std::ssize(record.cells) <= kMostColumns;) {
+      more = read_cell(record.cells.emplace_back(), record);
+    }
+    record.text = {whole.begin(), rest_.begin()};
+    record.is_too_long = record.text.size() > kLongestRow || std::ssize(record.cells) > kMostColumns;
+    rest_ = whole.substr(record.is_too_long ? whole.size() : record.text.size());
+    if (record.filled() > 0 || record.has_open_quote || record.is_too_long) return true;
   }
   return false;
 }

@@ -13,6 +13,7 @@ struct Record {
   std::string_view text;  // all of it, as written
   int64_t line = 0;       // where it begins, from 1
   bool has_open_quote = false;
+  bool is_too_long = false;  // reading stopped within it, at kLongestRow or past kMostColumns
 
   /// The number of cells up to the last that is not empty.
   size_t filled() const;

@@ -2,8 +2,10 @@
 
 #include <algorithm>
 #include <nlohmann/json.hpp>
+#include <unordered_set>
 
 #include "core/errors.h"
+#include "core/json_limits.h"
 #include "data/bytes.h"
 #include "data/cells.h"
 #include "data/text.h"
@@ -11,18 +13,28 @@
 namespace burnish::data {
 namespace {
 
-using Json = nlohmann::ordered_json;
+using Json = nlohmann::json;
 
-// Deeper nesting is refused before it is parsed, since copying a JSON value recurses.
-constexpr int kDeepest = 32;
+// How many values there are at this depth of lists.
+size_t count_at(const Json& value, size_t depth) {
+  if (depth == 0) return 1;
+  if (!value.is_array()) return 0;
+  if (depth == 1) return value.size();
+  size_t count = 0;
+  for (const Json& element : value) count += count_at(element, depth - 1);
+  return count;
+}
 
-Shape shape_of(const Json& value, size_t most) {
+// From the first list at each depth. Ragged lists, which could claim far more than they hold, are found as they are
+// read.
+Shape shape_of(const Json& value) {
+  constexpr size_t kMostRagged = 4;
   Shape shape;
   size_t size = 1;
   for (const Json* inner = &value; inner->is_array() && !inner->empty(); inner = &inner->front()) {
     size *= inner->size();
-    if (size > most) return {};  // the lists are ragged, which is found as they are read
-    shape.push_back(static_cast<int64_t>(inner->size()));
+    shape.push_back(std::ssize(*inner));
+    if (size / kMostRagged > count_at(value, shape.size())) return {};
   }
   return shape;
 }
@@ -50,19 +62,26 @@ void add_value(Cells& cells, const Json& value, size_t axis, int64_t line) {
 }
 
 Json parse_object(std::string_view text, const std::string& path, int64_t line) {
-  const auto limit_depth = [&](int depth, Json::parse_event_t, Json&) {
-    if (depth > kDeepest) reject("{}: line {} nests more than {} deep; flatten it", path, line, kDeepest);
-    return true;
-  };
-  // Watching the depth makes parsing much slower.
-  const bool may_be_deep = std::ranges::count(text, '[') + std::ranges::count(text, '{') > kDeepest;
-  Json object = may_be_deep ? Json::parse(text, limit_depth, false) : Json::parse(text, nullptr, false);
+  if (const auto excess = json_excess(text)) reject("{}: line {} {}; flatten or split it", path, line, *excess);
+  Json object = Json::parse(text, nullptr, false);
   if (!object.is_object()) {
     reject(
         "{}: line {} is not one whole JSON object; JSON Lines has one on each line, with no NaN and no commas between",
         path, line);
   }
   return object;
+}
+
+// As they are written. An object that kept their order would take quadratic time to build.
+std::vector<std::string> keys_in(std::string_view object) {
+  std::vector<std::string> keys;
+  std::unordered_set<std::string> seen;
+  std::ignore = Json::parse(object, [&](int depth, Json::parse_event_t event, const Json& parsed) {
+    const auto* key = depth == 1 && event == Json::parse_event_t::key ? parsed.get_ptr<const std::string*>() : nullptr;
+    if (key != nullptr && seen.insert(*key).second) keys.push_back(*key);
+    return depth == 0;
+  });
+  return keys;
 }
 
 void add_object(std::vector<Cells>& columns, const Json& object, int64_t line) {
@@ -99,15 +118,18 @@ std::vector<Column> read_json_lines(const Array& text, const std::string& path) 
   Scan scan(text);
   std::string_view rest = text_of(text);
   for (int64_t line = 1; !rest.empty(); ++line, scan.reach(std::to_address(rest.begin()))) {
+    const std::string_view start = rest.substr(0, kLongestRow + 1);
     const size_t end =
-        std::ranges::find_if(rest, [](char byte) { return byte == '\n' || byte == '\r'; }) - rest.begin();
+        std::ranges::find_if(start, [](char byte) { return byte == '\n' || byte == '\r'; }) - start.begin();
+    if (end > kLongestRow) reject("{}: line {} is longer than {} MiB; split it", path, line, kLongestRow >> 20);
     const std::string_view row = trimmed(rest.substr(0, end));
     rest.remove_prefix(std::min(rest.size(), end + (rest.substr(end).starts_with("\r\n") ? 2 : 1)));
     if (row.empty()) continue;
     const Json object = parse_object(row, path, line);
     if (sheet.columns.empty()) {
-      for (const auto& [key, value] : object.items()) {
-        sheet.columns.emplace_back(key, fmt::format("{}, key '{}'", path, key), shape_of(value, row.size()));
+      require_few_columns(std::ssize(object), path);
+      for (const std::string& key : keys_in(row)) {
+        sheet.columns.emplace_back(key, fmt::format("{}, key '{}'", path, key), shape_of(object[key]));
       }
     }
     if (sheet.columns.empty()) continue;

@@ -13,7 +13,6 @@ namespace burnish::data {
 namespace {
 
 constexpr std::string_view kMagic = "\x93NUMPY";
-constexpr size_t kMostAxes = 64;  // NumPy's own limit
 constexpr size_t kLongestText = 64;
 
 struct Code {
@@ -58,7 +57,7 @@ Shape parse_shape(std::string_view text, const std::string& place) {
   for (text = skip(text.substr(1), " "); !text.starts_with(')');) {
     int64_t length = 0;
     const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), length);
-    if (error != std::errc() || length < 0 || shape.size() == kMostAxes) reject_header(place);
+    if (error != std::errc() || length < 0) reject_header(place);
     shape.push_back(length);
     text = skip(text.substr(end - text.data()), "L, ");  // Python 2 wrote 3L
   }
@@ -86,40 +85,66 @@ Array in_row_major_order(const Column& column) {
   return spool.finish();
 }
 
+struct Header {
+  int64_t size = 0;          // of all that comes before the elements
+  std::optional<Type> type;  // absent unless they are numbers
+  bool is_big_endian = false, is_in_fortran_order = false;
+};
+
+Header read_header(std::string_view text, const std::string& place) {
+  if (!text.starts_with(kMagic) || text.size() < 12 || text[6] < 1 || text[6] > 3) reject_header(place);
+  const size_t start = text[6] == 1 ? 10 : 12;
+  uint32_t length = 0;
+  std::memcpy(&length, text.data() + 8, start - 8);
+  if (length > std::min(text.size(), kLongestNpyHeader) - start) reject_header(place);
+  const std::string_view dictionary = text.substr(start, length);
+
+  Header header{.size = static_cast<int64_t>(start + length)};
+  std::string_view descriptor = skip(value_of(dictionary, "descr", place), "'\"");
+  descriptor = descriptor.substr(0, descriptor.find_first_of("'\""));
+  const auto* code = std::ranges::find(kCodes, skip(descriptor, "<>|="), &Code::text);
+  if (code == kCodes.end()) return header;
+  header.type = {code->dtype, parse_shape(value_of(dictionary, "shape", place), place)};
+  header.is_big_endian = descriptor.starts_with('>');
+  const std::string_view order = value_of(dictionary, "fortran_order", place);
+  header.is_in_fortran_order = order.starts_with("True");
+  if (!header.is_in_fortran_order && !order.starts_with("False")) reject_header(place);
+  return header;
+}
+
+// To NumPy any byte but zero is true, while kernels count on 0 or 1.
+Column with_plain_bools(const Column& column) {
+  return rewritten(column, [](std::span<std::byte> bytes) {
+    std::ranges::replace_if(bytes, [](std::byte byte) { return byte != std::byte{0}; }, std::byte{1});
+  });
+}
+
 }  // namespace
 
 bool is_npy(const Array& bytes) { return text_of(bytes).starts_with(kMagic); }
 
-Column read_npy(const Array& bytes, std::string name, std::string place) {
-  const std::string_view text = text_of(bytes);
-  if (!is_npy(bytes) || text.size() < 12 || text[6] < 1 || text[6] > 3) reject_header(place);
-  const size_t header_start = text[6] == 1 ? 10 : 12;
-  uint32_t header_size = 0;
-  std::memcpy(&header_size, text.data() + 8, header_start - 8);
-  if (header_size > text.size() - header_start) reject_header(place);
-  const std::string_view header = text.substr(header_start, header_size);
+void require_npy_size(std::string_view start, int64_t size, const std::string& place) {
+  const Header header = read_header(start, place);
+  if (header.type) require_elements(*header.type, size - header.size, place);
+}
 
+Column read_npy(const Array& bytes, std::string name, std::string place) {
+  const Header header = read_header(text_of(bytes), place);
   Column column{std::move(name), std::move(place)};
-  std::string_view descriptor = skip(value_of(header, "descr", column.place), "'\"");
-  descriptor = descriptor.substr(0, descriptor.find_first_of("'\""));
-  const auto* code = std::ranges::find(kCodes, skip(descriptor, "<>|="), &Code::text);
-  if (code == kCodes.end()) {
+  if (!header.type) {
     column.unreadable = "it holds text, objects, records or dates; save it as numbers, such as float32 or int64";
-    if (const std::string_view rest = text.substr(header_start + header_size); rest.size() <= kLongestText) {
+    if (const std::string_view rest = text_of(bytes).substr(header.size); rest.size() <= kLongestText) {
       std::ranges::remove_copy(rest, std::back_inserter(column.text), '\0');  // ASCII, stored as bytes or as UTF-32
     }
     return column;
   }
-  column.type = {code->dtype, parse_shape(value_of(header, "shape", column.place), column.place)};
-  column.bytes = elements_at(bytes, static_cast<int64_t>(header_start + header_size), column.type, column.place);
-
-  const std::string_view fortran_order = value_of(header, "fortran_order", column.place);
-  if (fortran_order.starts_with("True")) {
-    if (column.type.rank() > 1 && column.type.size() > 0) column.bytes = in_row_major_order(column).storage();
-  } else if (!fortran_order.starts_with("False")) {
-    reject_header(column.place);
+  column.type = *header.type;
+  column.bytes = elements_at(bytes, header.size, column.type, column.place);
+  if (header.is_in_fortran_order && column.type.rank() > 1 && column.type.size() > 0) {
+    column.bytes = in_row_major_order(column).storage();
   }
-  return descriptor.starts_with('>') ? with_bytes_swapped(column) : column;
+  if (column.type.dtype == DType::Bool) return with_plain_bools(column);
+  return header.is_big_endian ? with_bytes_swapped(column) : column;
 }
 
 DType numpy_dtype_for(DType dtype) {

@@ -4,7 +4,12 @@
 
 namespace burnish::data {
 
+constexpr size_t kLongestNpyHeader = size_t{256} << 10;
+
 bool is_npy(const Array& bytes);
+
+/// Rejects a file of `size` bytes whose header declares another size. `start` holds at least the header.
+void require_npy_size(std::string_view start, int64_t size, const std::string& place);
 
 /// The elements stay in place, unless they are in Fortran order.
 Column read_npy(const Array& bytes, std::string name, std::string place);

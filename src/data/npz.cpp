@@ -44,10 +44,13 @@ Array inflate_member(const Array& bytes, zip_source_t* source, zip_file_t* membe
   if (status.size / kLargestExpansion > status.comp_size) reject_damaged(place, "an impossible size");
   Spool contents;
   Scan scan(bytes);
-  std::vector<char> piece(size_t{1} << 18);
+  std::vector<char> piece(kLongestNpyHeader);
   int64_t got = 0;
   // Reading past the end is what checks the checksum.
   while ((got = zip_fread(member, piece.data(), piece.size())) > 0 && std::cmp_less(contents.size(), status.size)) {
+    if (contents.size() == 0 && got == std::ssize(piece)) {
+      require_npy_size({piece.data(), piece.size()}, static_cast<int64_t>(status.size), place);
+    }
     contents.write(piece.data(), got);
     scan.reach(bytes.data<char>() + std::max<int64_t>(zip_source_tell(source), 0));
   }
@@ -70,7 +73,8 @@ Array member_in_place(const Array& bytes, zip_source_t* source, zip_file_t* memb
                       const std::string& place) {
   char first = 0;
   const int64_t start = zip_fread(member, &first, 1) == 1 ? zip_source_tell(source) - 1 : -1;
-  if (start < 0 || status.size > static_cast<uint64_t>(bytes.size() - start)) reject_damaged(place, "a wrong size");
+  const bool fits = status.size == status.comp_size && std::cmp_less_equal(status.size, bytes.size() - start);
+  if (start < 0 || !fits) reject_damaged(place, "a wrong size");
   const Array contents = bytes.rows(start, static_cast<int64_t>(status.size));
   if (status.size <= kLargestCheckedMember && checksum_of(contents) != status.crc) {
     reject_damaged(place, "a wrong checksum");
@@ -100,7 +104,9 @@ std::vector<Column> read_npz(const Array& bytes, const std::string& path) {
   const Source source(zip_source_buffer_create(bytes.data(), bytes.bytes(), 0, nullptr), zip_source_free);
   const Archive archive = open_archive(source, ZIP_RDONLY);
   if (!archive) reject_damaged(path, "its list of contents cannot be read");
+  require_few_columns(zip_get_num_entries(archive.get(), 0), path);
   std::vector<Column> columns;
+  uint64_t unclaimed = bytes.bytes();  // members that share their bytes could unpack to any size
   for (int64_t index = 0; index < zip_get_num_entries(archive.get(), 0); ++index) {
     zip_stat_t status{};
     if (zip_stat_index(archive.get(), index, 0, &status) != 0) reject_damaged(path, zip_strerror(archive.get()));
@@ -108,7 +114,8 @@ std::vector<Column> read_npz(const Array& bytes, const std::string& path) {
     if (!name.ends_with(kSuffix) || name.starts_with("__MACOSX/")) continue;
     name.resize(name.size() - kSuffix.size());
     const std::string place = fmt::format("{}, array '{}'", path, name);
-    if (status.comp_size > bytes.bytes()) reject_damaged(place, "a wrong size");
+    if (status.comp_size > unclaimed) reject_damaged(place, "a wrong size");
+    unclaimed -= status.comp_size;
     const Member member(zip_fopen_index(archive.get(), index, 0), zip_fclose);
     if (!member) reject_damaged(place, zip_strerror(archive.get()));
     const Array contents = status.comp_method == ZIP_CM_STORE

@@ -5,6 +5,7 @@
 #include <nlohmann/json.hpp>
 
 #include "core/errors.h"
+#include "core/json_limits.h"
 #include "data/bytes.h"
 #include "data/text.h"
 
@@ -13,6 +14,7 @@ namespace burnish::data {
 Setting Setting::read(const std::string& path) {
   const auto text = decoded_text(read_bytes(path));
   if (!text) reject("{}: this is not a JSON file; check the path", path);
+  if (const auto excess = json_excess(text_of(*text))) reject("{}: it {}; check the path", path, *excess);
   Setting root;
   root.file_ = std::make_shared<const std::string>(path);
   try {
@@ -28,8 +30,6 @@ Setting Setting::read(const std::string& path) {
 Setting::operator bool() const { return value_ && !value_->is_null(); }
 
 Setting Setting::child(const nlohmann::json* value, std::string place) const {
-  constexpr size_t kLongestPlace = 1000;  // which bounds how deep a reader can recurse
-  if (place_.size() > kLongestPlace) reject("{}: it nests too deep; copy it again", *file_);
   Setting result;
   result.value_ = {value_, value};
   result.file_ = file_;
@@ -81,6 +81,12 @@ void Setting::for_each_key(const std::function<void(const std::string&, const Se
   for (auto entry = value_->begin(); entry != value_->end(); ++entry) {
     visit(entry.key(), child(&entry.value(), place_ + "." + entry.key()));
   }
+}
+
+Setting Setting::place() const {
+  Setting result = *this;
+  result.value_.reset();
+  return result;
 }
 
 void Setting::refuse(std::string_view fault) const { reject("{}: '{}' {}", *file_, place_, fault); }

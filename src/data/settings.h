@@ -37,6 +37,9 @@ class Setting {
   std::vector<Setting> list() const;
   void for_each_key(const std::function<void(const std::string&, const Setting&)>& visit) const;
 
+  /// An absent one in the same place, for a later message. It does not keep the file's contents in memory.
+  Setting place() const;
+
   /// `fault` follows the file's name and the place in it.
   [[noreturn]] void refuse(std::string_view fault) const;
 

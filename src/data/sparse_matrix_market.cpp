@@ -57,6 +57,7 @@ class Lines {
 
  private:
   void read_line() {
+    constexpr size_t kMostWords = 64;
     const auto is_space = [](char c) { return c == ' ' || c == '\t'; };
     const auto is_end = [](char c) { return c == '\n' || c == '\r'; };
     const std::string_view line(rest_.begin(), std::ranges::find_if(rest_, is_end));
@@ -66,6 +67,9 @@ class Lines {
     words_.clear();
     for (const char* start = line.begin(); (start = std::find_if_not(start, line.end(), is_space)) != line.end();) {
       start = words_.emplace_back(start, std::find_if(start, line.end(), is_space)).end();
+      if (words_[0].starts_with('%') && words_.size() == kMostWords) break;
+      if (words_.size() > kMostWords)
+        reject_line(fmt::format("it has more than {} words; give each entry a line", kMostWords));
     }
   }
 

@@ -4,6 +4,7 @@
 #include <filesystem>
 #include <future>
 #include <ranges>
+#include <unordered_set>
 
 #include "core/errors.h"
 #include "core/mapped_file.h"
@@ -101,14 +102,25 @@ Array Column::array() const {
   return reinterpret_cast<uintptr_t>(bytes.get()) % size_of(real_of(type.dtype)) == 0 ? stored : stored.copy();
 }
 
-Column with_bytes_swapped(const Column& column) {
-  Column swapped = column;
-  swapped.bytes = nullptr;
-  swapped.decode = [column](int64_t first, int64_t count, std::byte* rows) {
+void require_few_columns(int64_t count, const std::string& place) {
+  if (count <= kMostColumns) return;
+  reject("{}: it has more than {} columns or arrays; save them as one array, with numpy.savez", place, kMostColumns);
+}
+
+Column rewritten(const Column& column, std::function<void(std::span<std::byte>)> change) {
+  Column result = column;
+  result.bytes = nullptr;
+  result.decode = [column, change = std::move(change)](int64_t first, int64_t count, std::byte* rows) {
     column.read(first, count, rows);
-    swap_bytes(rows, count * column.row_bytes(), column.type.dtype);
+    change({rows, count * column.row_bytes()});
   };
-  return swapped;
+  return result;
+}
+
+Column with_bytes_swapped(const Column& column) {
+  return rewritten(column, [dtype = column.type.dtype](std::span<std::byte> bytes) {
+    swap_bytes(bytes.data(), bytes.size(), dtype);
+  });
 }
 
 const Column* Table::find(std::string_view name) const {
@@ -131,9 +143,10 @@ Table read_table(const std::string& path, const DatasetOptions& options) {
   std::error_code ignored;
   const bool alone = path.find(',') == std::string::npos || std::filesystem::exists(path, ignored);
   Table table{.source = path, .options = options, .tokenizer = tokenizer_for(options)};
+  std::unordered_set<std::string> names;
   const auto add = [&](const std::string& file) {
     for (Column& column : read_file(file, alone, table)) {
-      if (table.find(column.name) != nullptr) reject("{}: two arrays are named '{}'; rename one", path, column.name);
+      if (!names.insert(column.name).second) reject("{}: two arrays are named '{}'; rename one", path, column.name);
       table.columns.push_back(std::move(column));
     }
   };

@@ -2,6 +2,7 @@
 
 #include <functional>
 #include <memory>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -88,6 +89,13 @@ struct Table {
   /// "'x' float32[8,3], 'y' int64[8]".
   std::string contents() const;
 };
+
+/// The most arrays, columns or keys in one file.
+constexpr int64_t kMostColumns = int64_t{1} << 18;
+void require_few_columns(int64_t count, const std::string& place);
+
+/// Reads a column through `change`, which works in place on whole rows.
+Column rewritten(const Column& column, std::function<void(std::span<std::byte>)> change);
 
 /// Reads a column whose stored elements are big-endian.
 Column with_bytes_swapped(const Column& column);

@@ -8,6 +8,9 @@
 
 namespace burnish::data {
 
+/// In a table, with its line end.
+constexpr size_t kLongestRow = size_t{64} << 20;
+
 /// The bytes as text: without a byte-order mark, and as UTF-8 if the mark says UTF-16. Absent if they are not text.
 std::optional<Array> decoded_text(const Array& bytes);
 

@@ -1,5 +1,6 @@
 #include "train/adapter_file.h"
 
+#include <algorithm>
 #include <charconv>
 
 #include "core/errors.h"
@@ -34,14 +35,24 @@ int64_t number_in(const checkpoint::Safetensors& adapter, const std::string& key
   return number;
 }
 
+// New weights are made from the numbers in the metadata, so those must be borne out by an array first.
+int64_t length_in(const checkpoint::Safetensors& adapter, const std::string& key, std::string_view array_suffix) {
+  const int64_t length = number_in(adapter, key);
+  for (const auto& [name, array] : adapter.arrays) {
+    if (name.ends_with(array_suffix) && array.size() > 0 && std::ranges::count(array.shape(), length) > 0)
+      return length;
+  }
+  reject("its metadata gives {} for '{}', which none of its arrays has; write it again", length, key);
+}
+
 Network adapted(Network network, checkpoint::Safetensors adapter) {
   const int64_t version = number_in(adapter, kVersionKey);
   if (version < 1) reject("this is not an adapter that burnish wrote; to load plain weights, use the init-from option");
   if (version > kVersion)
     reject("it has format version {}, and this build reads up to {}; update burnish", version, kVersion);
   Adaptation adaptation;
-  if (const int64_t classes = number_in(adapter, kClassesKey); classes != 0)
-    adaptation.set_classes(network, classes, 0, nullptr);
+  if (number_in(adapter, kClassesKey) != 0)
+    adaptation.set_classes(network, length_in(adapter, kClassesKey, "new_head.weight"), 0, nullptr);
   if (adapter.metadata.contains(kNamesKey))
     Adaptation::name_classes(network, importer::class_names_in(adapter.metadata[kNamesKey]));
   const auto has_pair = [&](const importer::WeightInfo& weight) {
@@ -50,7 +61,7 @@ Network adapted(Network network, checkpoint::Safetensors adapter) {
   if (std::ranges::none_of(network.file->weights(), has_pair)) {
     reject("it adapts no weight that {} has; give the model that it was trained on", network.file->name());
   }
-  adaptation.add_pairs(network, number_in(adapter, kRankKey), 0, has_pair, nullptr);
+  adaptation.add_pairs(network, length_in(adapter, kRankKey, ".lora_A"), 0, has_pair, nullptr);
 
   for (size_t i = 0; i < network.weights.size(); ++i) {
     const importer::WeightInfo& weight = network.file->weights()[i];

@@ -44,6 +44,10 @@ std::optional<Score> score_in(const Safetensors& saved, const std::string& name)
   Score score{.loss = numbers->second.get<double>(0),
               .samples = numbers->second.get<int64_t>(2),
               .confusion = confusion->second.to_vector<int64_t>()};
+  const auto classes = static_cast<size_t>(std::sqrt(score.confusion.size()));
+  const auto is_count = [](int64_t count) { return count >= 0 && count <= UINT32_MAX; };
+  if (classes * classes != score.confusion.size() || !std::ranges::all_of(score.confusion, is_count))
+    score.confusion.clear();
   if (const auto accuracy = numbers->second.get<double>(1); !std::isnan(accuracy)) score.accuracy = accuracy;
   return score;
 }
@@ -139,7 +143,10 @@ void Checkpoints::require_resumable(const std::string& path) const {
     reject("{}: it is from another run; undo these changes, or start a new run in another folder\n  {}", path,
            fmt::join(faults, "\n  "));
   }
-  bool is_whole = count_in(saved_, "step") && count_in(saved_, "updates");
+  const auto is_within_steps = [&](const std::string& key) {
+    return count_in(saved_, key) <= count_in(saved_, "step");
+  };
+  bool is_whole = count_in(saved_, "updates") && is_within_steps("updates") && is_within_steps("best_epoch");
   std::vector<std::string> kinds = slots_;
   if (count_in(saved_, "best_epoch")) kinds.emplace_back(kBest);
   for (const std::string& kind : kinds) is_whole = is_whole && !saved_arrays(kind).empty();
@@ -171,7 +178,8 @@ std::optional<Standing> Checkpoints::restore(Step& step) {
                      .before = score_in(saved_, "before"),
                      .after = score_in(saved_, "after"),
                      .best_epoch = count_in(saved_, "best_epoch")}};
-  for (const Array& weight : saved_arrays(kBest)) standing.best.push_back(weight.copy());
+  for (const Array& weight : saved_arrays(kBest))
+    standing.best.push_back(weight.converted(types_[standing.best.size()].dtype).copy());
   saved_ = {};
   return standing;
 }

@@ -5,7 +5,8 @@
 #include <algorithm>
 #include <array>
 
-#include "checkpoint/bytes.h"
+#include "checkpoint/checksum.h"
+#include "data/bytes.h"
 
 namespace burnish::train {
 namespace {
@@ -55,7 +56,7 @@ uint32_t extended(uint32_t crc, const Arrays& arrays) {
   for (const Array& array : arrays) {
     const Shape& shape = array.shape();
     crc = checkpoint::checksum({reinterpret_cast<const char*>(shape.data()), shape.size() * sizeof(int64_t)}, crc);
-    crc = checkpoint::checksum(checkpoint::bytes_of(array), crc);
+    crc = checkpoint::checksum(data::text_of(array), crc);
   }
   return crc;
 }

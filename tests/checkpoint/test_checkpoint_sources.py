@@ -181,7 +181,7 @@ BAD_FILES = {
     "no header": b"",
     "longer than the file": struct.pack("<Q", 2**60) + b"{}",
     "no JSON object": with_header(b"{nonsense"),
-    "nests too deep": with_header(b'{"a":' + b"[" * 100_000),
+    "nests more than 32 deep": with_header(b'{"a":' + b"[" * 100_000),
     "has 8 bytes": with_header({"a": entry(shape=[2**62, 2**62])}),
     "lacks a dtype": with_header({"a": entry(shape=[-2])}),
     "lacks a dtype, a shape": with_header({"a": 3}),

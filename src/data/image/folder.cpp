@@ -4,6 +4,7 @@
 #include <array>
 #include <filesystem>
 #include <fstream>
+#include <unordered_map>
 
 #include "core/errors.h"
 #include "data/bytes.h"
@@ -86,6 +87,7 @@ class Listing {
       above = above.parent_path();
       if (fs::equivalent(root_ / above, root_ / folder, ignored)) return;  // a link that leads in a circle
     }
+    require_modest(folder);
     const Contents contents = contents_of(root_ / folder);
     add_files(folder, contents.files);
     for (const std::string& inner : contents.folders) add_tree(folder / inner);
@@ -117,7 +119,22 @@ class Listing {
   }
 
  private:
+  // Links can make a few folders into a tree that has no end in practice.
+  void require_modest(const fs::path& folder) {
+    constexpr int64_t kDeepest = 32;
+    constexpr int kMostVisits = 16;
+    const fs::path path = root_ / folder;
+    if (std::distance(folder.begin(), folder.end()) > kDeepest) {
+      reject("{}: folders nest more than {} deep here; move the images up", path.string(), kDeepest);
+    }
+    std::error_code ignored;
+    if (fs::is_symlink(path, ignored) && ++visits_[fs::canonical(path, ignored)] > kMostVisits) {
+      reject("{}: links lead to this folder more than {} times; remove them", path.string(), kMostVisits);
+    }
+  }
+
   fs::path root_;
+  std::unordered_map<std::string, int> visits_;  // of the folders that links lead to
   Spool paths_, ends_;
   int64_t count_ = 0, skipped_ = 0;
   std::string first_skipped_;

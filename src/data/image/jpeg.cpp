@@ -29,6 +29,14 @@ void judge_warning(j_common_ptr decoder, int /*level*/) {
   }
 }
 
+// A scan of a few bytes can be a pass over the whole picture. Encoders write about ten.
+void limit_scans(j_common_ptr decoder) {
+  constexpr int kMostScans = 100;
+  if (reinterpret_cast<j_decompress_ptr>(decoder)->input_scan_number > kMostScans) {
+    static_cast<Guard*>(decoder->client_data)->give_up("it has more than 100 scans");
+  }
+}
+
 std::vector<uint8_t> exif_of(const jpeg_decompress_struct& decoder) {
   constexpr std::string_view kPrefix("Exif\0\0", 6);
   for (jpeg_saved_marker_ptr marker = decoder.marker_list; marker != nullptr; marker = marker->next) {
@@ -55,12 +63,14 @@ Picture decode_jpeg(std::string_view bytes, const std::string& path) {
   constexpr int64_t kMostPixelsPerByte = 1024;  // each block of 64 takes at least a bit
   Guard guard(path);
   jpeg_error_mgr errors{};
+  jpeg_progress_mgr progress{.progress_monitor = limit_scans};
   jpeg_decompress_struct decoder{.err = jpeg_std_error(&errors), .client_data = &guard};
   errors.error_exit = give_up;
   errors.emit_message = judge_warning;
   const std::unique_ptr<jpeg_decompress_struct, void (*)(j_decompress_ptr)> owner(&decoder, jpeg_destroy_decompress);
   guard.run([&] {
     jpeg_create_decompress(&decoder);
+    decoder.progress = &progress;
     jpeg_mem_src(&decoder, reinterpret_cast<const unsigned char*>(bytes.data()), bytes.size());
     jpeg_save_markers(&decoder, kExifMarker, 0xFFFF);
     jpeg_read_header(&decoder, TRUE);

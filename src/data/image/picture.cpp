@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "core/errors.h"
-#include "core/mapped_file.h"
+#include "data/bytes.h"
 
 namespace burnish::data {
 namespace {
@@ -32,7 +32,7 @@ bool is_png(std::string_view bytes) { return bytes.starts_with("\x89PNG"); }
 
 Picture read_picture(const std::string& path) {
   const MappedFile file(path);
-  const std::string_view bytes(reinterpret_cast<const char*>(file.bytes().data()), file.bytes().size());
+  const std::string_view bytes = text_of(file);
   return is_png(bytes) ? decode_png(bytes, path) : decode_jpeg(bytes, path);
 }
 

@@ -43,6 +43,9 @@ Picture decode_png(std::string_view bytes, const std::string& path) {
   std::string_view rest = bytes;
   guard.run([&] {
     png_set_read_fn(png, &rest, supply);
+    // Of the optional chunks only EXIF matters, and compressed text could unpack to gigabytes.
+    png_set_keep_unknown_chunks(png, PNG_HANDLE_CHUNK_NEVER, nullptr, -1);
+    png_set_keep_unknown_chunks(png, PNG_HANDLE_CHUNK_AS_DEFAULT, reinterpret_cast<png_const_bytep>("eXIf"), 1);
     png_read_info(png, info);
   });
   const int64_t height = png_get_image_height(png, info);

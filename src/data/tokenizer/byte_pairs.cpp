@@ -25,8 +25,8 @@ class BytePairs {
  public:
   BytePairs(const Setting& model, std::shared_ptr<const Vocabulary> vocabulary)
       : vocabulary_(std::move(vocabulary)),
-        prefix_(model["continuing_subword_prefix"].text_or("")),
-        suffix_(model["end_of_word_suffix"].text_or("")),
+        prefix_(affix_in(model["continuing_subword_prefix"], "")),
+        suffix_(affix_in(model["end_of_word_suffix"], "")),
         fuses_unknown_(model["fuse_unk"].flag_or(false)),
         falls_back_on_bytes_(model["byte_fallback"].flag_or(false)),
         prefers_whole_words_(model["ignore_merges"].flag_or(false)) {

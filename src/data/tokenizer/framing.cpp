@@ -1,5 +1,7 @@
 #include "data/tokenizer/framing.h"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 
 namespace burnish::data {
@@ -21,16 +23,12 @@ Framing::Framing(const Setting& file) : keeps_ends_(file["truncation"]["directio
   } else if (strategy != "LongestFirst") {
     refuse_unsupported(file["truncation"]["strategy"], strategy);
   }
-  read_processor(file["post_processor"]);
+  for (const Setting& stage : stages_in(file["post_processor"], "processors")) read_processor(stage);
 }
 
 void Framing::read_processor(const Setting& setting) {
-  const std::string type = setting ? setting["type"].text() : "ByteLevel";
+  const std::string type = setting["type"].text();
   if (type == "ByteLevel") return;  // it changes only the tokens' offsets
-  if (type == "Sequence") {
-    for (const Setting& stage : setting["processors"].list()) read_processor(stage);
-    return;
-  }
   if (added_to(2) > 0) refuse_unsupported(setting, "a second " + type);
   if (type == "TemplateProcessing") {
     single_ = read_template(setting["single"], setting["special_tokens"]);
@@ -48,10 +46,15 @@ void Framing::read_processor(const Setting& setting) {
 }
 
 Framing::Template Framing::read_template(const Setting& parts, const Setting& special_tokens) {
+  constexpr size_t kMostTokens = 4096;
   Template result;
+  size_t tokens = 0;
   for (const Setting& part : parts.list()) {
     if (const Setting text = part["Sequence"]) {
-      result.push_back({text["id"].text() == "A" ? 0U : 1U, text["type_id"].count()});
+      const size_t which = text["id"].text() == "A" ? 0 : 1;
+      if (std::ranges::count(result, std::optional(which), &Part::text) > 0)
+        refuse_unsupported(part, "a text that is repeated");
+      result.push_back({which, text["type_id"].count()});
       continue;
     }
     const Setting token = part["SpecialToken"];
@@ -59,6 +62,8 @@ Framing::Template Framing::read_template(const Setting& parts, const Setting& sp
     if (!ids) ids.refuse("is missing; correct the file");
     result.push_back({.type = token["type_id"].count()});
     for (const Setting& id : ids.list()) result.back().special.push_back(id.count());
+    tokens += std::max<size_t>(result.back().special.size(), 1);
+    if (tokens > kMostTokens) refuse_unsupported(parts, fmt::format("more than {} special tokens", kMostTokens));
   }
   if (result.empty()) parts.refuse("is missing; correct the file");
   return result;

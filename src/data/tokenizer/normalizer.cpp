@@ -52,10 +52,13 @@ Normalizer normal_form(bool composed, bool compatible) {
   return [=](std::string_view text) { return in_normal_form(text, composed, compatible); };
 }
 
-Normalizer in_turn(std::vector<Normalizer> stages) {
-  return [stages = std::move(stages)](std::string_view text) {
+Normalizer in_turn(std::vector<Normalizer> stages, const Setting& setting) {
+  return [stages = std::move(stages), setting = setting.place()](std::string_view text) {
     std::string result(text);
-    for (const Normalizer& stage : stages) result = stage(result);
+    for (const Normalizer& stage : stages) {
+      result = stage(result);
+      require_modest_growth(text.size(), result.size(), setting);
+    }
     return result;
   };
 }
@@ -70,7 +73,7 @@ Normalizer read_bert(const Setting& setting) {
     stages.push_back(dropping(is_nonspacing_mark));
   }
   if (lowers) stages.emplace_back(lowercased);
-  return in_turn(std::move(stages));
+  return in_turn(std::move(stages), setting);
 }
 
 Normalizer read_strip(const Setting& setting) {
@@ -82,7 +85,7 @@ Normalizer read_strip(const Setting& setting) {
 }
 
 Normalizer read_replace(const Setting& setting) {
-  return [pattern = read_pattern(setting["pattern"]), content = setting["content"].text()](std::string_view text) {
+  return [pattern = read_pattern(setting["pattern"]), content = affix_in(setting["content"])](std::string_view text) {
     std::string result;
     size_t done = 0;
     for (const Stretch& match : pattern(text)) {
@@ -93,10 +96,7 @@ Normalizer read_replace(const Setting& setting) {
   };
 }
 
-}  // namespace
-
-Normalizer read_normalizer(const Setting& setting) {
-  if (!setting) return in_turn({});
+Normalizer read_stage(const Setting& setting) {
   const std::string type = setting["type"].text();
   if (type == "BertNormalizer") return read_bert(setting);
   if (type == "NFC" || type == "NFD" || type == "NFKC" || type == "NFKD") {
@@ -107,14 +107,19 @@ Normalizer read_normalizer(const Setting& setting) {
   if (type == "Strip") return read_strip(setting);
   if (type == "Replace") return read_replace(setting);
   if (type == "Prepend") {
-    return [prefix = setting["prepend"].text()](std::string_view text) {
+    return [prefix = affix_in(setting["prepend"])](std::string_view text) {
       return text.empty() ? "" : prefix + std::string(text);
     };
   }
-  if (type != "Sequence") refuse_unsupported(setting, type);
+  refuse_unsupported(setting, type);
+}
+
+}  // namespace
+
+Normalizer read_normalizer(const Setting& setting) {
   std::vector<Normalizer> stages;
-  for (const Setting& stage : setting["normalizers"].list()) stages.push_back(read_normalizer(stage));
-  return in_turn(std::move(stages));
+  for (const Setting& stage : stages_in(setting, "normalizers")) stages.push_back(read_stage(stage));
+  return in_turn(std::move(stages), setting);
 }
 
 }  // namespace burnish::data

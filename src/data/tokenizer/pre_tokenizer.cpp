@@ -63,9 +63,19 @@ PreTokenizer splitting_at(std::function<bool(char32_t)> test, Behavior behavior)
   return splitting(character_pattern(std::move(test)), behavior);
 }
 
-PreTokenizer in_turn(std::vector<PreTokenizer> stages) {
-  return [stages = std::move(stages)](Words words) {
-    for (const PreTokenizer& stage : stages) words = stage(std::move(words));
+size_t bytes_in(const Words& words) {
+  size_t bytes = 0;
+  for (const std::string& word : words) bytes += word.size();
+  return bytes;
+}
+
+PreTokenizer in_turn(std::vector<PreTokenizer> stages, const Setting& setting) {
+  return [stages = std::move(stages), setting = setting.place()](Words words) {
+    const size_t before = bytes_in(words);
+    for (const PreTokenizer& stage : stages) {
+      words = stage(std::move(words));
+      require_modest_growth(before, bytes_in(words), setting);
+    }
     return words;
   };
 }
@@ -100,7 +110,7 @@ PreTokenizer read_byte_level(const Setting& setting) {
   if (setting["add_prefix_space"].flag_or(true)) stages.emplace_back(with_leading_spaces);
   if (setting["use_regex"].flag_or(true)) stages.push_back(splitting(regex_pattern(kGpt2Words), Behavior::Isolated));
   stages.emplace_back(with_bytes_as_characters);
-  return in_turn(std::move(stages));
+  return in_turn(std::move(stages), setting);
 }
 
 PreTokenizer read_delimiter(const Setting& setting) {
@@ -109,13 +119,11 @@ PreTokenizer read_delimiter(const Setting& setting) {
                       Behavior::Removed);
 }
 
-}  // namespace
-
-PreTokenizer read_pre_tokenizer(const Setting& setting) {
-  if (!setting) return in_turn({});
+PreTokenizer read_stage(const Setting& setting) {
   const std::string type = setting["type"].text();
   if (type == "BertPreTokenizer") {
-    return in_turn({splitting_at(is_space, Behavior::Removed), splitting_at(is_punctuation, Behavior::Isolated)});
+    return in_turn({splitting_at(is_space, Behavior::Removed), splitting_at(is_punctuation, Behavior::Isolated)},
+                   setting);
   }
   if (type == "ByteLevel") return read_byte_level(setting);
   if (type == "Whitespace") return splitting(regex_pattern(kWordsAndSigns), Behavior::Removed, true);
@@ -130,10 +138,15 @@ PreTokenizer read_pre_tokenizer(const Setting& setting) {
     return splitting(read_pattern(setting["pattern"]), read_behavior(setting["behavior"]),
                      setting["invert"].flag_or(false));
   }
-  if (type != "Sequence") refuse_unsupported(setting, type);
+  refuse_unsupported(setting, type);
+}
+
+}  // namespace
+
+PreTokenizer read_pre_tokenizer(const Setting& setting) {
   std::vector<PreTokenizer> stages;
-  for (const Setting& stage : setting["pretokenizers"].list()) stages.push_back(read_pre_tokenizer(stage));
-  return in_turn(std::move(stages));
+  for (const Setting& stage : stages_in(setting, "pretokenizers")) stages.push_back(read_stage(stage));
+  return in_turn(std::move(stages), setting);
 }
 
 }  // namespace burnish::data

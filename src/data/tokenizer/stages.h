@@ -28,6 +28,15 @@ inline std::optional<int32_t> id_in(const Vocabulary& vocabulary, const std::str
   return found == vocabulary.end() ? std::nullopt : std::optional(found->second);
 }
 
+/// The stages that `setting` stands for: itself, or for a Sequence those in its list `key`. None if it is absent.
+std::vector<Setting> stages_in(const Setting& setting, const std::string& key);
+
+/// Rejects the stages in `setting` if they have made `before` bytes into far more. Each could multiply them.
+void require_modest_growth(size_t before, size_t after, const Setting& setting);
+
+/// A text that is added to each word or character, and so must be short.
+std::string affix_in(const Setting& setting, const std::optional<std::string>& otherwise = {});
+
 /// The id of a token that `setting` relies on. Rejects one that the vocabulary lacks.
 int32_t required_id(const Vocabulary& vocabulary, const std::string& token, const Setting& setting);
 

@@ -42,16 +42,6 @@ int32_t usual_padding(const Vocabulary& vocabulary) {
 
 }  // namespace
 
-int32_t required_id(const Vocabulary& vocabulary, const std::string& token, const Setting& setting) {
-  const auto id = id_in(vocabulary, token);
-  if (!id) setting.refuse(fmt::format("needs the token {:?}, which the vocabulary lacks; correct the file", token));
-  return *id;
-}
-
-void refuse_unsupported(const Setting& setting, std::string_view kind) {
-  setting.refuse(fmt::format("is {}, which is not supported; tokenize the texts first, and give input_ids", kind));
-}
-
 Tokenizer::Tokenizer(const std::string& path, const std::string& model_path) : Tokenizer(read_file(path), model_path) {}
 
 Tokenizer::Tokenizer(const Setting& file, const std::string& model_path)

@@ -11,12 +11,15 @@ struct WordPiece {
   std::shared_ptr<const Vocabulary> vocabulary;
   std::string prefix;  // of each piece but the first
   int32_t unknown;
-  int64_t longest_word;
+  int64_t longest_word;  // in characters
+  size_t longest_piece;  // in bytes; trying none longer keeps the time linear in a word's length
 
   bool add_pieces(const std::string& word, TokenIds& ids) const {
     for (size_t done = 0; done < word.size();) {
       const size_t marked = done == 0 ? 0 : prefix.size();
-      std::string piece = prefix.substr(0, marked).append(word, done);
+      size_t end = std::min(done + longest_piece, word.size());
+      while (continues_character(word[end])) ++end;
+      std::string piece = prefix.substr(0, marked).append(word, done, end - done);
       auto id = id_in(*vocabulary, piece);
       while (!id) {
         while (continues_character(piece.back())) piece.pop_back();
@@ -43,8 +46,10 @@ struct WordPiece {
 
 Subwords read_word_piece(const Setting& model, std::shared_ptr<const Vocabulary> vocabulary) {
   const int32_t unknown = required_id(*vocabulary, model["unk_token"].text(), model["unk_token"]);
-  return WordPiece{std::move(vocabulary), model["continuing_subword_prefix"].text_or("##"), unknown,
-                   model["max_input_chars_per_word"].count()};
+  size_t longest_piece = 1;
+  for (const auto& [piece, id] : *vocabulary) longest_piece = std::max(longest_piece, piece.size());
+  return WordPiece{std::move(vocabulary), affix_in(model["continuing_subword_prefix"], "##"), unknown,
+                   model["max_input_chars_per_word"].count(), longest_piece};
 }
 
 }  // namespace burnish::data
