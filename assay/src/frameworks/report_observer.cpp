@@ -9,7 +9,9 @@ namespace {
 std::string trimmed_text(pugi::xml_node element) { return std::string(trim(text_of(element))); }
 
 /// Prints the assertions and messages under `parent` the way GoogleTest would.
-void describe_events(pugi::xml_node parent, Transcript& transcript) {
+void describe_events(pugi::xml_node parent, Transcript& transcript, int depth = 0) {
+  constexpr int deepest_section = 100;
+  if (depth > deepest_section) return;
   for (const pugi::xml_node event : parent.children()) {
     const std::string_view tag = event.name();
     const std::string type = event.attribute("type").value();
@@ -36,7 +38,7 @@ void describe_events(pugi::xml_node parent, Transcript& transcript) {
     } else if (tag == "Info" || tag == "Warning" || tag == "Skip" || tag == "StdOut" || tag == "StdErr") {
       transcript.add_text(trimmed_text(event));
     } else if (tag == "Section" || tag == "SubCase" || tag == "OverallResult") {
-      describe_events(event, transcript);
+      describe_events(event, transcript, depth + 1);
     }
   }
 }

@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <map>
 #include <unordered_map>
 #include <unordered_set>
 #include <utility>
@@ -102,6 +103,7 @@ class LogReader {
   Transcript transcript_;
   // Cases that another one interrupted. They crashed, unless programs are interleaved and their end is still to come.
   std::unordered_multimap<std::string, Place> unfinished_;
+  std::multimap<std::string, Place> skipped_;   // by name, until their suite is seen to have failed
   std::unordered_set<std::string> summarised_;  // names that a summary will repeat
   // Their RUN is cut off or hidden by --gtest_brief, or the text around the log quotes their last line.
   std::vector<Place> without_start_;
@@ -193,6 +195,7 @@ void LogReader::close_case(const GtestMarker& marker, std::string_view name, Sta
     place = add_case(name, verdict);
     without_start_.push_back(place);
   }
+  if (verdict == Status::Skipped) skipped_.emplace(name, place);
   at(place).seconds = marker.seconds();
   if (verdict != Status::Passed) at(place).parameters = parameters_in(marker.after);
 }
@@ -215,9 +218,10 @@ void LogReader::fail_suite(std::string_view suite) {
   };
   bool shown = false;
   // A failed set-up shows its cases as skipped; a failed tear-down shows nothing.
-  for (Case& test : result_.targets.back().cases) {
-    if (test.status != Status::Skipped || !test.name.starts_with(prefix)) continue;
-    blame(test);
+  for (auto next = skipped_.lower_bound(prefix); next != skipped_.end() && next->first.starts_with(prefix);
+       next = skipped_.erase(next)) {
+    if (next->second.target + 1 != result_.targets.size()) continue;
+    blame(at(next->second));
     shown = true;
   }
   if (!shown) blame(at(add_case(prefix + "(set-up or tear-down)", Status::Failed)));

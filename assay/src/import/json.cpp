@@ -1,5 +1,8 @@
+#include "import/json.h"
+
 #include <nlohmann/json.hpp>
 
+#include "import/limits.h"
 #include "import/readers.h"
 #include "report/json_report.h"
 #include "results/causes.h"
@@ -87,26 +90,25 @@ class Object {
   std::string path_;
 };
 
-json parse(std::string_view text) {
-  // GoogleTest copies a message's bytes into its JSON, whatever their encoding.
-  std::string valid;
-  valid.reserve(text.size());
-  for (std::string_view rest = text; !rest.empty();) {
-    if (static_cast<unsigned char>(rest.front()) >= 0x80) {
-      move_wide_character(rest, valid);
-    } else {
-      valid += rest.front();
-      rest.remove_prefix(1);
+/// A parsed value takes many times the memory of its text, and copying one recurses.
+void require_modest(std::string_view text) {
+  constexpr int deepest = 100;
+  int depth = 0;
+  size_t values = 0;
+  for (size_t i = 0; i < text.size(); ++i) {
+    const char c = text[i];
+    if (c == '"') {
+      while (++i < text.size() && text[i] != '"') i += text[i] == '\\' ? 1 : 0;
+    } else if (c == ']' || c == '}') {
+      --depth;
+    } else if (c == '[' || c == '{' || c == ',') {
+      if (c != ',' && ++depth > deepest) {
+        throw InputError(describe_place(text, i) + ": it nests more than 100 deep, which no test report does");
+      }
+      ++values;
     }
   }
-  try {
-    return json::parse(valid);
-  } catch (const json::parse_error& error) {
-    throw InputError(describe_place(valid, error.byte - 1) +
-                     ": malformed JSON. If its writer crashed, import the console log instead.");
-  } catch (const json::exception& error) {
-    throw InputError(std::string("malformed JSON: ") + error.what());
-  }
+  require_few_values(values);
 }
 
 Case read_own_case(const Object& object) {
@@ -159,7 +161,7 @@ std::vector<Target> read_own_report(const Object& root) {
 Case read_gtest_case(const Object& object, const std::string& suite) {
   Case test;
   const std::string name = object.required_text("name");
-  test.name = suite + "." + (name.empty() ? "(outside any case)" : name);
+  test.name = name_in_suite(suite, name);
   test.started = object.instant("timestamp");
   test.seconds = object.number("time");
   test.parameters = object.text(object.find("value_param") != nullptr ? "value_param" : "type_param");
@@ -192,8 +194,31 @@ Target read_gtest_report(const Object& root, const std::string& name) {
 
 }  // namespace
 
+json parse_json(std::string_view text) {
+  require_modest(text);
+  // GoogleTest copies a message's bytes into its JSON, whatever their encoding.
+  std::string valid;
+  valid.reserve(text.size());
+  for (std::string_view rest = text; !rest.empty();) {
+    if (static_cast<unsigned char>(rest.front()) >= 0x80) {
+      move_wide_character(rest, valid);
+    } else {
+      valid += rest.front();
+      rest.remove_prefix(1);
+    }
+  }
+  try {
+    return json::parse(valid);
+  } catch (const json::parse_error& error) {
+    throw InputError(describe_place(valid, error.byte - 1) +
+                     ": malformed JSON. If its writer crashed, import the console log instead.");
+  } catch (const json::exception& error) {
+    throw InputError(std::string("malformed JSON: ") + error.what());
+  }
+}
+
 Imported read_json(std::string_view text, const std::string& name) {
-  const json document = parse(text);
+  const json document = parse_json(text);
   const Object root(document, "");
   Imported result;
   if (root.find("testsuites") != nullptr) {
@@ -206,6 +231,6 @@ Imported read_json(std::string_view text, const std::string& name) {
   return result;
 }
 
-Case read_case_json(std::string_view text) { return read_own_case(Object(parse(text), "case")); }
+Case read_case_json(std::string_view text) { return read_own_case(Object(parse_json(text), "case")); }
 
 }  // namespace assay

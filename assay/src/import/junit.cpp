@@ -1,3 +1,4 @@
+#include "import/limits.h"
 #include "import/xml_readers.h"
 #include "results/causes.h"
 #include "results/transcript.h"
@@ -52,7 +53,7 @@ Status status_of(pugi::xml_node element) {
 std::string name_of(pugi::xml_node element, bool with_class) {
   const std::string name(attribute(element, "name"));
   const std::string group(with_class ? attribute(element, "classname") : "");
-  if (name.empty()) return (group.empty() ? element.parent().attribute("name").value() : group) + ".(outside any case)";
+  if (name.empty()) return name_in_suite(group.empty() ? attribute(element.parent(), "name") : group, "");
   return group.empty() || group == name || name.starts_with(group + ".") ? name : group + "." + name;
 }
 
@@ -99,7 +100,8 @@ Case read_case(pugi::xml_node element, bool with_class) {
     test.edit_diagnosis().message = summarise(message.empty() ? text_of(child) : message);
   }
   add_streams(transcript, element);
-  if (is_bazel_stand_in(element.parent())) add_streams(transcript, element.parent());
+  if (element.next_sibling("testcase").empty() && is_bazel_stand_in(element.parent()))
+    add_streams(transcript, element.parent());
   transcript.move_into(test);
   read_attempts(element, test);
   if (test.output->empty()) test.output.reset();
@@ -115,7 +117,7 @@ void read_suite(pugi::xml_node suite, Target& target, bool with_class, int depth
       read_suite(child, target, with_class, depth + 1);
     } else if (is_failure_element(child)) {
       Case& test = target.cases.emplace_back();
-      test.name = std::string(attribute(suite, "name")) + ".(outside any case)";
+      test.name = name_in_suite(attribute(suite, "name"), "");
       test.status = Status::Failed;
       Transcript transcript;
       transcript.add_text(text_with_message(child));

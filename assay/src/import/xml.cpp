@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <iterator>
 
+#include "import/limits.h"
 #include "import/readers.h"
 #include "import/xml_readers.h"
 #include "support/error.h"
@@ -15,6 +16,7 @@ std::string text_of(pugi::xml_node element) {
 }
 
 Imported read_xml(std::string_view text, const std::string& name) {
+  require_few_values(std::ranges::count(text, '<'));
   pugi::xml_document document;
   const auto parsed = document.load_buffer(text.data(), text.size(), pugi::parse_default, pugi::encoding_utf8);
   if (!parsed) {

@@ -4,6 +4,7 @@
 #include <cstdlib>
 #include <nlohmann/json.hpp>
 
+#include "import/json.h"
 #include "support/error.h"
 #include "support/text.h"
 
@@ -91,6 +92,15 @@ CTestTest read_test(const json& entry) {
 
 }  // namespace
 
+std::vector<CTestTest> read_ctest_list(std::string_view text) try {
+  const json document = parse_json(text);
+  std::vector<CTestTest> tests;
+  for (const json& entry : document.at("tests")) tests.push_back(read_test(entry));
+  return tests;
+} catch (const json::exception& error) {
+  throw InputError(error.what());
+}
+
 std::vector<CTestTest> read_ctest_folder(const std::string& folder) {
   if (!file_exists(folder + "/CTestTestfile.cmake")) {
     throw InputError(folder + ": no CTestTestfile.cmake here. Name a CMake build folder that has testing enabled.");
@@ -106,9 +116,8 @@ std::vector<CTestTest> read_ctest_folder(const std::string& folder) {
   }
   std::vector<CTestTest> tests;
   try {
-    const json document = json::parse(output.substr(start, end + 2 - start));
-    for (const json& entry : document.at("tests")) tests.push_back(read_test(entry));
-  } catch (const json::exception& error) {
+    tests = read_ctest_list(std::string_view(output).substr(start, end + 2 - start));
+  } catch (const InputError& error) {
     throw InputError(folder + ": cannot read what `ctest --show-only=json-v1` prints: " + error.what());
   }
   if (tests.empty()) throw InputError(folder + ": CTest knows no tests here. Register them with add_test, and build.");

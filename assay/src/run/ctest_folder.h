@@ -16,6 +16,9 @@ struct CTestTest {
   Constraints constraints;
 };
 
+/// Reads what `ctest --show-only=json-v1` prints. Throws InputError.
+std::vector<CTestTest> read_ctest_list(std::string_view text);
+
 /// Asks ctest for the tests of a build folder. Throws InputError.
 std::vector<CTestTest> read_ctest_folder(const std::string& folder);
 

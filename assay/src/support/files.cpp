@@ -17,6 +17,12 @@ namespace assay {
 namespace fs = std::filesystem;
 namespace {
 
+void require_readable_size(size_t size, const std::string& path) {
+  constexpr size_t longest_file = size_t{1} << 30U;
+  if (size > longest_file)
+    throw InputError(path + ": it is longer than 1 GiB. Split it, or import the XML report instead.");
+}
+
 std::string from_utf16(std::string& bytes, const std::string& path) {
   std::string text(bytes.size() * 2, '\0');
   char* in = bytes.data();
@@ -44,10 +50,15 @@ std::string read_file(const std::string& path) {
   if (!file) throw InputError(path + ": cannot read it: " + std::strerror(errno));
   std::string bytes;
   std::error_code unknown_size;
-  if (const auto size = fs::file_size(path, unknown_size); !unknown_size) reserve_large(bytes, size);
+  if (const auto size = fs::file_size(path, unknown_size); !unknown_size) {
+    require_readable_size(size, path);
+    reserve_large(bytes, size);
+  }
   std::array<char, 1 << 16> block;
   while (std::feof(file.get()) == 0) {
-    bytes.append(block.data(), std::fread(block.data(), 1, block.size(), file.get()));
+    const size_t got = std::fread(block.data(), 1, block.size(), file.get());
+    require_readable_size(bytes.size() + got, path);
+    bytes.append(block.data(), got);
     if (std::ferror(file.get()) != 0) throw InputError(path + ": cannot read it: " + std::strerror(errno));
   }
   return bytes;
@@ -56,7 +67,9 @@ std::string read_file(const std::string& path) {
 std::string read_text_file(const std::string& path) {
   std::string bytes = read_file(path);
   if (bytes.starts_with("\xFF\xFE") || bytes.starts_with("\xFE\xFF")) return from_utf16(bytes, path);
-  while (bytes.starts_with("\xEF\xBB\xBF")) bytes.erase(0, 3);
+  size_t marks = 0;
+  while (std::string_view(bytes).substr(marks).starts_with("\xEF\xBB\xBF")) marks += 3;
+  bytes.erase(0, marks);
   return bytes;
 }
 
