@@ -25,6 +25,14 @@ target_link_libraries(list_operators PRIVATE burnish_onnx)
 set_target_properties(list_operators PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
 
 find_package(ONNX REQUIRED)
+find_package(ZLIB REQUIRED)
+add_library(text_models STATIC support/text_models.cpp)
+target_include_directories(text_models PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
+target_compile_options(text_models PRIVATE -O0)
+target_link_libraries(text_models PRIVATE ONNX::onnx protobuf::libprotobuf)
+
+burnish_tests(threads burnish text_models Threads::Threads)
+burnish_tests(memory burnish text_models)
 burnish_tests(api burnish ONNX::onnx ONNX::onnx_proto protobuf::libprotobuf Threads::Threads)
 
 # Applies the public layers for api/test_layers.py, which compares them with PyTorch's.

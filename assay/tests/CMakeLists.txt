@@ -5,6 +5,7 @@ target_compile_definitions(assay_tests PRIVATE ASSAY_FIXTURES="${CMAKE_CURRENT_S
 target_compile_options(assay_tests PRIVATE -O0)
 target_link_libraries(assay_tests PRIVATE assay_runner GTest::gtest_main)
 add_test(NAME assay_tests COMMAND assay_tests)
+add_subdirectory(fuzz)
 
 # Programs for the end-to-end tests to run. They fail on purpose, so CTest does not know them.
 function(assay_sample name library)
