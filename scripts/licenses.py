@@ -4,6 +4,7 @@ import json
 import shutil
 import sys
 from collections.abc import Iterable
+from fnmatch import fnmatch
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +12,8 @@ from typing import Any
 HEADER_ONLY = ("cli11", "cpp-httplib", "nlohmann_json")
 INDEX = """The code of these packages from conda-forge is part of this install. Their licences are in the folders beside
 this file. The libraries in lib/burnish are conda-forge's builds, stripped, with private file and symbol names.
+GCC's are under the GNU General Public License, version 3 (https://www.gnu.org/licenses/gpl-3.0.html), with the
+exception in their folders; their source is that of the GCC release named below (https://gcc.gnu.org).
 
 """
 
@@ -23,7 +26,7 @@ def copy_texts(package: dict[str, Any], environment: Path, folder: Path) -> None
     elif not (unpacked / "info").is_dir():
         print(f"warning: {package['name']} has left the package cache, so its licence is only named", file=sys.stderr)
     for file in package["files"]:
-        if file.startswith("share/licenses/"):
+        if file.startswith("share/licenses/") or fnmatch(file, "share/doc/*/LICEN[CS]E*"):
             folder.mkdir(exist_ok=True)
             shutil.copyfile(environment / file, folder / Path(file).name)
 
