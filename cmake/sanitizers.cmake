@@ -20,6 +20,8 @@ execute_process(COMMAND ${CMAKE_CXX_COMPILER} -print-file-name=libclang_rt.asan-
                 OUTPUT_VARIABLE runtime OUTPUT_STRIP_TRAILING_WHITESPACE COMMAND_ERROR_IS_FATAL ANY)
 cmake_path(GET runtime PARENT_PATH runtimes)
 add_link_options(-fsanitize=${BURNISH_SANITIZERS} -shared-libsan LINKER:-rpath,${runtimes})
+# The compiler has an environment of its own, so its linker must be told where the libraries are.
+add_link_options(LINKER:-rpath-link,${ABSEIL_INCLUDE_DIR}/../lib)
 
 if(NOT BURNISH_SANITIZERS MATCHES address)
   return()

@@ -1,4 +1,4 @@
-// findings/TARGET holds the inputs with which each fuzzer has found a fault.
+// findings/TARGET holds inputs that have shown a fault in what that target reads.
 #include <gtest/gtest.h>
 
 #include <algorithm>
