@@ -18,7 +18,7 @@ std::optional<std::string> json_excess(std::string_view text) {
   for (size_t i = 0; i < text.size(); ++i) {
     const char letter = text[i];
     if (letter == '"') {
-      while (++i < text.size() && text[i] != '"') i += text[i] == '\\' ? 1 : 0;
+      for (++i; i < text.size() && text[i] != '"'; ++i) i += text[i] == '\\' ? 1 : 0;
     } else if (letter == ']' || letter == '}') {
       --depth;
     } else if (letter == '[' || letter == '{' || letter == ',') {
