@@ -5,6 +5,7 @@
 #include "burnish/error.h"
 #include "burnish/execution.h"
 #include "cli/commands.h"
+#include "cli/replicas.h"
 #include "cli/text.h"
 #include "usage/colour.h"
 
@@ -20,6 +21,7 @@ void add_commands(const Command& program) {
 }
 
 int report(std::string_view message, int status) {
+  let_rank_zero_report_first();
   std::fflush(stdout);
   std::fputs(fmt::format("burnish: {} {}\n", usage::painted("error:", usage::Colour::Red, stderr), message).c_str(),
              stderr);

@@ -6,6 +6,7 @@
 
 #include <cstdlib>
 #include <thread>
+#include <utility>
 
 #include "cli/text.h"
 
@@ -22,13 +23,18 @@ int silence_output() {
   return standard_error;
 }
 
+// If rank 0 has the same fault, it reports that and ends the job meanwhile.
+void wait_for_rank_zero() {
+  static bool has_waited = false;
+  if (!std::exchange(has_waited, true)) std::this_thread::sleep_for(std::chrono::seconds(3));
+}
+
 void work_silently(const Strategy& strategy, const std::function<void(const Strategy&)>& work) {
   const int standard_error = silence_output();
   try {
     work(strategy);
   } catch (const std::exception& error) {
-    // If rank 0 has the same fault, it reports that and ends the job meanwhile.
-    std::this_thread::sleep_for(std::chrono::seconds(3));
+    wait_for_rank_zero();
     dup2(standard_error, STDERR_FILENO);
     const std::string message = fmt::format("rank {}: {}", strategy.rank(), error.what());
     if (dynamic_cast<const InputError*>(&error) != nullptr) throw InputError(message);
@@ -36,17 +42,22 @@ void work_silently(const Strategy& strategy, const std::function<void(const Stra
   }
 }
 
-bool is_one_of_several_ranks() {
-  for (const char* name : {"OMPI_COMM_WORLD_SIZE", "PMI_SIZE"}) {
-    if (const char* size = std::getenv(name); size != nullptr) return std::string_view(size) != "1";
+// True if a launcher has set one of these variables, to something other than `usual`.
+bool launcher_says_otherwise(std::initializer_list<const char*> names, std::string_view usual) {
+  for (const char* name : names) {
+    if (const char* setting = std::getenv(name); setting != nullptr) return setting != usual;
   }
   return false;
 }
 
 }  // namespace
 
+void let_rank_zero_report_first() {
+  if (launcher_says_otherwise({"OMPI_COMM_WORLD_RANK", "PMI_RANK"}, "0")) wait_for_rank_zero();
+}
+
 void with_strategy(const options::Training& training, const std::function<void(const Strategy&)>& work) {
-  if (training.strategy != "mpi" && is_one_of_several_ranks())
+  if (training.strategy != "mpi" && launcher_says_otherwise({"OMPI_COMM_WORLD_SIZE", "PMI_SIZE"}, "1"))
     print_note("each MPI rank trains by itself, as --strategy mpi is not given");
   const Strategy chosen = Strategy::named(training.strategy, training.devices);
   chosen.rank() == 0 ? work(chosen) : work_silently(chosen, work);

@@ -193,8 +193,9 @@ def test_the_warm_start_tests_pass_on_simulated_gpus(simulated_gpus):
     assert "[       OK ]" in printed and "needs a GPU" not in printed
 
 
-def test_a_fault_that_all_ranks_have_is_reported_once():
-    assert mpirun(3, f"{RUN} {OUTPUTS} --loss nonsense", status=2).count("burnish: error: ") == 1
+@pytest.mark.parametrize("fault", ["--loss nonsense", "--freeze nonsense"])
+def test_a_fault_that_all_ranks_have_is_reported_once(fault):
+    assert mpirun(3, f"{RUN} {OUTPUTS} {fault}", status=2).count("burnish: error: ") == 1
 
 
 @pytest.mark.parametrize(

@@ -98,4 +98,6 @@ def test_class_weights_follow_pytorch_across_accumulated_batches(weights):
     expected = sgd_losses(model, lambda: functional.cross_entropy(model(x), y, given), 3, 0.5)
     np.testing.assert_allclose(logged_losses(), expected, rtol=1e-5)
     rejects("train model.onnx --data data.npz --class-weights 1,2 --out bad.onnx", "2 class weights", "3 classes")
-    rejects("train model.onnx --data data.npz --class-weights 1,x,2 --out bad.onnx", "'x' is not a number")
+    rejects(
+        "train model.onnx --data data.npz --class-weights 1,x,2 --out bad.onnx", "'1,x,2'", "numbers joined by commas"
+    )
