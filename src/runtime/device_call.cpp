@@ -45,7 +45,7 @@ class Staging {
     if (packed_bytes_ == 0) return;
     std::vector<std::byte> block(packed_bytes_);
     for (const size_t i : packed_)
-      std::copy_n(arrays_[i].data(), arrays_[i].bytes(), block.data() + *places_[i] - start_);
+      std::copy_n(arrays_[i].data(), arrays_[i].bytes(), block.data() + (*places_[i] - start_));
     device_.upload(arena + start_, block.data(), block.size());
   }
 
@@ -55,7 +55,7 @@ class Staging {
     std::vector<std::byte> block(packed_bytes_);
     device_.download(block.data(), arena + start_, block.size());
     for (const size_t i : packed_)
-      std::copy_n(block.data() + *places_[i] - start_, arrays_[i].bytes(), arrays_[i].data());
+      std::copy_n(block.data() + (*places_[i] - start_), arrays_[i].bytes(), arrays_[i].data());
   }
 
  private:
