@@ -19,6 +19,8 @@ ROOT = HERE.parents[1]
 CANNOT_RUN = {
     "*::test_memory_does_not_grow_with_the_data*": "it measures resident memory",
     "*::test_a_result_is_counted_when_its_bounds_do_not_settle_whether_it_fits": "it caps the address space",
+    "*::test_only_the_public_api_is_exported": "LLVM's nm does not demangle a symbol that has a version",
+    "*::test_no_library_calls_what_prints_results_or_exits_or_takes_signals": "this build refers to abort",
     "tests/install/*": "it packs and installs the release build",
 }
 
@@ -48,6 +50,7 @@ def main():
         "BURNISH_SANITIZED": "1",
         "UBSAN_OPTIONS": f"{log}:print_stacktrace=1",
     }
+    settings["OMPI_MCA_memory"] = "^patcher"  # Open MPI would write over the sanitizer's own functions
     statuses = []
     if not arguments:
         statuses.append(

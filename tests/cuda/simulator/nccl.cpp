@@ -1,5 +1,6 @@
 #include <nccl.h>
 
+#include <deque>
 #include <map>
 
 #include "machine.h"
@@ -39,8 +40,9 @@ void sum(size_t position, size_t count) {
 const char* ncclGetErrorString(ncclResult_t) { return "invalid usage"; }
 
 ncclResult_t ncclCommInitAll(ncclComm_t* communicators, int count, const int* devices) {
+  static std::deque<ncclComm> all;  // they last as long as the process
   return serve([&] {
-    for (int i = 0; i < count; ++i) communicators[i] = new ncclComm{devices[i], count};
+    for (int i = 0; i < count; ++i) communicators[i] = &all.emplace_back(devices[i], count);
   });
 }
 
