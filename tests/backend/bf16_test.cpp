@@ -6,6 +6,7 @@
 #include "compile/plan.h"
 #include "core/memory.h"
 #include "support/compiled.h"
+#include "support/windows.h"
 
 namespace burnish::testing {
 namespace {
@@ -139,11 +140,7 @@ TEST_P(Bf16Products, ConvolutionsOfAnyRankStrideDilationAndGrouping) {
     Window window;
     Shape x{2};
     for (int64_t axis = 0; axis < rank; ++axis) {
-      window.size.push_back(random_.between(1, 3));
-      window.strides.push_back(random_.between(1, 3));
-      window.dilations.push_back(random_.between(1, 2));
-      window.pad_before.push_back(random_.between(0, 2));
-      window.pad_after.push_back(random_.between(0, 2));
+      add_random_axis(window, random_, 2);
       x.push_back(window.extent(axis) + window.strides.back() * (rank == 1 ? random_.between(8, 20) : 2));
     }
     x.push_back(groups * random_.between(16, 35));

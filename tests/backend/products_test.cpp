@@ -1,4 +1,5 @@
 #include "backend/instruction_sets.h"
+#include "support/windows.h"
 
 namespace burnish::testing {
 namespace {
@@ -75,11 +76,7 @@ TEST_P(Products, ConvolutionsOfAnyRankStrideDilationAndGrouping) {
     Window window;
     Shape x{random_.between(1, 2)};
     for (int64_t axis = 0; axis < rank; ++axis) {
-      window.size.push_back(random_.between(1, 3));
-      window.strides.push_back(random_.between(1, 3));
-      window.dilations.push_back(random_.between(1, 2));
-      window.pad_before.push_back(random_.between(0, 3));
-      window.pad_after.push_back(random_.between(0, 3));
+      add_random_axis(window, random_, 3);
       x.push_back(window.extent(axis) + random_.between(0, rank == 3 ? 2 : 16));
     }
     x.push_back(groups * (is_depthwise ? 1 : random_.between(2, 7)));

@@ -3,6 +3,7 @@
 #include "graph/random.h"
 #include "ops/layer_norm.h"
 #include "ops/softmax.h"
+#include "support/windows.h"
 
 namespace burnish::testing {
 namespace {
@@ -33,11 +34,7 @@ class GpuKernels : public OnGpu {
   Window any_window(int64_t rank, Shape& x) {
     Window window;
     for (int64_t axis = 0; axis < rank; ++axis) {
-      window.size.push_back(random_.between(1, 3));
-      window.strides.push_back(random_.between(1, 3));
-      window.dilations.push_back(random_.between(1, 2));
-      window.pad_before.push_back(random_.between(0, 3));
-      window.pad_after.push_back(random_.between(0, 3));
+      add_random_axis(window, random_, 3);
       x.push_back(window.extent(axis) + random_.between(0, rank == 3 ? 1 : 6));
     }
     return window;
