@@ -15,10 +15,6 @@ namespace {
 
 std::atomic<uint64_t> scans_made{0};
 
-Values part(const Values& values, size_t begin, size_t end) {
-  return {values.begin() + static_cast<int64_t>(begin), values.begin() + static_cast<int64_t>(end)};
-}
-
 Values joined(Values first, const Values& second) {
   first.insert(first.end(), second.begin(), second.end());
   return first;

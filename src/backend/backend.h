@@ -67,6 +67,9 @@ class Kernel {
 
   /// False if a launch waits for its device or computes on the host, so that the device cannot record it.
   virtual bool is_recordable() const { return true; }
+
+  /// True if it may round float32 operands to a lower precision.
+  virtual bool rounds_operands() const { return false; }
 };
 using KernelPtr = std::unique_ptr<const Kernel>;
 

@@ -11,8 +11,6 @@
 namespace burnish::compile {
 namespace {
 
-bool is_half(const ir::Value& value) { return value.dtype() == DType::Float16 || value.dtype() == DType::BFloat16; }
-
 using ir::is_one_of;
 
 bool computes(const ir::Node& node) {
@@ -24,7 +22,7 @@ bool computes(const ir::Node& node) {
 class Widener {
  public:
   ir::Values operator()(const ir::NodePtr& node, const ir::Values& inputs) {
-    if (std::ranges::none_of(inputs, is_half)) return {};
+    if (std::ranges::none_of(inputs, is_half, &ir::Value::dtype)) return {};
     const bool follows_wide = std::ranges::any_of(inputs, [&](const ir::Value& x) { return unrounded_.contains(x); });
     const bool moves = is_one_of<ir::View, ir::Concat, ir::Embed, ir::Gather, ir::Convert>(node->op());
     if (!computes(*node) && !(moves && follows_wide)) return {};
@@ -43,7 +41,7 @@ class Widener {
  private:
   // It converts before a broadcast or a transpose, so that kernels still read through those.
   ir::Value widened(const ir::Value& x) const {
-    if (!is_half(x)) return x;
+    if (!is_half(x.dtype())) return x;
     if (const auto found = unrounded_.find(x); found != unrounded_.end()) return found->second;
     if (const auto number = ir::uniform_value(x)) return ir::full({DType::Float32, x.shape()}, *number);
     if (!is_one_of<ir::Broadcast, ir::Transpose, ir::Reshape>(x.node()->op())) return convert(x, DType::Float32);

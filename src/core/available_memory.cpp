@@ -69,10 +69,13 @@ bool fits_in_memory(double bytes) {
   return bytes <= kSmall || bytes <= available_memory();
 }
 
-void require_memory(double bytes, std::string_view what) {
-  if (fits_in_memory(bytes)) return;
-  reject("{} needs at least {:.3g} GB of memory, and {:.3g} GB is available; work on a part at a time", what,
-         bytes / 1e9, available_memory() / 1e9);
+void reject_shortage(double bytes, std::string_view what, std::string_view advice) {
+  reject("{} needs at least {:.3g} GB of memory, and {:.3g} GB is available; {}", what, bytes / 1e9,
+         available_memory() / 1e9, advice);
+}
+
+void require_memory(double bytes, std::string_view what, std::string_view advice) {
+  if (!fits_in_memory(bytes)) reject_shortage(bytes, what, advice);
 }
 
 }  // namespace burnish

@@ -12,6 +12,7 @@ Kind kind_of(DType dtype);
 int bits_of(DType dtype);
 
 inline bool is_float(DType dtype) { return kind_of(dtype) == Kind::Float; }
+inline bool is_half(DType dtype) { return dtype == DType::Float16 || dtype == DType::BFloat16; }
 inline bool is_complex(DType dtype) { return kind_of(dtype) == Kind::Complex; }
 inline bool is_integer(DType dtype) { return kind_of(dtype) == Kind::Signed || kind_of(dtype) == Kind::Unsigned; }
 

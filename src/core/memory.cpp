@@ -9,8 +9,8 @@
 #include <optional>
 #include <vector>
 
+#include "core/available_memory.h"
 #include "core/shape.h"
-#include "core/shortage.h"
 
 namespace burnish {
 namespace {
@@ -77,10 +77,10 @@ std::shared_ptr<void> map_block(size_t bytes) {
   size_t room = round_up(static_cast<int64_t>(bytes + kHugePage), kHugePage / 8);
   const std::optional<Mapping> used = spare.take(room);
   // A system that overcommits would grant the block, and kill the process when it is filled.
-  if (!used) require_room(static_cast<double>(bytes), kBlock);
+  if (!used) require_memory(static_cast<double>(bytes), kBlock, kShrinkTheStep);
   const Mapping mapping =
       used ? *used : Mapping{mmap(nullptr, room, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0), room};
-  if (mapping.base == MAP_FAILED) reject_shortage(static_cast<double>(bytes), kBlock);
+  if (mapping.base == MAP_FAILED) reject_shortage(static_cast<double>(bytes), kBlock, kShrinkTheStep);
   void* start = mapping.base;
   std::align(kHugePage, bytes, start, room);
   if (!used) madvise(start, bytes / kHugePage * kHugePage, MADV_HUGEPAGE);
@@ -93,7 +93,7 @@ std::shared_ptr<void> allocate_bytes(size_t bytes) {
   allocations.fetch_add(1, std::memory_order_relaxed);
   if (bytes >= kHugePage / 2) return map_block(bytes);
   void* block = std::aligned_alloc(kAlignment, round_up(static_cast<int64_t>(bytes) + 1, kAlignment));
-  if (block == nullptr) reject_shortage(static_cast<double>(bytes), kBlock);
+  if (block == nullptr) reject_shortage(static_cast<double>(bytes), kBlock, kShrinkTheStep);
   return {block, std::free};
 }
 

@@ -54,6 +54,10 @@ class Value {
 };
 using Values = std::vector<Value>;
 
+inline Values part(const Values& values, size_t begin, size_t end) {
+  return {values.begin() + static_cast<int64_t>(begin), values.begin() + static_cast<int64_t>(end)};
+}
+
 Types types_of(const Values& values);
 
 /// A primitive or a composite, with its attributes. Immutable.

@@ -44,6 +44,12 @@ bool is_precision_used(const std::string& device, const std::string& precision) 
 
 int gpu_count() { return cuda::gpu_count(); }
 
+Target Target::unrounded() const {
+  Target result = *this;
+  result.precision = "fp32";
+  return result;
+}
+
 Target Target::resolved() const {
   constexpr int kMostThreads = 1024;
   backend_for(device, precision);

@@ -23,11 +23,15 @@ struct Target {
   /// differs. Very slow.
   bool check_kernels = false;
 
-  /// "fp32", or on a GPU "tf32" or "bf16".
+  /// "fp32", "bf16", or on a GPU "tf32".
   std::string precision = "fp32";
 
   /// The same, with the thread count settled. Rejects an unknown device or precision and an impossible thread count.
   Target resolved() const;
+
+  /// For results that are compared with each other. Which products a lower precision rounds depends on their sizes, and
+  /// that would look like disagreement.
+  Target unrounded() const;
 };
 
 /// Where a call puts the outputs that it has to allocate.

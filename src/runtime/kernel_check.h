@@ -12,7 +12,7 @@ Arrays reference_results(const Device* device, const backend::KernelRequest& req
                          const backend::Arguments& arguments);
 
 /// Describes the first element of a launch's outputs that is further from `expected` than rounding explains.
-/// `may_round` is for a precision below float32.
+/// `may_round` is for a kernel that rounds its operands below float32.
 std::optional<std::string> first_difference(const Device* device, const Arrays& expected,
                                             const backend::Arguments& arguments, bool may_round = false);
 

@@ -7,7 +7,6 @@
 #include "core/device.h"
 #include "core/environment.h"
 #include "core/errors.h"
-#include "runtime/devices.h"
 #include "runtime/kernel_check.h"
 #include "runtime/transfer.h"
 
@@ -51,9 +50,8 @@ void write_line(std::string_view event, const std::string& device, const KernelT
 compile::LaunchHook launch_hook_for(const Target& target) {
   const bool verbose = is_switched_on("BURNISH_VERBOSE");
   if (!verbose && !target.profile && !target.check_kernels) return {};
-  const bool may_round = is_precision_used(target.device, target.precision) && target.precision != "fp32";
-  return [verbose, may_round, target, device = device_of(target)](const compile::Launch& launch,
-                                                                  const backend::Arguments& arguments) {
+  return [verbose, target, device = device_of(target)](const compile::Launch& launch,
+                                                       const backend::Arguments& arguments) {
     KernelTime time = describe(launch);
     if (verbose) write_line("start", target.device, time, "");
     // The reference goes first, since the kernel may write over its operands.
@@ -63,7 +61,7 @@ compile::LaunchHook launch_hook_for(const Target& target) {
     launch.kernel->launch(arguments);
     if (device != nullptr) device->synchronize();
     time.seconds = std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
-    if (const auto difference = first_difference(device, expected, arguments, may_round)) {
+    if (const auto difference = first_difference(device, expected, arguments, launch.kernel->rounds_operands())) {
       fail("the kernel {} ({}) for {} with shapes {} is wrong: {}", time.kernel, time.implementation,
            time.node.empty() ? "an unnamed node" : time.node, time.shapes, *difference);
     }

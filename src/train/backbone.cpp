@@ -108,7 +108,7 @@ std::shared_ptr<const Backbone> Backbone::find(const Network& network, const std
   }
   if (!is_usable) return nullptr;
   Backbone exact = *backbone;
-  exact.frozen_.target.precision = "fp32";  // rounding would look like dependence
+  exact.frozen_.target = exact.frozen_.target.unrounded();
   return is_one_at_a_time || samples_are_independent(exact.features(), {}, sample) ? backbone : nullptr;
 }
 

@@ -24,10 +24,7 @@ runtime::Function prediction_of(const Network& network) {
   const auto body = [network](const ir::Values& inputs, ir::Reader& reader) {
     return ir::Values{network.predict(inputs, reader)};
   };
-  // Which products a lower precision rounds depends on their sizes, and that would look like disagreement.
-  runtime::Target exact = network.target;
-  exact.precision = "fp32";
-  return runtime::Function(body, exact);
+  return runtime::Function(body, network.target.unrounded());
 }
 
 }  // namespace

@@ -8,8 +8,8 @@
 #include "autodiff/vjp.h"
 #include "backend/threads.h"
 #include "compile/passes.h"
+#include "core/available_memory.h"
 #include "core/errors.h"
-#include "core/shortage.h"
 #include "graph/builder.h"
 #include "graph/graph.h"
 #include "runtime/transfer.h"
@@ -23,11 +23,6 @@ namespace burnish::train {
 namespace {
 
 using ir::Values;
-
-Values part_of(const Values& values, size_t first, size_t count) {
-  const auto begin = values.begin() + static_cast<int64_t>(first);
-  return {begin, begin + static_cast<int64_t>(count)};
-}
 
 // The number of samples, or zero if the arrays do not agree on one.
 int64_t rows_of(const Batch& batch) {
@@ -51,7 +46,8 @@ int64_t input_elements(const Batch& batch) {
 void require_room_to_train(const Arrays& weights, const Optimizer& optimizer) {
   double bytes = 0;
   for (const Array& weight : weights) bytes += static_cast<double>(weight.size() * sizeof(float));
-  require_room(bytes * static_cast<double>(1 + state_names(optimizer).size()), "training these weights");
+  require_memory(bytes * static_cast<double>(1 + state_names(optimizer).size()), "training these weights",
+                 kShrinkTheStep);
 }
 
 // One thread's, or all threads', running sums.
@@ -88,7 +84,7 @@ class Step::Implementation {
     const int lanes = lanes_for(rows);
     bind_slice(lanes_[0], batch, 0, slice_rows(batch, ceil_div(rows, lanes)));
     const size_t arena_bytes = lanes * first_slice_->arena_bytes(lanes_[0].inputs);
-    if (device_ == nullptr) require_room(static_cast<double>(arena_bytes), "a training step");
+    if (device_ == nullptr) require_memory(static_cast<double>(arena_bytes), "a training step", kShrinkTheStep);
     return (1 + lanes) * weight_bytes + update_->state_bytes() + arena_bytes;
   }
 
@@ -220,7 +216,7 @@ class Step::Implementation {
     const Arrangement wanted = arrange(footprint, rows, target_.threads);
     const runtime::Function forward(
         [&](const Values& all, ir::Reader& reader) {
-          return predict(all, part_of(all, weights_.size(), input_count_), reader);
+          return predict(all, part(all, weights_.size(), weights_.size() + input_count_), reader);
         },
         unobserved_target());
     if (rows > 1 && !objective_.mixes_samples && wanted.slice_bytes > 0 &&
@@ -259,13 +255,13 @@ class Step::Implementation {
     compile::Footprint footprint;
     const size_t count = weights_.size();
     const auto look = [&](const Values& all, ir::Reader& reader) {
-      const Values predictions =
-          compile::canonicalize(objective_.predict(part_of(all, 0, count), part_of(all, count, input_count_), reader));
+      const Values predictions = compile::canonicalize(
+          objective_.predict(part(all, 0, count), part(all, count, count + input_count_), reader));
       ir::Users users = ir::users_in(predictions);
       for (size_t i = 0; i < count; ++i) forms_[i].adapt_to(users[all[i]]);
       footprint = compile::footprint_of(predictions);
       if (replicas_ != nullptr)
-        backward_order_ = backward_order(predictions, part_of(all, 0, count), part_of(all, count, input_count_));
+        backward_order_ = backward_order(predictions, part(all, 0, count), part(all, count, count + input_count_));
       return Values{};
     };
     Arrays arguments = weights_;
@@ -278,10 +274,9 @@ class Step::Implementation {
   Values gradient(const Values& all, ir::Reader& reader, bool accumulates) const {
     const size_t count = weights_.size();
     const size_t first_target = 2 * count + input_count_;
-    const Values predictions = predict(all, part_of(all, 2 * count, input_count_), reader);
-    const Values totals =
-        compile::canonicalize(objective_.loss(predictions, part_of(all, first_target, all.size() - first_target)));
-    Values outputs = ir::gradients(totals[0], part_of(all, 0, count));
+    const Values predictions = predict(all, part(all, 2 * count, 2 * count + input_count_), reader);
+    const Values totals = compile::canonicalize(objective_.loss(predictions, part(all, first_target, all.size())));
+    Values outputs = ir::gradients(totals[0], part(all, 0, count));
     for (size_t i = 0; accumulates && i < count; ++i) outputs[i] = outputs[i] + all[count + i];
     outputs.insert(outputs.end(), totals.begin(), totals.end());
     return outputs;

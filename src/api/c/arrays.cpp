@@ -23,7 +23,7 @@ Shape shape_from(int rank, const int64_t* lengths) {
   return rank == 0 ? Shape() : Shape(given(lengths, "shape"), lengths + rank);
 }
 
-void require_room(std::string_view name, const Type& type, const void* elements, size_t bytes) {
+void require_size(std::string_view name, const Type& type, const void* elements, size_t bytes) {
   if (bytes > 0) given(elements, "elements");
   if (bytes != type.bytes()) {
     reject("the array '{}' takes {} bytes as {}, but {} were given", name, type.bytes(), to_string(type), bytes);
@@ -64,7 +64,7 @@ int burnish_arrays_set(burnish_arrays* arrays, const char* name, const char* dty
   return c::guarded([&] {
     std::vector<Entry>& entries = given(arrays, "arrays")->entries;
     const Type type{dtype_named(given(dtype, "dtype")), shape_from(rank, shape)};
-    require_room(given(name, "name"), type, elements, bytes);
+    require_size(given(name, "name"), type, elements, bytes);
     Entry entry = Entry::of(name, copy_of(elements, type));
     const auto found = std::ranges::find(entries, entry.name, &Entry::name);
     (found == entries.end() ? entries.emplace_back() : *found) = std::move(entry);
@@ -97,7 +97,7 @@ int burnish_arrays_read(const burnish_arrays* arrays, const char* name, const ch
     if (found == entries.end()) reject("there is no array named '{}'; burnish_arrays_describe gives the names", name);
     const Tensor& stored = found->contents();
     const Type type{dtype_named(given(dtype, "dtype")), stored.shape()};
-    require_room(name, type, elements, bytes);
+    require_size(name, type, elements, bytes);
     const Tensor converted = stored.dtype() == type.dtype ? stored : stored.astype(type.dtype);
     if (bytes > 0) std::memcpy(elements, converted.data(), bytes);
   });

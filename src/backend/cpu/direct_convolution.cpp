@@ -57,7 +57,8 @@ class DirectConvolution final : public ProductKernel {
     if (has_constant_filters(request, op)) pack_filters(request.inputs[1], op);
   }
 
-  std::string_view implementation() const override { return routines_.is_bf16 ? "direct_bf16" : "direct"; }
+  std::string_view implementation() const override { return rounds_operands() ? "direct_bf16" : "direct"; }
+  bool rounds_operands() const override { return routines_.is_bf16; }
   size_t scratch_bytes() const override { return padded_bytes_ + products_[0].scratch_bytes(); }
 
   void launch(const Arguments& arguments) const override {

@@ -42,7 +42,8 @@ class MatMulKernel final : public ProductKernel {
                              [&](const float* source, float* packed) { gemm_.pack(source, packed); });
   }
 
-  std::string_view implementation() const override { return gemm_.routines().is_bf16 ? "gemm_bf16" : "gemm"; }
+  std::string_view implementation() const override { return rounds_operands() ? "gemm_bf16" : "gemm"; }
+  bool rounds_operands() const override { return gemm_.routines().is_bf16; }
   size_t scratch_bytes() const override { return gemm_.scratch_bytes(); }
 
   void launch(const Arguments& arguments) const override {

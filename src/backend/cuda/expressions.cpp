@@ -85,7 +85,6 @@ Array identity_element(Fn fn, DType dtype) {
 }  // namespace
 
 bool is_supported(DType dtype) { return dtype <= DType::Float64; }
-bool is_half(DType dtype) { return dtype == DType::Float16 || dtype == DType::BFloat16; }
 
 std::string stored_type(DType dtype) {
   if (dtype == DType::Float32) return "float";

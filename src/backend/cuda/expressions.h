@@ -10,7 +10,6 @@ namespace burnish::cuda {
 
 /// False for complex dtypes and those narrower than 16-bit floats or 8-bit integers.
 bool is_supported(DType dtype);
-bool is_half(DType dtype);
 
 /// The type in memory, and the type in registers, where a bool is a bool and a half is a float.
 std::string stored_type(DType dtype);

@@ -1,5 +1,7 @@
 #include "backend/cuda/program.h"
 
+#include <algorithm>
+
 #include "backend/cuda/gpu.h"
 #include "core/environment.h"
 #include "core/errors.h"
@@ -81,6 +83,12 @@ void Program::checks_indices(Code& code, int64_t length) const {
   code.writes("fault", "i64", {Place::Kind::IndexFault});
   // A launch that waits for its own fault has its node named by the plan.
   code.number("site", gpu_.index_site(synchronizes_ ? "" : origin_, length));
+}
+
+// Generated kernels always compute in their operands' type.
+bool Program::rounds_operands() const {
+  return precision_ != Precision::Float32 &&
+         std::ranges::any_of(steps_, [](const Step& step) { return step.call != nullptr; });
 }
 
 void* Program::address(const Place& place, const backend::Arguments& arguments) const {

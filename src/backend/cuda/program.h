@@ -38,6 +38,7 @@ class Program final : public backend::Kernel {
   size_t scratch_bytes() const override { return scratch_bytes_; }
   bool may_overwrite(size_t output, size_t input) const override { return in_place_ && in_place_(output, input); }
   bool is_recordable() const override { return is_recordable_; }
+  bool rounds_operands() const override;
 
  private:
   struct Step;

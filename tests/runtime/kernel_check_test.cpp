@@ -1,0 +1,57 @@
+#include <gmock/gmock.h>
+
+#include <algorithm>
+
+#include "core/errors.h"
+#include "graph/builder.h"
+#include "graph/leaves.h"
+#include "runtime/kernel_trace.h"
+
+namespace burnish::runtime {
+namespace {
+
+using ::testing::HasSubstr;
+using ::testing::ThrowsMessage;
+
+// It is to negate two numbers, and multiplies them by `factor`.
+class Negation final : public backend::Kernel {
+ public:
+  Negation(float factor, bool rounds) : factor_(factor), rounds_(rounds) {}
+
+  std::string_view implementation() const override { return "rough"; }
+  bool rounds_operands() const override { return rounds_; }
+  void launch(const backend::Arguments& arguments) const override {
+    std::transform(arguments.in(0), arguments.in(0) + 2, arguments.out(), [&](float x) { return factor_ * x; });
+  }
+
+ private:
+  float factor_;
+  bool rounds_;
+};
+
+void check(float factor, bool rounds) {
+  const Array x = Array::of({2}, std::vector<float>{0, 100});
+  const Array y = Array::uninitialized(x.type());
+  const compile::Launch launch{.request = {.op = (-ir::constant(x)).node()->shared_op(),
+                                           .inputs = {{x.dtype(), Layout::dense(x.shape())}},
+                                           .outputs = {y.type()},
+                                           .origin = "minus"},
+                               .kernel = std::make_unique<Negation>(factor, rounds)};
+  void* const input = x.data();
+  void* const output = y.data();
+  launch_hook_for({.check_kernels = true, .precision = "bf16"})(launch, {&input, &output, nullptr});
+}
+
+TEST(KernelCheck, NamesAKernelThatIsOnePercentOff) {
+  EXPECT_NO_THROW(check(-1, false));
+  EXPECT_THAT([] { check(-1.01F, false); },
+              ThrowsMessage<Error>(HasSubstr("(rough) for minus with shapes 2 -> 2 is wrong: element 1 of output 0")));
+}
+
+TEST(KernelCheck, AllowsThatMuchOnlyToAKernelThatRounds) {
+  EXPECT_NO_THROW(check(-1.01F, true));
+  EXPECT_THROW(check(-1.05F, true), Error);
+}
+
+}  // namespace
+}  // namespace burnish::runtime
