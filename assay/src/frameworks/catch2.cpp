@@ -47,25 +47,34 @@ class Catch2 : public Framework {
     const std::string path = scratch.fresh_path("list.xml");
     Listing listing{.process = capture(program.with({"--list-tests", "--reporter", "xml", "--out", path}), timeout)};
     listing.succeeded = listing.process.exit.is_clean();
+    listing.tests = read_list(path, "");
+    if (listing.tests.empty() && contains(listing.process.output, "All available test cases")) {
+      // Version 2 lists only as text, and exits with the number of cases.
+      listing.process = capture(program.with({"--list-test-names-only"}), timeout);
+      listing.succeeded = listing.process.exit.kind == Exit::Kind::Exited;
+      listing.tests = read_list(path, listing.process.output);
+    }
+    return listing;
+  }
+
+  std::vector<Test> read_list(const std::string& path, std::string_view printed) const override {
+    std::vector<Test> tests;
     std::unordered_set<std::string> known;  // cases that differ only in their tags run as one
     const auto add = [&](std::string_view listed) {
       const std::string name(trim(listed));
-      if (!name.empty() && known.insert(name).second) listing.tests.push_back({.name = name, .selector = name});
+      if (!name.empty() && known.insert(name).second) tests.push_back({.name = name, .selector = name});
     };
     pugi::xml_document document;
     if (document.load_file(path.c_str())) {
       for (const pugi::xml_node test : document.document_element().children("TestCase")) add(test.child_value("Name"));
-    } else if (contains(listing.process.output, "All available test cases")) {
-      // Version 2 lists only as text, and exits with the number of cases.
-      listing.process = capture(program.with({"--list-test-names-only"}), timeout);
-      listing.succeeded = listing.process.exit.kind == Exit::Kind::Exited;
-      for (const std::string_view line : split(listing.process.output, '\n')) {
+    } else {
+      for (const std::string_view line : split(printed, '\n')) {
         add(line.starts_with("\"#") ? line.substr(1, line.size() - 2) : line);
       }
     }
     // The default order is random in newer versions.
-    std::ranges::sort(listing.tests, {}, &Test::name);
-    return listing;
+    std::ranges::sort(tests, {}, &Test::name);
+    return tests;
   }
 
   Command command_for(const Command& program, const Test& test) const override {

@@ -62,6 +62,9 @@ class Framework {
   virtual ~Framework() = default;
   virtual Listing list(const Command& program, const ScratchFolder& scratch, double timeout) const = 0;
 
+  /// The cases in the list that a program wrote to `path`, or else in the one that it printed.
+  virtual std::vector<Test> read_list(const std::string& path, std::string_view printed) const = 0;
+
   /// Runs one case with the framework's usual output, as a person would.
   virtual Command command_for(const Command& program, const Test& test) const = 0;
 

@@ -163,10 +163,13 @@ class GoogleTest : public Framework {
     const std::string path = scratch.fresh_path("list.xml");
     Listing listing{.process = capture(program.with({"--gtest_list_tests", "--gtest_output=xml:" + path}), timeout)};
     listing.succeeded = listing.process.exit.is_clean();
-    pugi::xml_document document;
-    listing.tests = document.load_file(path.c_str()) ? read_xml_list(document.document_element())
-                                                     : read_printed_list(listing.process.output);
+    listing.tests = read_list(path, listing.process.output);
     return listing;
+  }
+
+  std::vector<Test> read_list(const std::string& path, std::string_view printed) const override {
+    pugi::xml_document document;
+    return document.load_file(path.c_str()) ? read_xml_list(document.document_element()) : read_printed_list(printed);
   }
 
   Command command_for(const Command& program, const Test& test) const override {

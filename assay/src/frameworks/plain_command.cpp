@@ -120,6 +120,8 @@ class PlainCommand : public Framework {
     return {.succeeded = true};
   }
 
+  std::vector<Test> read_list(const std::string& /*path*/, std::string_view /*printed*/) const override { return {}; }
+
   Command command_for(const Command& program, const Test& /*test*/) const override { return program; }
 
   std::unique_ptr<Observer> observe(const Command& program, std::vector<const Test*> /*tests*/,

@@ -61,9 +61,9 @@ void fuzz(std::string_view input) {
   save(path, input);
   import_and_write(path);
   if (contains(input, "\"tests\"")) is_accepted([&] { read_ctest_list(input); });
-  if (contains(input, "Suite.First")) {
-    for (const auto framework : {googletest_framework, catch2_framework, doctest_framework})
-      observe(*framework(), input, scratch);
+  for (const auto& framework : {googletest_framework(), catch2_framework(), doctest_framework()}) {
+    for (const Test& test : framework->read_list(path, input)) framework->command_for({}, test);
+    if (contains(input, "Suite.First")) observe(*framework, input, scratch);
   }
 }
 
