@@ -23,9 +23,13 @@ def path_text(path: Path) -> str:
 
 
 def require_output(path: Path, other_files: Iterable[object]) -> None:
-    """Rejects a path that cannot be written, or that is among those of `other_files` that are paths."""
+    """Rejects a path that cannot be written, or that is among those of `other_files` that are paths.
+
+    Each of those may be several, joined by commas as for data.
+    """
     text = path_text(path)
     _core.require_writable(text)
-    others = {os.path.realpath(other) for other in other_files if isinstance(other, str | os.PathLike)}
+    named = [os.fsdecode(other) for other in other_files if isinstance(other, str | os.PathLike)]
+    others = {os.path.realpath(file) for other in named for file in (other, *other.split(","))}
     if os.path.realpath(text) in others and (os.path.isfile(text) or not os.path.exists(text)):
         raise InputError(f"{text}: the run also uses this file, and would overwrite it; choose another name")

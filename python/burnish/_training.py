@@ -44,6 +44,18 @@ def _outputs(options: Mapping[str, Any]) -> dict[str, str]:
     return paths
 
 
+def _require_outputs(outputs: Mapping[str, str], model_path: str, data: Data, options: Mapping[str, Any]) -> None:
+    for name, path in outputs.items():
+        others = [data, *map(options.get, ("validate", "tokenizer", "loss_model"))]
+        others += [other for option, other in outputs.items() if option != name]
+        # Weights may replace those that the run starts from, as they are written only once it has succeeded.
+        if name != "out":
+            others.append(model_path)
+        if name in ("log", "report"):
+            others += map(options.get, ("adapter", "init_from"))
+        require_output(path, others)
+
+
 def _log_note(text: str) -> None:
     is_warning = text.startswith("warning: ")
     logging.getLogger("burnish").log(logging.WARNING if is_warning else logging.INFO, text.removeprefix("warning: "))
@@ -106,10 +118,7 @@ def train(
     outputs = _outputs(options)
     if settings._strategy.rank != 0:
         outputs = {}
-    for name, path in outputs.items():
-        # `out` may be the model's own file, which is replaced only once training has succeeded.
-        others = [other for option, other in outputs.items() if option != name]
-        require_output(path, [data, options.get("validate"), None if name == "out" else model_path, *others])
+    _require_outputs(outputs, model_path, data, options)
     training, validation = _datasets(data, options.get("validate"), settings, reading)
 
     watcher = _Watcher(outputs.get("log"), on_step)

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <array>
 #include <filesystem>
+#include <ranges>
 
 #include "burnish/detail/front_ends.h"
 
@@ -31,10 +32,14 @@ void require_output(const std::string& path, const std::vector<std::string>& oth
   std::error_code ignored;
   if (fs::is_character_file(path, ignored)) return;
   const auto resolved = [&](const std::string& file) { return fs::weakly_canonical(fs::absolute(file), ignored); };
-  for (const std::string& other : other_files) {
+  const auto require_other = [&](const std::string& other) {
     if (!other.empty() && resolved(other) == resolved(path)) {
       throw InputError(path + ": the command also uses this file, and would overwrite it; choose another name");
     }
+  };
+  for (const std::string& other : other_files) {
+    require_other(other);
+    for (const auto part : std::views::split(other, ',')) require_other({part.begin(), part.end()});
   }
   if (!suffixes.empty()) require_suffix(path, suffixes);
 }

@@ -43,11 +43,13 @@ void require_outputs(const Arguments& arguments) {
     throw InputError(fmt::format("{}: only a run with LoRA has an adapter to write; add --lora RANK",
                                  arguments.adapter_out.empty() ? arguments.out : arguments.adapter_out));
   }
-  // --out may name the model itself, which is replaced only once training has succeeded.
-  require_output(arguments.out, {arguments.data.path, arguments.validate}, {".onnx", ".safetensors"});
-  std::vector<std::string> others{arguments.model.path, arguments.data.path, arguments.validate, arguments.out};
+  std::vector<std::string> others{arguments.data.path, arguments.validate, arguments.data.reading.tokenizer,
+                                  arguments.training.options.loss_model};
+  // Weights may replace those that the run starts from, as they are written only once it has succeeded.
+  require_output(arguments.out, others, {".onnx", ".safetensors"});
+  others.insert(others.end(), {arguments.model.path, arguments.out});
   if (!arguments.adapter_out.empty()) require_output(arguments.adapter_out, others, {".safetensors"});
-  others.push_back(arguments.adapter_out);
+  others.insert(others.end(), {arguments.adapter_out, arguments.model.loading.adapter, arguments.training.init_from});
   for (const std::string& path : {arguments.log, arguments.report}) {
     if (!path.empty()) require_output(path, others);
     others.push_back(path);

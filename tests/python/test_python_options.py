@@ -94,10 +94,15 @@ def test_a_precision_that_is_not_used_is_a_warning(model, caplog):
         {"report": "model.onnx"},
         {"log": "kept.jsonl", "out": "kept.jsonl"},
         {"log": "kept.jsonl", "optimizer": "none"},
+        {"log": "y.npy", "validate": "x.npy,y.npy"},
+        {"log": "start.npz", "init_from": "start.npz"},
     ],
 )
 def test_a_run_that_is_refused_harms_no_file(model, options):
     Path("kept.jsonl").write_text(json.dumps({"step": 1}))
+    np.savez("start.npz", **model.weights())
+    for name, array in DATA.items():
+        np.save(name, array)
     before = {path: path.read_bytes() for path in Path().iterdir()}
     with pytest.raises(burnish.InputError):
         model.train("data.npz", **options)
