@@ -15,7 +15,7 @@ from pathlib import Path
 import burnish as package
 import numpy as np
 import pytest
-from bundles import masked_crc
+from bundles import crc32c
 from cli_support import PROGRAM, burnish, logged_losses, read_log, rejects, save_model, weights_of
 from runs import TRAIN, make_weights, save_data, save_net
 from safetensors import safe_open
@@ -38,6 +38,14 @@ def saved_steps():
 
 def path_of(step):
     return Path(f"run/step-{step:08}.safetensors")
+
+
+def rewrite(path, old, new):
+    """Changes a checkpoint's header, and gives it the checksum to match."""
+    contents = path.read_bytes()
+    assert old.encode() in contents and len(old) == len(new)
+    before, key, rest = contents.replace(old.encode(), new.encode()).partition(b'"burnish.crc32c":"')
+    path.write_bytes(before + key + b"%08x" % crc32c(before + key + b"00000000" + rest[8:]) + rest[8:])
 
 
 def assert_same_as_unbroken(line):
@@ -209,12 +217,24 @@ def test_another_run_is_refused_with_what_differs(phrase):
 
 def test_a_newer_format_is_refused_and_left_alone():
     burnish(f"{RUN} --steps 3 {SAVING}")
-    contents = path_of(3).read_bytes().replace(b'"burnish.checkpoint":"1"', b'"burnish.checkpoint":"2"')
-    before, key, rest = contents.partition(b'"burnish.crc32c":"')
-    rotated = (int.from_bytes(masked_crc(before + key + b"00000000" + rest[8:]), "little") - 0xA282EAD8) % 2**32
-    path_of(3).write_bytes(before + key + b"%08x" % ((rotated << 15 | rotated >> 17) % 2**32) + rest[8:])
+    rewrite(path_of(3), '"burnish.checkpoint":"1"', '"burnish.checkpoint":"2"')
     rejects(f"{RUN} --steps 6 {SAVING}", "version 2", "newer burnish")
     assert saved_steps() == [3]
+
+
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [
+        ('"updates":"3"', '"updates":"4"'),
+        ('"updates":"3"', '"updates":"x"'),
+        ('"step":"3"', '"stop":"3"'),
+        ("state/second_moment/", "state/seventh_power/"),
+    ],
+)
+def test_a_checkpoint_whose_state_is_not_whole_is_refused(old, new):
+    burnish(f"{RUN} --steps 3 {SAVING}")
+    rewrite(path_of(3), old, new)
+    rejects(f"{RUN} --steps 6 {SAVING}", str(path_of(3)), "lacks some of the run's state")
 
 
 def test_python_resumes_with_a_fresh_model_or_the_one_it_was_training():

@@ -64,6 +64,11 @@ def test_names_that_share_long_prefixes():
     refused("checkpoint list a.index", "more names than any checkpoint")
 
 
+def test_too_many_names():
+    save_table(bytes(3) * (2**21 + 1))
+    refused("checkpoint list a.index", "more names than any checkpoint")
+
+
 def test_a_block_that_is_named_again_and_again():
     save_table(b"", handles=100)
     refused("checkpoint list a.index", "its blocks overlap")
