@@ -80,7 +80,7 @@ std::shared_ptr<void> map_block(size_t bytes) {
   if (!used) require_memory(static_cast<double>(bytes), kBlock, kShrinkTheStep);
   const Mapping mapping =
       used ? *used : Mapping{mmap(nullptr, room, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0), room};
-  if (mapping.base == MAP_FAILED) reject_shortage(static_cast<double>(bytes), kBlock, kShrinkTheStep);
+  if (mapping.base == MAP_FAILED) reject_shortage(static_cast<double>(room), kBlock, kShrinkTheStep);
   void* start = mapping.base;
   std::align(kHugePage, bytes, start, room);
   if (!used) madvise(start, bytes / kHugePage * kHugePage, MADV_HUGEPAGE);

@@ -95,6 +95,14 @@ bool Adaptation::is_new(const std::string& name) const {
   return std::ranges::any_of(pairs_, [&](const LowRankPair& pair) { return name == pair.down || name == pair.up; });
 }
 
+size_t Adaptation::folded_bytes(const Network& network) const {
+  size_t bytes = 0;
+  for (const LowRankPair& pair : pairs_) {
+    if (!pair.is_quantised) bytes += network.weights[network.position_of(pair.weight).value()].bytes();
+  }
+  return bytes;
+}
+
 Network Adaptation::folded(const Network& trained) const {
   if (pairs_.empty()) return {trained.file, trained.weights, trained.target};
   const auto value_of = [&](const std::string& name) { return trained.weights[trained.position_of(name).value()]; };

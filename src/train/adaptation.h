@@ -31,6 +31,9 @@ class Adaptation {
   /// The network to save: each pair is folded into its weight, or stays beside it if that is quantised.
   Network folded(const Network& trained) const;
 
+  /// What `folded` allocates.
+  size_t folded_bytes(const Network& network) const;
+
  private:
   int64_t classes_ = 0, rank_ = 0;
   std::optional<importer::Head> head_;

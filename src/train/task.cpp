@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "core/available_memory.h"
 #include "core/errors.h"
 #include "train/batch_widening.h"
 #include "train/default_rates.h"
@@ -65,6 +66,11 @@ Task::Task(Network network, const data::Table& data, const data::Table* validati
       validation_(validation_for(network_, examples_, data, validation, options)) {
   drop_cut_off_weights();
   plan_ = plan_for(network_, chosen_, examples_, options);
+  // Found out at the end, a shortage would lose the run.
+  const size_t folded_bytes = adaptation_.folded_bytes(network_);
+  require_memory(static_cast<double>(folded_bytes), "folding LoRA into the weights",
+                 "give it fewer layers with --train-only");
+  plan_.memory_bytes += folded_bytes;
   const Rates rates = options.learning_rate
                           ? Rates{*options.learning_rate, *options.learning_rate}
                           : default_rates(network_, chosen_, adaptation_, optimizer_, options.on_note);

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from bundles import field
 from cli_support import burnish, save_model
-from limits_support import IS_SANITIZED, capped, refused
+from limits_support import IS_SANITIZED, capped, refused, with_hole
 
 import onnx
 from onnx import helper
@@ -199,11 +199,32 @@ class TestWantOfMemory:
         assert self.needed(line + " --batch-size 200") >= 0.8
         burnish(line + " --batch-size 4 --accumulate 2", **capped(512))
 
-    def test_for_many_weights(self):
+    @pytest.fixture
+    def deep(self):
+        """It has 128 MiB of weights."""
         layers = " ".join(f"h{i + 1} = MatMul(h{i}, w{i})" for i in range(32))
-        weights = {f"w{i}": np.eye(1024, dtype=np.float32) for i in range(32)}
+        random = np.random.default_rng(0)
+        weights = {f"w{i}": random.standard_normal((1024, 1024), np.float32) / 32 for i in range(32)}
         save_model("m.onnx", f"(float[N,1024] h0) => (float[N,1024] h32) {{ {layers} }}", weights)
-        np.savez("data.npz", x=np.eye(2, 1024, dtype=np.float32), y=np.arange(2))
-        line = "train m.onnx --threads 1 --data data.npz --steps 1 --lr 0.01 --out out.onnx"
-        assert self.needed(line) == pytest.approx(3 * 4 * 32 * 1024**2 / 1e9, rel=0.01)
-        burnish(line + " --train-only w31", **capped(512))
+        np.savez("data.npz", x=random.standard_normal((9, 1024), np.float32), y=np.arange(9))
+        return "train m.onnx --threads 1 --data data.npz --steps 2 --lr 0.001"
+
+    def test_for_many_weights(self, deep):
+        assert self.needed(f"{deep} --out out.onnx") == pytest.approx(3 * 4 * 32 * 1024**2 / 1e9, rel=0.01)
+        burnish(f"{deep} --out out.onnx --train-only w31", **capped(512))
+
+    def test_lora_does_without_repacked_weights_and_learns_the_same(self, deep):
+        burnish(f"{deep} --lora 2 --out short.safetensors", **capped(512))
+        burnish(f"{deep} --lora 2 --out ample.safetensors")
+        assert Path("short.safetensors").read_bytes() == Path("ample.safetensors").read_bytes()
+
+    def test_to_fold_lora_is_found_before_the_first_step(self):
+        weight = onnx.TensorProto(
+            name="w", dims=[9000, 9000], data_type=onnx.TensorProto.FLOAT, data_location="EXTERNAL"
+        )
+        weight.external_data.add(key="location", value="w.bin")
+        with_hole("w.bin", b"", 4 * 9000**2)
+        save([helper.make_node("MatMul", ["x", "w"], ["y"])], initializer=[weight])
+        np.savez("data.npz", x=np.ones((2, 9000), np.float32), y=np.arange(2))
+        line = "train m.onnx --threads 1 --data data.npz --lora 2 --log log.jsonl --out out.onnx"
+        refused(line, "folding LoRA into the weights needs at least 0.324 GB", "--train-only")

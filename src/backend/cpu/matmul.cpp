@@ -38,8 +38,8 @@ class MatMulKernel final : public ProductKernel {
   MatMulKernel(const KernelRequest& request, Bf16Unit unit) : ProductKernel(request), gemm_(gemm_for(request, unit)) {
     const OperandSpec& b = request.inputs[1];
     if (!b.constant || element_count(batch_of(b.layout).shape) != 1) return;
-    packed_ = packed_weights(b, packed_format(gemm_.routines()), gemm_.packed_floats(),
-                             [&](const float* source, float* packed) { gemm_.pack(source, packed); });
+    packed_ = packed_weights_if_room(b, packed_format(gemm_.routines()), gemm_.packed_floats(),
+                                     [&](const float* source, float* packed) { gemm_.pack(source, packed); });
   }
 
   std::string_view implementation() const override { return rounds_operands() ? "gemm_bf16" : "gemm"; }

@@ -7,15 +7,17 @@
 
 namespace burnish::cpu {
 
-using PackedWeights = std::shared_ptr<const float>;
-
 /// A constant operand in a kernel's own format, made once and shared by all plans for as long as one needs it.
-/// `format` must tell apart all the ways to pack one operand. `pack` fills `floats` floats from the operand as it lies.
-PackedWeights packed_weights(const backend::OperandSpec& operand, const std::string& format, int64_t floats,
-                             const std::function<void(const float* operand, float* packed)>& pack);
+/// A `format` must tell apart all the ways to pack one operand.
+using PackedWeights = std::shared_ptr<const float>;
+using Packer = std::function<void(const float* operand, float* packed)>;
 
-/// The same, but `pack` gets a dense copy.
+/// `pack` fills `floats` floats from the operand as it lies. Null where memory is short.
+PackedWeights packed_weights_if_room(const backend::OperandSpec& operand, const std::string& format, int64_t floats,
+                                     const Packer& pack);
+
+/// `pack` gets a dense copy. Never null.
 PackedWeights packed_dense_weights(const backend::OperandSpec& operand, const std::string& format, int64_t floats,
-                                   const std::function<void(const float* dense, float* packed)>& pack);
+                                   const Packer& pack);
 
 }  // namespace burnish::cpu
