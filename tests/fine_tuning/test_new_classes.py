@@ -47,6 +47,34 @@ def test_a_model_learns_other_classes(ending, free):
     assert score("tuned.onnx", "data.npz")["accuracy"] > 0.9
 
 
+ONE_SCORE = {
+    "kept": lambda score: score,
+    "squeeze": lambda score: score.squeeze(),
+    "squeeze_last": lambda score: score.squeeze(-1),
+    "view": lambda score: score.view(-1),
+    "flatten": lambda score: score.flatten(),
+    "sigmoid": lambda score: score.squeeze(1).sigmoid(),
+}
+
+
+@pytest.mark.parametrize("ending", ONE_SCORE)
+@pytest.mark.parametrize("free", [True, False])
+def test_a_model_with_one_score_gets_an_axis_for_its_classes(ending, free):
+    x, _ = pictures(48)
+    model = function(lambda self, x: ONE_SCORE[ending](self.net(x)), net=small_cnn(1))
+    export(model, "model.onnx", x[: 2 if free else 1], free=free)
+    burnish("train model.onnx --data data.npz --classes 3 --lr 0.02 --epochs 25 --out tuned.onnx")
+    (scores,) = agrees("tuned.onnx", x=x[: 48 if free else 1].numpy()).values()
+    assert scores.shape == (48 if free else 1, 3)
+    assert score("tuned.onnx", "data.npz")["accuracy"] > 0.9
+
+
+def test_a_score_that_is_averaged_over_all_its_axes_cannot_become_classes():
+    x, _ = pictures()
+    export(function(lambda self, x: self.fc(x).mean((1, 2, 3)), fc=nn.Conv2d(3, 1, 1)), "model.onnx", x)
+    rejects("train model.onnx --data data.npz --classes 3 --out tuned.onnx", "model.onnx", "no axis for classes")
+
+
 def test_an_encoder_gets_a_head_that_ignores_padding():
     def forward(self, ids, mask):
         return self.norm(self.table(ids)) + 0 * mask[..., None]

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <set>
+#include <span>
 
 #include "core/errors.h"
 #include "onnx/edits/layers.h"
@@ -21,10 +22,11 @@ bool pools(const Node& node) {
 }
 bool gives_probabilities(const Node& node) { return is_among(node, {"Softmax", "LogSoftmax", "Sigmoid"}); }
 
+bool reshapes(const Node& node) { return is_among(node, {"Reshape", "Flatten", "Squeeze", "Unsqueeze"}); }
+
 bool keeps_classes(const Node& node) {
-  return pools(node) || gives_probabilities(node) || quantises(node) ||
-         is_among(node,
-                  {"Identity", "Reshape", "Flatten", "Squeeze", "Unsqueeze", "Transpose", "Cast", "Dropout", "Resize"});
+  return pools(node) || gives_probabilities(node) || quantises(node) || reshapes(node) ||
+         is_among(node, {"Identity", "Transpose", "Cast", "Dropout", "Resize"});
 }
 
 // The stored tensor behind a value, through what exporters and quantisers put between.
@@ -110,6 +112,23 @@ void change_shapes_from(Editor& editor, const std::string& value, const Layer& l
   }
 }
 
+// A model with one score often squeezes away the axis that the classes need.
+void restore_class_axis(Editor& editor, const Ending& ending, int64_t classes, std::vector<Port>& outputs) {
+  const std::span last_nodes(ending.after.begin(), std::ranges::find_if(ending.after, pools));
+  if (outputs.size() > 1 || std::ranges::none_of(last_nodes, reshapes)) {
+    reject("its output '{}' has no axis for classes; export the model so that it gives [samples, 1]",
+           outputs[editor.file().prediction()].name);
+  }
+  const Shape rows{-1, classes};
+  const std::string shape = editor.add_weight("head.shape", Array::of({2}, rows));
+  for (const Node& node : last_nodes) {
+    if (!reshapes(node)) continue;
+    editor.add_node("Reshape", {node.input(0), shape}, node.output(), &node);
+    editor.remove(node);
+  }
+  outputs[0].shape = rows;
+}
+
 // A weight keeps its name, unless others use it too or its type changes.
 std::string renew(Editor& editor, const std::string& old, const std::string& other_name, const Array& value) {
   const Array before = editor.weight(old);
@@ -160,6 +179,10 @@ std::optional<Head> rebuild_head(Editor& editor, int64_t classes, uint64_t seed)
   const Layer& layer = ending->layer;
   std::set<std::string> seen;
   change_shapes_from(editor, layer.last.output(), layer, classes, outputs, seen);
+  const std::optional<Shape>& scores = outputs[editor.file().prediction()].shape;
+  if (layer.outputs == 1 && classes > 1 && scores && scores->size() < 2) {
+    restore_class_axis(editor, *ending, classes, outputs);
+  }
   editor.set_outputs(outputs);
   Head head = renew_layer(editor, *ending, classes, seed);
   // The old scores' range says nothing about the new ones'.
