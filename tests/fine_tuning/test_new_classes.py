@@ -69,9 +69,10 @@ def test_a_model_with_one_score_gets_an_axis_for_its_classes(ending, free):
     assert score("tuned.onnx", "data.npz")["accuracy"] > 0.9
 
 
-def test_a_score_that_is_averaged_over_all_its_axes_cannot_become_classes():
+@pytest.mark.parametrize("ending", [lambda scores: scores.mean((1, 2, 3)), torch.squeeze], ids=["mean", "map"])
+def test_a_score_whose_axis_cannot_be_restored_is_refused(ending):
     x, _ = pictures()
-    export(function(lambda self, x: self.fc(x).mean((1, 2, 3)), fc=nn.Conv2d(3, 1, 1)), "model.onnx", x)
+    export(function(lambda self, x: ending(self.fc(x)), fc=nn.Conv2d(3, 1, 1)), "model.onnx", x, free=False)
     rejects("train model.onnx --data data.npz --classes 3 --out tuned.onnx", "model.onnx", "no axis for classes")
 
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <ranges>
 #include <set>
 #include <span>
 
@@ -112,12 +113,19 @@ void change_shapes_from(Editor& editor, const std::string& value, const Layer& l
   }
 }
 
+bool has_class_axis(const Shape& shape, int64_t classes) {
+  return std::ranges::any_of(shape | std::views::drop(1),
+                             [&](int64_t length) { return length == classes || length < 0; });
+}
+
 // A model with one score often squeezes away the axis that the classes need.
 void restore_class_axis(Editor& editor, const Ending& ending, int64_t classes, std::vector<Port>& outputs) {
+  Port& scores = outputs[editor.file().prediction()];
+  if (!scores.shape || has_class_axis(*scores.shape, classes)) return;
   const std::span last_nodes(ending.after.begin(), std::ranges::find_if(ending.after, pools));
-  if (outputs.size() > 1 || std::ranges::none_of(last_nodes, reshapes)) {
-    reject("its output '{}' has no axis for classes; export the model so that it gives [samples, 1]",
-           outputs[editor.file().prediction()].name);
+  if (outputs.size() > 1 || scores.shape->size() > 1 || std::ranges::none_of(last_nodes, reshapes)) {
+    reject("its output '{}' has no axis for classes; export the model with its one score on an axis of length 1",
+           scores.name);
   }
   const Shape rows{-1, classes};
   const std::string shape = editor.add_weight("head.shape", Array::of({2}, rows));
@@ -126,7 +134,7 @@ void restore_class_axis(Editor& editor, const Ending& ending, int64_t classes, s
     editor.add_node("Reshape", {node.input(0), shape}, node.output(), &node);
     editor.remove(node);
   }
-  outputs[0].shape = rows;
+  scores.shape = rows;
 }
 
 // A weight keeps its name, unless others use it too or its type changes.
@@ -179,10 +187,7 @@ std::optional<Head> rebuild_head(Editor& editor, int64_t classes, uint64_t seed)
   const Layer& layer = ending->layer;
   std::set<std::string> seen;
   change_shapes_from(editor, layer.last.output(), layer, classes, outputs, seen);
-  const std::optional<Shape>& scores = outputs[editor.file().prediction()].shape;
-  if (layer.outputs == 1 && classes > 1 && scores && scores->size() < 2) {
-    restore_class_axis(editor, *ending, classes, outputs);
-  }
+  if (layer.outputs == 1 && classes > 1) restore_class_axis(editor, *ending, classes, outputs);
   editor.set_outputs(outputs);
   Head head = renew_layer(editor, *ending, classes, seed);
   // The old scores' range says nothing about the new ones'.
