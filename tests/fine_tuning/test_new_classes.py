@@ -29,6 +29,12 @@ ENDINGS = {
         trunk=trunk(),
         fc=nn.Conv2d(8, 10, 1),
     ),
+    "sized_view": lambda: function(
+        lambda self, x: self.fc(self.trunk(x)).mean((2, 3), keepdim=True).view(x.size(0), 10),
+        trunk=trunk(),
+        fc=nn.Conv2d(8, 10, 1),
+    ),
+    "temperature": lambda: function(lambda self, x: (self.net(x) / 0.5).softmax(1), net=small_cnn(10)),
     "features": lambda: small_cnn()[:6],
     "maps": trunk,
 }

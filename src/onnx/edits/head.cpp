@@ -34,8 +34,20 @@ bool keeps_classes(const Node& node) {
 Array stored_behind(const Editor& editor, const std::string& value) {
   if (Array stored = editor.constant(value)) return stored;
   const auto node = editor.producer_of(value);
-  const bool passes = node && is_among(*node, {"Identity", "Cast", "Reshape", "DequantizeLinear"});
+  const bool passes = node && is_among(*node, {"Identity", "Cast", "Reshape", "Unsqueeze", "DequantizeLinear"});
   return passes ? stored_behind(editor, node->input(0)) : Array();
+}
+
+bool is_one_number(const Array& stored) { return stored && stored.size() == 1; }
+
+bool divides_by_temperature(const Editor& editor, const Node& node) {
+  return node.op == "Div" && is_one_number(stored_behind(editor, node.input(1)));
+}
+
+// As in SqueezeNet, which pools the rectified scores.
+bool rectifies_scores(const Editor& editor, const Node& node, const std::vector<Node>& after) {
+  return node.op == "Relu" && !after.empty() && pools(after.back()) &&
+         editor.producer_of(node.input(0)).value_or(node).op.starts_with("Conv");
 }
 
 /// The last layer, and the nodes from the prediction back to it.
@@ -68,8 +80,8 @@ std::optional<Ending> find_ending(const Editor& editor, std::string value) {
       ending.bias = {*node, 1 - data};
     } else if (node->domain == "ai.onnx.ml") {
       reject("a scikit-learn model keeps its own classes; train it without the classes option, or fit it again");
-    } else if (!keeps_classes(*node) && (node->op != "Relu" || ending.after.empty() || !pools(ending.after.back()) ||
-                                         !editor.producer_of(node->input(0)).value_or(*node).op.starts_with("Conv"))) {
+    } else if (!keeps_classes(*node) && !divides_by_temperature(editor, *node) &&
+               !rectifies_scores(editor, *node, ending.after)) {
       break;
     }
     ending.after.push_back(*node);
@@ -92,6 +104,24 @@ void replace_length(Shape& shape, const Layer& layer, int64_t classes) {
   }
 }
 
+// The lengths are stored whole, or joined one by one as in view(x.size(0), 10).
+void change_lengths(Editor& editor, const Node& reader, size_t position, const Layer& layer, int64_t classes) {
+  const auto store = [&](const Node& node, size_t input, const Shape& lengths) {
+    editor.set_input(node, input, editor.add_weight("head.shape", Array::of({std::ssize(lengths)}, lengths)));
+  };
+  if (const Array whole = editor.constant(reader.input(position))) {
+    Shape shape = whole.to_vector<int64_t>();
+    replace_length(shape, layer, classes);
+    store(reader, position, shape);
+    return;
+  }
+  const auto join = editor.producer_of(reader.input(position));
+  if (reader.op != "Reshape" || !join || join->op != "Concat" || join->inputs.size() < 2) return;
+  const size_t axis = layer.window.empty() ? join->inputs.size() - 1 : 1;
+  const Array length = stored_behind(editor, join->input(axis));
+  if (is_one_number(length) && length.to_vector<int64_t>()[0] == layer.outputs) store(*join, axis, {classes});
+}
+
 // Changes the shapes of `value` and of all that has a score for each class because it has.
 void change_shapes_from(Editor& editor, const std::string& value, const Layer& layer, int64_t classes,
                         std::vector<Port>& outputs, std::set<std::string>& seen) {
@@ -103,11 +133,8 @@ void change_shapes_from(Editor& editor, const std::string& value, const Layer& l
   }
   for (const Node& reader : editor.readers_of(value)) {
     if (is_among(reader, {"ArgMax", "ArgMin", "TopK", "Shape"})) continue;
-    const size_t position = reader.op == "Resize" ? kResizeSizes : 1;
-    if (const Array given = editor.constant(reader.input(position)); given && is_among(reader, {"Reshape", "Resize"})) {
-      Shape shape = given.to_vector<int64_t>();
-      replace_length(shape, layer, classes);
-      editor.set_input(reader, position, editor.add_weight("head.shape", Array::of({std::ssize(shape)}, shape)));
+    if (is_among(reader, {"Reshape", "Resize"})) {
+      change_lengths(editor, reader, reader.op == "Resize" ? kResizeSizes : 1, layer, classes);
     }
     change_shapes_from(editor, reader.output(), layer, classes, outputs, seen);
   }
