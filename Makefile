@@ -151,7 +151,7 @@ fuzz: build/sanitize/build.ninja
 
 docs: python
 	$(TOOLS)/bin/ninja -C $(BUILD) list_operators
-	PYTHONPATH=$(BUILD)/python $(PYTHON) tests/onnx/operator_table.py
+	PYTHONPATH=$(BUILD)/python:tests $(PYTHON) tests/onnx/operator_table.py
 
 $(ENV)/python/peers-made-from: environments/peers.txt $(ENV)/python/made-from
 	$(PYTHON) -m pip install --quiet --no-deps --requirement environments/peers.txt

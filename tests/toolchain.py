@@ -7,12 +7,18 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[1]
 BUILD = (ROOT / os.environ.get("BURNISH_BUILD_DIR", "build/release")).resolve()
+IS_SANITIZED = "BURNISH_SANITIZED" in os.environ
 
 
 def output_of(*command, **options):
     result = subprocess.run(command, capture_output=True, text=True, **options)
     assert result.returncode == 0, result.stdout + result.stderr
     return result.stdout
+
+
+def preloading(library):
+    """The setting that preloads a library. A sanitizer that is preloaded already must stay first."""
+    return {"LD_PRELOAD": f"{os.environ.get('LD_PRELOAD', '')} {library}".strip()}
 
 
 def cached(variable):
@@ -26,5 +32,8 @@ def compile_program(source):
     warnings = ["-Wall", "-Wextra", "-Werror", "-Wno-missing-field-initializers", "-Wno-unused-variable"]
     library = [f"-L{BUILD / 'lib'}", f"-Wl,-rpath,{BUILD / 'lib'}", "-lburnish"]
     flags = [*cached("CMAKE_CXX_FLAGS").split(), *warnings, f"-I{ROOT / 'include'}"]
+    if IS_SANITIZED:
+        flags += [f"-fsanitize={cached('BURNISH_SANITIZERS')}", "-shared-libsan"]
+        library.append(f"-Wl,-rpath-link,{cached('CMAKE_PREFIX_PATH')}/lib")
     output_of(compiler, *flags, *language, source, "-o", source.with_suffix(""), *library)
     return source.with_suffix("")

@@ -3,17 +3,14 @@
 driver/layer_driver.cpp holds the C++ side of each case, under the same name.
 """
 
-import os
 import subprocess
-from pathlib import Path
 
 import numpy as np
 import pytest
 import torch
 from numpy.testing import assert_allclose
+from toolchain import BUILD
 from torch.nn import functional as F
-
-BUILD = Path(__file__).resolve().parents[2] / os.environ.get("BURNISH_BUILD_DIR", "build/release")
 
 # Of the largest element expected. float32 runs the tuned kernels, and float64 mostly the reference.
 TOLERANCES = {"float32": 2e-5, "float64": 1e-10}

@@ -10,6 +10,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from devices import BUILD, has_real_gpu, why_absent
+from toolchain import preloading
 
 import onnx
 
@@ -85,7 +86,7 @@ def test_a_missing_module_is_named(tmp_path):
             shutil.copy(file, tmp_path / folder)
     # Preloaded, since the program's own search path leads back to the build.
     library = next((tmp_path / "lib").iterdir())
-    assert "this build has no CUDA module" in burnish(RUN, 2, tmp_path / "bin/burnish", LD_PRELOAD=str(library))
+    assert "this build has no CUDA module" in burnish(RUN, 2, tmp_path / "bin/burnish", **preloading(library))
 
 
 def test_a_missing_driver_is_named():

@@ -12,6 +12,7 @@ import numpy as np
 import pytest
 from cli_support import PROGRAM, ROOT, burnish, logged_losses, rejects, save_model, weights_of
 from runs import TRAIN, make_weights, save_data, save_net
+from toolchain import preloading
 
 LIBRARIES = PROGRAM.parents[1] / "lib"
 MPIRUN = shutil.which("mpirun", path=f"{ROOT / '.env/build/bin'}:{os.environ['PATH']}")
@@ -243,7 +244,7 @@ def test_the_program_needs_no_mpi_until_it_is_asked_for():
         assert "libmpi" not in subprocess.run(["ldd", file], capture_output=True, text=True, check=True).stdout
     Path("bare").mkdir()
     shutil.copy(LIBRARIES / "libburnish.so.0", "bare")
-    bare = os.environ | {"LD_PRELOAD": str(Path("bare/libburnish.so.0").resolve())}
+    bare = os.environ | preloading(Path("bare/libburnish.so.0").resolve())
     burnish(f"{RUN} {OUTPUTS}", env=bare)
     assert "no MPI module" in burnish(f"{RUN} {OUTPUTS} --strategy mpi", status=2, env=bare).stderr
 

@@ -21,7 +21,6 @@ CANNOT_RUN = {
     "*::test_a_result_is_counted_when_its_bounds_do_not_settle_whether_it_fits": "it caps the address space",
     "*::test_only_the_public_api_is_exported": "LLVM's nm does not demangle a symbol that has a version",
     "*::test_no_library_calls_what_prints_results_or_exits_or_takes_signals": "this build refers to abort",
-    "*::test_the_program_needs_no_mpi_until_it_is_asked_for": "it preloads a library before the sanitizer",
     "tests/install/*": "it packs and installs the release build",
 }
 

@@ -38,8 +38,6 @@ def system_tool(name):
 
 
 def packaged(pattern, target):
-    if "BURNISH_SANITIZED" in os.environ:
-        pytest.skip("the sanitizers' build is not packaged")
     return next((ROOT / "build" / "dist").glob(pattern), None) or pytest.skip(f"needs `make {target}`")
 
 

@@ -4,9 +4,9 @@ import os
 import resource
 
 import cli_support
+from toolchain import IS_SANITIZED
 
 MIB = 2**20
-IS_SANITIZED = "BURNISH_SANITIZED" in os.environ
 
 
 def capped(mebibytes):

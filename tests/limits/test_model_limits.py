@@ -7,7 +7,8 @@ import numpy as np
 import pytest
 from bundles import field
 from cli_support import burnish, save_model
-from limits_support import IS_SANITIZED, capped, refused, with_hole
+from limits_support import capped, refused, with_hole
+from toolchain import IS_SANITIZED
 
 import onnx
 from onnx import helper

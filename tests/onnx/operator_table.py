@@ -2,15 +2,14 @@
 
 import collections
 import subprocess
-from pathlib import Path
 
 import standard_cases
 from gradient_check import is_differentiable, walk
 from oracle_cases import CASES
+from toolchain import BUILD, ROOT
 
 import onnx
 
-ROOT = Path(__file__).resolve().parents[2]
 PAGE = ROOT / "docs" / "operators.md"
 MARKER = "<!-- `make docs` writes the rest of this page. -->\n"
 OLDEST_OPSET = 6
@@ -33,7 +32,7 @@ def qualified(domain, name):
 
 
 def registered():
-    return subprocess.check_output([ROOT / "build/release/tests/list_operators"], text=True).split()
+    return subprocess.check_output([BUILD / "tests/list_operators"], text=True).split()
 
 
 def gradient_tested():
