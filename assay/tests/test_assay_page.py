@@ -1,6 +1,7 @@
 """The explorer in headless Chromium."""
 
 import json
+import os
 import shutil
 
 import pytest
@@ -50,7 +51,8 @@ def chromium():
     # Chromium's sandbox cannot start as root, which CI is.
     for flag in ("--headless", "--no-sandbox", "--disable-dev-shm-usage", "--window-size=1400,1000"):
         options.add_argument(flag)
-    with webdriver.Chrome(options, webdriver.ChromeService(driver_program)) as driver:
+    settings = os.environ | {"LD_PRELOAD": ""}  # it has its own allocator, and cannot take a sanitizer's
+    with webdriver.Chrome(options, webdriver.ChromeService(driver_program, env=settings)) as driver:
         yield driver
 
 
