@@ -85,6 +85,26 @@ def test_wrong_adapters_are_refused():
     rejects("train model.onnx --data data.npz --lora 2 --train-only *.bias --out bad.onnx", "left to take LoRA")
 
 
+@pytest.mark.parametrize(
+    "value", [2, 2.0, "2", [2.0, 2.0], ["2", "2"], onnx.numpy_helper.from_array(np.array([2, 2])), onnx.TypeProto()]
+)
+def test_a_convolution_with_an_odd_attribute_takes_lora_or_is_refused_as_without(value):
+    x, _ = pictures()
+    export(mixed(), "model.onnx", x)
+    model = onnx.load("model.onnx")
+    attributes = model.graph.node[0].attribute
+    attributes.append(onnx.helper.make_attribute("note", value))
+    onnx.save(model, "noted.onnx")
+    for name in ("model", "noted"):
+        burnish(f"train {name}.onnx --data data.npz --lora 2 --steps 2 --out {name}-tuned.onnx")
+    np.testing.assert_equal(weights_of("noted-tuned.onnx"), weights_of("model-tuned.onnx"))
+
+    attributes.remove(next(attribute for attribute in attributes if attribute.name == "strides"))
+    attributes[-1].name = "strides"
+    onnx.save(model, "wrong.onnx")
+    rejects("train wrong.onnx --data data.npz --lora 2 --out bad.onnx", "wrong.onnx", "'strides' must be a list of int")
+
+
 def test_an_adapter_of_version_1_opens():
     w, v = np.array([[1, 2, 0], [0, 1, -1]], np.float32), np.ones((3, 5), np.float32)
     save_model(

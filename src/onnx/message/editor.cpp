@@ -49,6 +49,7 @@ void declare(onnx::ValueInfoProto& info, const Port& port) {
   }
 }
 
+// Any other kind of value leaves just the name, which an operator that reads the attribute refuses.
 void write_attribute(const Attribute& attribute, onnx::AttributeProto& proto) {
   proto.set_name(attribute.name);
   if (const auto* number = std::get_if<int64_t>(&attribute.value)) {
@@ -60,9 +61,15 @@ void write_attribute(const Attribute& attribute, onnx::AttributeProto& proto) {
   } else if (const auto* real = std::get_if<double>(&attribute.value)) {
     proto.set_type(onnx::AttributeProto::FLOAT);
     proto.set_f(static_cast<float>(*real));
-  } else {
+  } else if (const auto* numbers = std::get_if<Axes>(&attribute.value)) {
     proto.set_type(onnx::AttributeProto::INTS);
-    for (const int64_t element : std::get<Axes>(attribute.value)) proto.add_ints(element);
+    proto.mutable_ints()->Assign(numbers->begin(), numbers->end());
+  } else if (const auto* texts = std::get_if<std::vector<std::string>>(&attribute.value)) {
+    proto.set_type(onnx::AttributeProto::STRINGS);
+    proto.mutable_strings()->Assign(texts->begin(), texts->end());
+  } else if (const auto* reals = std::get_if<std::vector<double>>(&attribute.value)) {
+    proto.set_type(onnx::AttributeProto::FLOATS);
+    for (const double element : *reals) proto.add_floats(static_cast<float>(element));
   }
 }
 
@@ -108,9 +115,7 @@ class Editor::Graphs {
     Node node{{.name = proto.name(), .domain = proto.domain(), .op = proto.op_type()}, &proto, graph != &main()};
     for (const std::string& input : proto.input()) node.inputs.push_back({input});
     for (const std::string& output : proto.output()) node.outputs.push_back({output});
-    for (const onnx::AttributeProto& attribute : proto.attribute()) {
-      if (!attribute.has_t() && !attribute.has_g()) node.attributes.push_back(plain_attribute(attribute));
-    }
+    for (const auto& attribute : proto.attribute()) node.attributes.push_back(plain_attribute(attribute));
     return node;
   }
 
