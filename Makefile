@@ -12,7 +12,7 @@
 # make real-models  published models against ONNX Runtime and PyTorch; downloads 1.2 GB
 # make gpu-bundle  the GPU tests and benchmark, packed for a host with no network
 # make docs   rewrite the tables of docs/operators.md
-# make lint   check the format, and run the linters; `make format` mends the format
+# make lint   check the format, and run the linters, with SINCE=COMMIT only on what changed; `make format` mends the format
 BUILD := build/release
 ENV := $(or $(realpath .env),$(CURDIR)/.env)
 TOOLS := $(ENV)/build
@@ -185,7 +185,7 @@ gpu-bundle: $(BUILD)/build.ninja $(ENV)/python/made-from $(PACKAGING)/made-from
 	PYTHON=$(PYTHON) scripts/gpu-bundle $(BUILD) $(TOOLS) $(PACKAGING) build/burnish-gpu.tar.gz
 
 lint: configure-python
-	scripts/lint $(BUILD) $(PYTHON) $(TOOLS)/include
+	scripts/lint $(BUILD) $(PYTHON) $(TOOLS)/include $(SINCE)
 
 format: $(TOOLS)/made-from $(ENV)/python/made-from
 	git ls-files '*.h' '*.c' '*.cpp' | xargs $(TOOLS)/bin/clang-format -i
