@@ -1,6 +1,3 @@
-# backend/cuda writes source text once per graph, and needs no toolkit.
-file(GLOB generators CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/src/backend/cuda/*.cpp)
-set_property(SOURCE ${generators} PROPERTY COMPILE_OPTIONS $<$<CONFIG:Release>:-O1>)
 target_link_libraries(burnish_core PRIVATE ${CMAKE_DL_LIBS})
 
 # The module, which the library loads only when a GPU is asked for. It needs NVIDIA's headers, and links nothing of theirs.
@@ -20,7 +17,7 @@ target_compile_options(nvidia_headers INTERFACE -idirafter${BURNISH_CUDNN_INCLUD
 cmake_path(REPLACE_FILENAME BURNISH_CUDA_INCLUDE_DIR lib64 OUTPUT_VARIABLE toolkit_libraries)
 target_compile_definitions(nvidia_headers INTERFACE BURNISH_TOOLKIT_LIBRARIES="${toolkit_libraries}")
 
-burnish_layer(cuda SHARED USES core LINKS nvidia_headers ${CMAKE_DL_LIBS})
+burnish_layer(cuda UNITY SHARED USES core LINKS nvidia_headers ${CMAKE_DL_LIBS})
 target_include_directories(burnish_cuda PRIVATE ${PROJECT_BINARY_DIR}/layers/backend)  # for services.h
 target_link_options(burnish_cuda PRIVATE LINKER:--no-undefined)
 add_dependencies(burnish_api burnish_cuda)

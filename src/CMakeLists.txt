@@ -1,20 +1,23 @@
-burnish_layer(core HOT)
-burnish_layer(graph USES core)
-burnish_layer(ops USES graph)
-burnish_layer(autodiff USES graph)
+burnish_layer(core HOT UNITY)
+burnish_layer(graph UNITY USES core)
+burnish_layer(ops UNITY USES graph)
+burnish_layer(autodiff UNITY USES graph)
 find_package(hwy REQUIRED)
-burnish_layer(backend HOT USES ops LINKS Threads::Threads hwy::hwy)
+burnish_layer(backend HOT UNITY USES ops LINKS Threads::Threads hwy::hwy)
+# Each vector file includes itself once for each instruction set.
+file(GLOB vector_loops CONFIGURE_DEPENDS backend/cpu/simd/*.cpp)
+set_property(SOURCE ${vector_loops} PROPERTY SKIP_UNITY_BUILD_INCLUSION ON)
 # Interleaving independent vectors hides the latency of the long polynomials. GCC does so on x86 only when asked.
 if(CMAKE_CXX_COMPILER_ID STREQUAL GNU)
   set_property(SOURCE backend/cpu/simd/functions.cpp backend/cpu/simd/rows.cpp
                PROPERTY COMPILE_OPTIONS -fschedule-insns -fsched-pressure)
 endif()
-burnish_layer(compile USES backend autodiff)
-burnish_layer(runtime USES compile)
+burnish_layer(compile UNITY USES backend autodiff)
+burnish_layer(runtime UNITY USES compile)
 find_package(ONNX REQUIRED)
 find_package(nlohmann_json REQUIRED)
 # Not onnx_proto: it holds a second copy of the messages, and protobuf aborts when Python's onnx loads the first.
-burnish_layer(onnx USES ops autodiff LINKS ONNX::onnx protobuf::libprotobuf nlohmann_json::nlohmann_json)
+burnish_layer(onnx UNITY USES ops autodiff LINKS ONNX::onnx protobuf::libprotobuf nlohmann_json::nlohmann_json)
 
 include(data)
 include(checkpoint)

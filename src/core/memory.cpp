@@ -20,32 +20,32 @@ std::atomic<size_t> allocations{0};
 
 constexpr std::string_view kBlock = "a tensor or its working space";
 
-struct Mapping {
+struct MappedBlock {
   void* base;
   size_t bytes;
 };
 
-// Mappings that were freed lately, since clearing fresh pages can take longer than the work that fills them.
+// Blocks that were freed lately, since clearing fresh pages can take longer than the work that fills them.
 // Nobody waits for the lock, so a child that was forked while it was held still runs.
-class SpareMappings {
+class SpareBlocks {
  public:
   // With none that fits, as many bytes go back to the system as are about to be mapped, so the peak does not rise.
-  std::optional<Mapping> take(size_t bytes) {
+  std::optional<MappedBlock> take(size_t bytes) {
     const std::unique_lock lock(mutex_, std::try_to_lock);
     if (!lock) return std::nullopt;
-    const auto found = std::ranges::find(spare_, bytes, &Mapping::bytes);
+    const auto found = std::ranges::find(spare_, bytes, &MappedBlock::bytes);
     if (found == spare_.end()) {
       shrink_to(total_ - std::min(total_, bytes));
       return std::nullopt;
     }
-    const Mapping mapping = *found;
+    const MappedBlock mapping = *found;
     spare_.erase(found);
     total_ -= bytes;
     return mapping;
   }
 
   // One large block is kept alone, for the loop that drops each result before it asks for the next.
-  void give(const Mapping& mapping) {
+  void give(const MappedBlock& mapping) {
     constexpr size_t kMostBytes = size_t{64} << 20;
     constexpr size_t kLargest = 3 * kMostBytes;
     const std::unique_lock lock(mutex_, std::try_to_lock);
@@ -67,19 +67,19 @@ class SpareMappings {
   }
 
   std::mutex mutex_;
-  std::vector<Mapping> spare_;  // the oldest first
+  std::vector<MappedBlock> spare_;  // the oldest first
   size_t total_ = 0;
 };
 
 // Large blocks are mapped, so that freeing them returns memory to the system and huge pages can back them.
 std::shared_ptr<void> map_block(size_t bytes) {
-  static auto& spare = *new SpareMappings;  // blocks may be freed while the process exits
+  static auto& spare = *new SpareBlocks;  // blocks may be freed while the process exits
   size_t room = round_up(static_cast<int64_t>(bytes + kHugePage), kHugePage / 8);
-  const std::optional<Mapping> used = spare.take(room);
+  const std::optional<MappedBlock> used = spare.take(room);
   // A system that overcommits would grant the block, and kill the process when it is filled.
   if (!used) require_memory(static_cast<double>(bytes), kBlock, kShrinkTheStep);
-  const Mapping mapping =
-      used ? *used : Mapping{mmap(nullptr, room, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0), room};
+  const MappedBlock mapping =
+      used ? *used : MappedBlock{mmap(nullptr, room, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0), room};
   if (mapping.base == MAP_FAILED) reject_shortage(static_cast<double>(room), kBlock, kShrinkTheStep);
   void* start = mapping.base;
   std::align(kHugePage, bytes, start, room);

@@ -6,7 +6,7 @@ namespace burnish::cuda {
 namespace {
 
 // What NVIDIA recommends for Hopper, and more than earlier GPUs use.
-constexpr uint64_t kMostWorkspace = uint64_t{32} << 20;
+constexpr uint64_t kMostProductWorkspace = uint64_t{32} << 20;
 
 struct Cublas {
   Library library{fmt::format("libcublasLt.so.{}", CUBLAS_VER_MAJOR), "cuBLASLt", "install the CUDA toolkit"};
@@ -81,7 +81,7 @@ class Product final : public LibraryCall {
       return bits & -bits;
     };
     const uint32_t addend = call.addend_alignment != 0 ? call.addend_alignment : call.result_alignment;
-    prefer(CUBLASLT_MATMUL_PREF_MAX_WORKSPACE_BYTES, kMostWorkspace);
+    prefer(CUBLASLT_MATMUL_PREF_MAX_WORKSPACE_BYTES, kMostProductWorkspace);
     prefer(CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_A_BYTES, alignment(call.b.alignment, call.b.batch_stride));
     prefer(CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_B_BYTES, alignment(call.a.alignment, call.a.batch_stride));
     prefer(CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_C_BYTES, alignment(addend, call.m * call.n));

@@ -12,7 +12,7 @@ constexpr const char* kModel = R"(
   <ir_version: 8, opset_import: ["": 17]>
   model (float[N,2] x) => (float[N,1] out) <float[2,1] w = {1, 2}> { out = MatMul(x, w) })";
 
-class CBoundary : public testing::Test {
+class CBoundary : public ::testing::Test {
  protected:
   void SetUp() override {
     onnx::ModelProto proto;

@@ -128,7 +128,7 @@ TEST(Training, AFailureLeavesTheModelUsable) {
 TEST(Training, TheSavedFileHasTheFinalScore) {
   Model model = load_model();
   const TrainResult result = model.train(zero_targets(), zero_targets(), descent());
-  const std::string path = testing::TempDir() + "burnish-api-" + std::to_string(getpid()) + ".onnx";
+  const std::string path = ::testing::TempDir() + "burnish-api-" + std::to_string(getpid()) + ".onnx";
   model.save(path);
   const Score score = Model::load(path, {.threads = 1}).evaluate(zero_targets(), {.loss = "mse"});
   unlink(path.c_str());

@@ -5,8 +5,8 @@
 namespace burnish {
 namespace {
 
-using testing::ElementsAre;
-using testing::HasSubstr;
+using ::testing::ElementsAre;
+using ::testing::HasSubstr;
 
 Tensor matrix() { return Tensor::of<float>({2, 3}, {1, 2, 3, 4, 5, 6}); }
 
@@ -149,7 +149,7 @@ TEST(Tensor, ThreadsMayReadOneAtOnce) {
     threads.reserve(seen.size());
     for (const void*& address : seen) threads.emplace_back([&] { address = shared.data(); });
   }
-  EXPECT_THAT(seen, testing::Each(shared.data()));
+  EXPECT_THAT(seen, ::testing::Each(shared.data()));
   EXPECT_TRUE(holds(shared, {1000}, {std::exp(1.0)}));
 }
 
@@ -201,7 +201,7 @@ TEST(Random, DropoutAndRreluDrawFromTheirKey) {
   const auto key = [](double number) { return Tensor::scalar(number, DType::Int64); };
   const Tensor ones = Tensor::full({100000}, 1);
   const auto [total, gradient] = value_and_grad([&](const Tensor& x) { return sum(dropout(x, 0.2, key(1))); })(ones);
-  EXPECT_THAT(gradient.to_vector(), testing::Each(testing::AnyOf(0, 1.25)));
+  EXPECT_THAT(gradient.to_vector(), ::testing::Each(::testing::AnyOf(0, 1.25)));
   EXPECT_EQ(gradient.to_vector(), dropout(ones, 0.2, key(1)).to_vector());
   EXPECT_NE(gradient.to_vector(), dropout(ones, 0.2, key(2)).to_vector());
   EXPECT_NEAR(total.item(), 100000, 800);  // five standard deviations, as below
@@ -222,8 +222,8 @@ TEST(Graph, PrintsAsTextAndAsGraphviz) {
             "Exp_0: float32[2,3] = Exp(Constant_0)\n"
             "Mul_0: float32[2,3] = Mul(Exp_0, Constant_0)\n"
             "return Mul_0\n");
-  EXPECT_THAT(graph.to_graphviz(), testing::AllOf(testing::StartsWith("digraph {"), HasSubstr("Exp_0 -> Mul_0;"),
-                                                  HasSubstr(R"(Exp_0 [label="Exp_0\nfloat32[2,3]"];)")));
+  EXPECT_THAT(graph.to_graphviz(), ::testing::AllOf(::testing::StartsWith("digraph {"), HasSubstr("Exp_0 -> Mul_0;"),
+                                                    HasSubstr(R"(Exp_0 [label="Exp_0\nfloat32[2,3]"];)")));
   EXPECT_EQ(to_string(x), "float32[2,3] [[1, 2, 3], [4, 5, 6]]");
 }
 

@@ -5,6 +5,7 @@ add_library(fuzz_targets STATIC ${targets} ${folder}/support/files.cpp ${folder}
                                 ${PROJECT_SOURCE_DIR}/src/cli/config_file.cpp)
 target_include_directories(fuzz_targets PUBLIC ${CMAKE_CURRENT_SOURCE_DIR} PRIVATE ${PROJECT_BINARY_DIR}/layers/cli)
 target_compile_options(fuzz_targets PRIVATE -O0)
+burnish_unity(fuzz_targets)
 target_link_libraries(fuzz_targets PUBLIC burnish_train PRIVATE text_models ZLIB::ZLIB)
 
 burnish_tests(fuzz fuzz_targets)

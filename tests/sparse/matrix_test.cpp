@@ -7,7 +7,7 @@
 namespace burnish::sparse {
 namespace {
 
-using testing::ElementsAre;
+using ::testing::ElementsAre;
 using Number = std::complex<double>;
 
 Tensor ints(const std::vector<int32_t>& values) { return Tensor::of({std::ssize(values)}, values); }
@@ -106,7 +106,7 @@ TEST(SparseMatrix, RejectsOperandsThatDoNotFit) {
 }
 
 // Each operation beside the same in dense algebra, in its values and its first and second derivatives.
-class SparseBesideDense : public testing::TestWithParam<int> {
+class SparseBesideDense : public ::testing::TestWithParam<int> {
  protected:
   using OnSparse = std::function<Tensor(const Matrix&, const Matrix&)>;
   using OnDense = std::function<Tensor(const Tensor&, const Tensor&)>;
@@ -216,7 +216,7 @@ TEST_P(SparseBesideDense, Softmax) {
       });
 }
 
-INSTANTIATE_TEST_SUITE_P(, SparseBesideDense, testing::Range(0, 12));
+INSTANTIATE_TEST_SUITE_P(, SparseBesideDense, ::testing::Range(0, 12));
 
 }  // namespace
 }  // namespace burnish::sparse

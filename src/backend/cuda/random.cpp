@@ -6,7 +6,7 @@ namespace burnish::cuda {
 namespace {
 
 // The same numbers as graph/random.cpp gives.
-constexpr const char* kBody = R"(  const u64 positions[] = {0, stream, (u64)i};
+constexpr const char* kRandomBody = R"(  const u64 positions[] = {0, stream, (u64)i};
   u64 bits = key[0];
   for (int round = 0; round < 3; ++round) {
     bits += (positions[round] + 1) * 0x9E3779B97F4A7C15ull;
@@ -23,7 +23,7 @@ bool make_random(Program& program, const KernelRequest& request) {
   code.reads("key", "u64", input(0));
   code.writes("y", "float", output(0));
   code.bits("stream", dynamic_cast<const ir::RandomUniform&>(*request.op).stream);
-  program.add(code.for_each(request.outputs[0].size(), kBody));
+  program.add(code.for_each(request.outputs[0].size(), kRandomBody));
   return true;
 }
 

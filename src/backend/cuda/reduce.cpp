@@ -10,7 +10,7 @@ namespace {
 constexpr int64_t kWantedBlocks = 1024;
 
 // A block folds `width` results with `lanes` threads to each, which are `gap` apart.
-constexpr const char* kBody = R"(  __shared__ A totals[256];
+constexpr const char* kReduceBody = R"(  __shared__ A totals[256];
   const int t = threadIdx.x, lane = t / gap % lanes, part = (int)blockIdx.x / tiles;
   const int result = (int)blockIdx.x % tiles * width + t / gap / lanes * gap + t % gap;
   A total = $identity;
@@ -63,7 +63,7 @@ void add_stage(Program& program, const Reduction& reduction, Code code, const st
   code.snippet("term", term);
   code.snippet("fold", applied(reduction.fn, wide, {"total", "term"}));
   code.snippet("result", converted(wide, dtype, "total"));
-  program.add(code.for_blocks(ceil_div(results, width) * parts, kBlock, kBody));
+  program.add(code.for_blocks(ceil_div(results, width) * parts, kBlock, kReduceBody));
 }
 
 Code reading(DType dtype, const Place& source) {

@@ -152,7 +152,7 @@ Values group_query_attention(const Call& n) {
 }
 
 // Inputs: x, positions (or one offset for all), cosines, sines.
-Value rotary_embedding(const Call& n) {
+Value contrib_rotary_embedding(const Call& n) {
   const bool is_joined = n[0].rank() == 3;
   const int64_t pairs = n.with_rank(2, 2).dim(1);
   if (pairs == 0) reject("the table of cosines is empty");
@@ -175,7 +175,7 @@ void add_fused_attention(Registry& registry) {
   registry.add("com.microsoft.GroupQueryAttention", group_query_attention,
                {kData, kData, kData, kInitialState, kInitialState, kSetting, kSetting, kSetting, kSetting, kSetting,
                 kOperand, kBias});
-  registry.add("com.microsoft.RotaryEmbedding", rotary_embedding);
+  registry.add("com.microsoft.RotaryEmbedding", contrib_rotary_embedding);
 }
 
 }  // namespace burnish::importer
