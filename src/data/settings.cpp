@@ -11,17 +11,47 @@
 
 namespace burnish::data {
 
+namespace {
+
+// It stands for Infinity, and is as long, so that the places in the parser's messages stay right.
+constexpr std::string_view kHugeText = "1.79e308";
+constexpr double kHuge = 1.79e308;
+
+// Python writes Infinity and NaN, which JSON lacks.
+std::string as_strict_json(std::string_view text) {
+  std::string strict;
+  size_t copied = 0;
+  for (size_t i = 0; i < text.size(); ++i) {
+    if (text[i] == '"') {
+      for (++i; i < text.size() && text[i] != '"'; ++i) i += text[i] == '\\' ? 1 : 0;
+    } else if (text[i] == 'I' || text[i] == 'N') {
+      const std::string_view word = text[i] == 'I' ? "Infinity" : "NaN";
+      if (!text.substr(i).starts_with(word)) continue;
+      strict.append(text.substr(copied, i - copied)).append(text[i] == 'I' ? kHugeText : "null");
+      copied = i + word.size();
+      i = copied - 1;
+    }
+  }
+  return strict.append(text.substr(copied));
+}
+
+}  // namespace
+
 Setting Setting::read(const std::string& path) {
-  const auto text = decoded_text(read_bytes(path));
-  if (!text) reject("{}: this is not a JSON file; check the path", path);
-  if (const auto excess = json_excess(text_of(*text))) reject("{}: it {}; check the path", path, *excess);
+  const Array bytes = read_bytes(path);
+  if (looks_binary(bytes)) reject("{}: this is not a JSON file; check the path", path);
+  return parse(text_of(decoded_text(bytes, path)), path);
+}
+
+Setting Setting::parse(std::string_view text, const std::string& place) {
+  if (const auto excess = json_excess(text)) reject("{}: it {}; check the path", place, *excess);
   Setting root;
-  root.file_ = std::make_shared<const std::string>(path);
+  root.file_ = std::make_shared<const std::string>(place);
   try {
-    root.value_ = std::make_shared<const nlohmann::json>(nlohmann::json::parse(text_of(*text)));
+    root.value_ = std::make_shared<const nlohmann::json>(nlohmann::json::parse(as_strict_json(text)));
   } catch (const nlohmann::json::exception& error) {
     const std::string_view cause = error.what();
-    reject("{}: it is not valid JSON ({}); correct it, or copy it again", path,
+    reject("{}: it is not valid JSON ({}); correct it, or copy it again", place,
            cause.substr(cause.find(' ') + 1, cause.find(':') - cause.find(' ') - 1));
   }
   return root;
@@ -44,6 +74,9 @@ Setting Setting::operator[](const std::string& key) const {
 
 bool Setting::is_text() const { return value_ && value_->is_string(); }
 bool Setting::is_number() const { return value_ && value_->is_number(); }
+bool Setting::is_flag() const { return value_ && value_->is_boolean(); }
+bool Setting::is_list() const { return value_ && value_->is_array(); }
+bool Setting::is_object() const { return value_ && value_->is_object(); }
 
 const std::string& Setting::text() const {
   require(is_text(), "a string");
@@ -52,7 +85,8 @@ const std::string& Setting::text() const {
 
 double Setting::number() const {
   require(is_number(), "a number");
-  return value_->get<double>();
+  const auto value = value_->get<double>();
+  return std::abs(value) == kHuge ? value * INFINITY : value;
 }
 
 int32_t Setting::count() const {
@@ -79,7 +113,7 @@ std::vector<Setting> Setting::list() const {
 void Setting::for_each_key(const std::function<void(const std::string&, const Setting&)>& visit) const {
   require(value_ && value_->is_object(), "an object");
   for (auto entry = value_->begin(); entry != value_->end(); ++entry) {
-    visit(entry.key(), child(&entry.value(), place_ + "." + entry.key()));
+    visit(entry.key(), child(&entry.value(), place_.empty() ? entry.key() : place_ + "." + entry.key()));
   }
 }
 
@@ -89,7 +123,9 @@ Setting Setting::place() const {
   return result;
 }
 
-void Setting::refuse(std::string_view fault) const { reject("{}: '{}' {}", *file_, place_, fault); }
+void Setting::refuse(std::string_view fault) const {
+  reject("{}: {} {}", *file_, place_.empty() ? "it" : "'" + place_ + "'", fault);
+}
 
 void Setting::require(bool holds, std::string_view kind) const {
   if (!holds) refuse(fmt::format("{} {}; correct the file", *this ? "must be" : "is missing, and must be", kind));

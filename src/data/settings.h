@@ -4,6 +4,7 @@
 #include <memory>
 #include <nlohmann/json_fwd.hpp>
 #include <string>
+#include <string_view>
 #include <vector>
 
 namespace burnish::data {
@@ -14,7 +15,9 @@ class Setting {
   /// An absent one.
   Setting() = default;
 
+  /// Both take Python's Infinity, and its NaN as null. `place` stands for the file's name in messages.
   static Setting read(const std::string& path);
+  static Setting parse(std::string_view text, const std::string& place);
 
   /// False if it is absent or null.
   explicit operator bool() const;
@@ -25,6 +28,9 @@ class Setting {
 
   bool is_text() const;
   bool is_number() const;
+  bool is_flag() const;
+  bool is_list() const;
+  bool is_object() const;
 
   const std::string& text() const;
   double number() const;

@@ -24,10 +24,10 @@ StoredMatrix StoredMatrix::from_places(const csr::Extent& extent, const std::vec
 StoredMatrix read_sparse(const std::string& path) {
   const Array bytes = read_bytes(path);
   const Table arrays{path, is_npz(bytes) ? read_npz(bytes, path) : std::vector<Column>()};
+  // Only Matrix Market's comments can hold more than ASCII, and they are not read.
+  const Array text = has_byte_order_mark(bytes) ? decoded_text(bytes, path) : bytes;
   try {
-    if (is_npz(bytes)) return read_scipy_arrays(arrays);
-    const std::optional<Array> text = decoded_text(bytes);
-    return read_matrix_market(text ? text_of(*text) : std::string_view());
+    return is_npz(bytes) ? read_scipy_arrays(arrays) : read_matrix_market(text_of(text));
   } catch (const InputError& error) {
     reject("{}: {}", path, error.what());
   }

@@ -51,11 +51,10 @@ std::vector<Column> read_file(const std::string& path, bool alone, Table& table)
   }
   if (is_idx(bytes)) return read_idx(bytes, path, alone);
   if (is_jpeg(text_of(bytes)) || is_png(text_of(bytes))) return {read_image_file(path)};
-  const auto text = decoded_text(bytes);
-  if (!text) {
+  if (looks_binary(bytes)) {
     reject("{}: this is not a .npz, .npy, IDX, CSV or JSON Lines file; save it as CSV, or with numpy.savez", path);
   }
-  return read_text(*text, path, table);
+  return read_text(decoded_text(bytes, "", path), path, table);
 }
 
 // One that merely lies beside the model may be of a kind that is not supported, and never be needed.

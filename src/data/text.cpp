@@ -1,43 +1,86 @@
 #include "data/text.h"
 
+#include <iconv.h>
+
 #include <algorithm>
+#include <array>
+#include <cerrno>
 #include <charconv>
 #include <cmath>
-#include <filesystem>
 
+#include "core/errors.h"
 #include "data/bytes.h"
 #include "data/spool.h"
+#include "data/tokenizer/unicode.h"
 
 namespace burnish::data {
 namespace {
 
-std::optional<Array> from_utf16(const Array& bytes, bool big_endian) {
-  if (bytes.size() % 2 != 0) return std::nullopt;
-  Spool text;
-  std::u16string units;
-  try {
-    for_each_piece(bytes, [&](std::string_view piece) {
-      const size_t held = units.size();
-      units.resize(held + piece.size() / 2);
-      std::memcpy(&units[held], piece.data(), piece.size());
-      if (big_endian) swap_bytes(&units[held], piece.size(), DType::UInt16);
-      const bool ends_within_pair = (units.back() & 0xFC00) == 0xD800;
-      const size_t whole = units.size() - (ends_within_pair ? 1 : 0);
-      // A path is the standard library's one conversion between encodings that is not deprecated.
-      text.write(std::filesystem::path(units.substr(0, whole)).native());
-      units.erase(0, whole);
-    });
-  } catch (const std::system_error&) {
-    return std::nullopt;
+struct ByteOrderMark {
+  std::string_view bytes;
+  const char* encoding;
+};
+
+const ByteOrderMark* mark_of(const Array& bytes) {
+  using namespace std::string_view_literals;
+  static constexpr auto kMarks = std::to_array<ByteOrderMark>({{"\xEF\xBB\xBF"sv, "UTF-8"},
+                                                               {"\xFF\xFE\0\0"sv, "UTF-32LE"},
+                                                               {"\0\0\xFE\xFF"sv, "UTF-32BE"},
+                                                               {"\xFF\xFE"sv, "UTF-16LE"},
+                                                               {"\xFE\xFF"sv, "UTF-16BE"}});
+  for (const ByteOrderMark& mark : kMarks) {
+    if (text_of(bytes).starts_with(mark.bytes)) return &mark;
   }
-  return units.empty() ? std::optional(text.finish()) : std::nullopt;
+  return nullptr;
 }
 
-// A text may have a stray control character, though not in its first line.
-bool looks_binary(std::string_view start) {
-  const auto is_control = [](unsigned char byte) { return byte < '\t'; };
-  return std::ranges::any_of(start.substr(0, start.find('\n', 1)), is_control) ||
-         50 * std::ranges::count_if(start, is_control) > std::ssize(start);
+// Gives the UTF-8 to `write` a piece at a time. False if it stopped at bytes that do not decode.
+bool convert_to_utf8(const Array& bytes, const std::string& encoding,
+                     const std::function<void(std::string_view)>& write) {
+  constexpr size_t kPieceBytes = size_t{64} << 10;
+  iconv_t opened = iconv_open("UTF-8", encoding.c_str());
+  if (reinterpret_cast<intptr_t>(opened) == -1) {
+    reject(
+        "there is no encoding named {:?}; give --encoding a name such as windows-1252, latin1, shift_jis or utf-16le",
+        encoding);
+  }
+  const std::unique_ptr<void, int (*)(iconv_t)> converter(opened, iconv_close);
+  Scan scan(bytes);
+  std::string piece(kPieceBytes, '\0');
+  char* input = bytes.data<char>();
+  size_t left = bytes.bytes();
+  for (bool is_done = false; !is_done;) {
+    is_done = left == 0;  // a last call, with no input, gives a letter that was held back for its accents
+    char* output = piece.data();
+    size_t room = piece.size();
+    const bool stopped = iconv(opened, is_done ? nullptr : &input, &left, &output, &room) == SIZE_MAX && errno != E2BIG;
+    write({piece.data(), output});
+    if (stopped) return false;
+    scan.reach(input);
+  }
+  return true;
+}
+
+Array decoded(const Array& bytes, std::string encoding, const std::string& path, std::string_view way_out) {
+  Array body = bytes;
+  if (const ByteOrderMark* mark = mark_of(bytes)) {
+    body = bytes.rows(std::ssize(mark->bytes), bytes.size() - std::ssize(mark->bytes));
+    encoding = mark->encoding;
+    way_out = "it differs from its byte-order mark, so save it again as UTF-8";
+  }
+  const bool is_utf8 = encoding.empty() || same_word(encoding, "utf-8") || same_word(encoding, "utf8");
+  if (is_utf8) encoding = "UTF-8";
+  Spool text;
+  int64_t line_feeds = 0, carriage_returns = 0;
+  const bool decodes = convert_to_utf8(body, encoding, [&](std::string_view piece) {
+    line_feeds += std::ranges::count(piece, '\n');
+    if (line_feeds == 0) carriage_returns += std::ranges::count(piece, '\r');
+    if (!is_utf8) text.write(piece);
+  });
+  if (!decodes) {
+    reject("{}: line {} is not {}; {}", path, 1 + (line_feeds > 0 ? line_feeds : carriage_returns), encoding, way_out);
+  }
+  return is_utf8 ? body : text.finish();
 }
 
 std::optional<double> plain_number(std::string_view text) {
@@ -49,13 +92,30 @@ std::optional<double> plain_number(std::string_view text) {
 
 }  // namespace
 
-std::optional<Array> decoded_text(const Array& bytes) {
-  constexpr std::string_view kMark = "\xEF\xBB\xBF";
-  const bool big_endian = text_of(bytes).starts_with("\xFE\xFF");
-  const auto text = big_endian || text_of(bytes).starts_with("\xFF\xFE") ? from_utf16(bytes, big_endian) : bytes;
-  if (!text || looks_binary(text_of(*text).substr(0, 4096))) return std::nullopt;
-  const int64_t skipped = text_of(*text).starts_with(kMark) ? std::ssize(kMark) : 0;
-  return text->rows(skipped, text->size() - skipped);
+Array decoded_text(const Array& bytes, const std::string& encoding, const std::string& path) {
+  return decoded(bytes, encoding, path,
+                 encoding.empty() ? "name the file's encoding, as in --encoding windows-1252, or save it as UTF-8"
+                                  : "give the file's own encoding to --encoding, or save it as UTF-8");
+}
+
+Array decoded_text(const Array& bytes, const std::string& path) {
+  return decoded(bytes, "", path, "check the path, or save the file as UTF-8");
+}
+
+bool has_byte_order_mark(const Array& bytes) { return mark_of(bytes) != nullptr; }
+
+// A text may have a stray control character, though not in its first line.
+bool looks_binary(const Array& bytes) {
+  if (has_byte_order_mark(bytes)) return false;
+  const std::string_view start = text_of(bytes).substr(0, 4096);
+  const auto is_low = [](unsigned char byte) { return byte < '\t'; };
+  return std::ranges::any_of(start.substr(0, start.find('\n', 1)), is_low) ||
+         50 * std::ranges::count_if(start, is_low) > std::ssize(start);
+}
+
+std::string composed(std::string_view text) {
+  // A file's name need not be UTF-8.
+  return valid_utf8_length(text) == text.size() ? in_normal_form(text, true, false) : std::string(text);
 }
 
 std::string_view trimmed(std::string_view text) {

@@ -11,8 +11,20 @@ namespace burnish::data {
 /// In a table, with its line end.
 constexpr size_t kLongestRow = size_t{64} << 20;
 
-/// The bytes as text: without a byte-order mark, and as UTF-8 if the mark says UTF-16. Absent if they are not text.
-std::optional<Array> decoded_text(const Array& bytes);
+/// The bytes as UTF-8, without a byte-order mark. A mark says what the encoding is; failing that `encoding` does, which
+/// is empty for UTF-8. Rejects bytes that do not decode, with their line. Valid UTF-8 is not copied.
+Array decoded_text(const Array& bytes, const std::string& encoding, const std::string& path);
+
+/// The same for a file that --encoding does not apply to, such as a model's settings.
+Array decoded_text(const Array& bytes, const std::string& path);
+
+bool has_byte_order_mark(const Array& bytes);
+
+/// True if the bytes start like those of no text in UTF-8: for the message about a file of an unknown format.
+bool looks_binary(const Array& bytes);
+
+/// In Unicode's composed form, NFC, so that names which look alike are equal. What is not UTF-8 stays as it is.
+std::string composed(std::string_view text);
 
 /// Without spaces at either end, no-break spaces included.
 std::string_view trimmed(std::string_view text);

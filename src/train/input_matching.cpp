@@ -163,10 +163,9 @@ data::ImageFeed image_feed_for(const Port& port, const Column& column, const Dat
         column.place, port.name, declared_type(port));
   }
   const Shape sides = is_last ? permuted(shape, {0, 3, 1, 2}) : shape;
-  const data::Preparation preparation =
-      data::preparation_for(sides[1], sides[2], sides[3], !is_float(port.dtype), options);
-  note(notes, fmt::format("{}: the images are {}", column.place, preparation.describe()));
-  return {column, preparation, port.dtype, is_last, threads};
+  const auto resolved = data::resolve_preparation({sides[1], sides[2], sides[3], !is_float(port.dtype)}, options);
+  note(notes, fmt::format("{}: the images are {}", column.place, resolved.describe()));
+  return {column, resolved.preparation, data::augmentations_named(options.augment), port.dtype, is_last, threads};
 }
 
 const Column* find_target(const importer::ModelFile& file, const data::Table& table, const std::string& name) {

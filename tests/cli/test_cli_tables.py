@@ -152,7 +152,7 @@ def test_a_bad_json_line_is_named(rows, line):
 def test_a_label_that_is_not_utf8_is_named(rows):
     rows[3][-1] = 2
     Path("table.csv").write_text(as_csv(with_words(rows[3:])), "latin-1")
-    rejects("train mlp.onnx --data table.csv --out tuned.onnx", "column 7 ('label')", "line 2", "UTF-8")
+    rejects("train mlp.onnx --data table.csv --out tuned.onnx", "table.csv", "line 2", "UTF-8", "--encoding")
 
 
 def test_a_misspelt_label_is_listed(rows):

@@ -161,7 +161,7 @@ def test_training_on_text_equals_training_on_its_ids(tokenizer, rng):
 
 def test_text_that_cannot_be_tokenized_is_named(tokenizer):
     save_csv([["text"], ["fine words"], ["caf\xe9 au lait"]], "latin-1")
-    rejects(f"{RUN} --data table.csv", "table.csv, column 1 ('text')", "line 3", "UTF-8")
+    rejects(f"{RUN} --data table.csv", "table.csv", "line 3", "UTF-8", "--encoding")
     Path("corpus.txt").write_bytes(b"fine words\ncaf\xe9\n")
     rejects(f"{RUN} --data corpus.txt", "corpus.txt", "line 2", "UTF-8")
     save_texts("texts.jsonl", text=["fine words", None])

@@ -1,106 +1,39 @@
 #include "data/image/image_feed.h"
 
 #include <algorithm>
-#include <cmath>
 #include <future>
-#include <random>
+
+#include "core/errors.h"
+#include "data/image/pixels.h"
 
 namespace burnish::data {
-namespace {
 
-constexpr int64_t kLevels = 256;
-
-// Numbers from 0 to 1 that depend only on the seed, the epoch and the row.
-class Draws {
- public:
-  // NOLINTNEXTLINE(bugprone-random-generator-seed): it is seeded in the body
-  Draws(const Augmentation& augmentation, uint64_t row) {
-    const auto epoch = static_cast<uint64_t>(augmentation.epoch);
-    std::seed_seq words{augmentation.seed, augmentation.seed >> 32, epoch, row, row >> 32};
-    random_.seed(words);
-  }
-
-  // Spelled out, because the standard distributions differ between libraries.
-  double between(double low, double high) {
-    return low + (high - low) * static_cast<double>(random_() >> 11) * 0x1p-53;
-  }
-
- private:
-  std::mt19937_64 random_;
-};
-
-using Placement = std::pair<Scaling, Scaling>;  // vertical, horizontal
-
-Placement middle_of(const Picture& picture, const Preparation& preparation) {
-  const int64_t shorter = std::min(picture.height, picture.width);
-  const auto along = [&](int64_t length, int64_t stretched, int64_t kept) {
-    const int64_t scaled =
-        preparation.shorter_side > 0 ? std::max(kept, preparation.shorter_side * length / shorter) : stretched;
-    const double margin = static_cast<double>(scaled - kept) / 2;
-    return Scaling{0, length, scaled, preparation.rounds_margin_down ? (scaled - kept) / 2 : std::llrint(margin), kept};
-  };
-  return {along(picture.height, preparation.stretched_height, preparation.height),
-          along(picture.width, preparation.stretched_width, preparation.width)};
-}
-
-// From half of the area to all of it, and up to a third wider or taller than the model's images.
-Placement random_part_of(const Picture& picture, const Preparation& preparation, Draws& draws) {
-  const double area = static_cast<double>(picture.height * picture.width) * draws.between(0.5, 1);
-  const double aspect = static_cast<double>(preparation.width) / static_cast<double>(preparation.height) *
-                        std::pow(4.0 / 3, draws.between(-1, 1));
-  const auto along = [&](int64_t length, double wanted, int64_t kept) {
-    const int64_t taken = std::clamp<int64_t>(std::llround(wanted), 1, length);
-    const auto begin = static_cast<int64_t>(draws.between(0, static_cast<double>(length - taken + 1)));
-    return Scaling{begin, taken, kept, 0, kept};
-  };
-  return {along(picture.height, std::sqrt(area / aspect), preparation.height),
-          along(picture.width, std::sqrt(area * aspect), preparation.width)};
-}
-
-}  // namespace
-
-ImageFeed::ImageFeed(const Column& column, Preparation preparation, DType dtype, bool is_channels_last, int threads)
+ImageFeed::ImageFeed(const Column& column, Preparation preparation, Augmentations augmentations, DType dtype,
+                     bool is_channels_last, int threads)
     : picture_(column.picture),
       preparation_(std::move(preparation)),
+      augmentations_(augmentations),
       dtype_(dtype),
       is_channels_last_(is_channels_last),
       threads_(std::max(threads, 1)) {
-  for (int64_t i = 0; i < preparation_.channels * kLevels; ++i) {
-    const double level = static_cast<double>(i % kLevels) * preparation_.scale;
-    levels_.push_back(
-        static_cast<float>((level - preparation_.mean[i / kLevels]) / preparation_.deviation[i / kLevels]));
-  }
+  if (preparation_.follows_picture())
+    reject("the model takes images of any size; give the image size, such as --image-size 224");
 }
 
 void ImageFeed::prepare(int64_t row, const std::optional<Augmentation>& augmentation, float* values) const {
-  const int64_t channels = preparation_.channels, height = preparation_.height, width = preparation_.width;
-  Picture picture = picture_(row);
-  if (picture.channels > channels) picture = in_grey(picture);
-  Placement placement = middle_of(picture, preparation_);
-  bool mirrors = false;
+  const Picture picture = picture_(row);
+  Placement placement = placement_of(picture.size(), preparation_);
   if (augmentation && augments()) {
-    Draws draws(*augmentation, row);
-    mirrors = draws.between(0, 1) < 0.5 && preparation_.flips;
-    if (preparation_.crops) placement = random_part_of(picture, preparation_, draws);
+    Draws draws(augmentation->seed, augmentation->epoch, row);
+    placement = placement_of(picture.size(), preparation_, augmentations_, draws);
   }
-  picture = resized(picture, placement.first, placement.second, preparation_.filter);
-
-  const int64_t step = is_channels_last_ ? channels : 1;
-  for (int64_t c = 0; c < channels; ++c) {
-    const float* levels = &levels_[c * kLevels];
-    float* plane = values + (preparation_.is_bgr ? channels - 1 - c : c) * (is_channels_last_ ? 1 : height * width);
-    for (int64_t y = 0; y < height; ++y) {
-      const uint8_t* pixels = picture.row(y) + c % picture.channels;
-      for (int64_t x = 0; x < width; ++x) {
-        plane[(y * width + (mirrors ? width - 1 - x : x)) * step] = levels[pixels[x * picture.channels]];
-      }
-    }
-  }
+  write_picture(picture, placement, preparation_,
+                is_channels_last_ ? PixelLayout::ChannelsLast : PixelLayout::ChannelsFirst, values);
 }
 
 Array ImageFeed::gather(std::span<const int64_t> rows, const std::optional<Augmentation>& augmentation) {
   const int64_t count = std::ssize(rows);
-  Shape shape{count, preparation_.height, preparation_.width};
+  Shape shape{count, preparation_.canvas.height, preparation_.canvas.width};
   shape.insert(is_channels_last_ ? shape.end() : shape.begin() + 1, preparation_.channels);
   const Array values = values_.take({DType::Float32, shape});
   const int64_t parts = std::min<int64_t>(threads_, count);

@@ -3,7 +3,7 @@
 #include <optional>
 
 #include "data/feed.h"
-#include "data/image/preparation.h"
+#include "data/image/placement.h"
 
 namespace burnish::data {
 
@@ -18,9 +18,10 @@ struct Augmentation {
 /// A column of pictures as a model takes it.
 class ImageFeed {
  public:
-  ImageFeed(const Column& column, Preparation preparation, DType dtype, bool is_channels_last, int threads);
+  ImageFeed(const Column& column, Preparation preparation, Augmentations augmentations, DType dtype,
+            bool is_channels_last, int threads);
 
-  bool augments() const { return preparation_.flips || preparation_.crops; }
+  bool augments() const { return augmentations_.flips || augmentations_.crops; }
 
   /// The given rows, in memory that the next call reuses.
   Array gather(std::span<const int64_t> rows, const std::optional<Augmentation>& augmentation);
@@ -30,10 +31,10 @@ class ImageFeed {
 
   std::function<Picture(int64_t)> picture_;
   Preparation preparation_;
+  Augmentations augmentations_;
   DType dtype_;
   bool is_channels_last_;
   int threads_;
-  std::vector<float> levels_;  // for each channel, what each of the 256 pixel values becomes
   Room values_, converted_;
 };
 

@@ -6,19 +6,39 @@
 #include <string_view>
 #include <vector>
 
+#include "data/image/geometry.h"
+
 namespace burnish::data {
 
-/// 8-bit pixels, row by row, with their channels together: one for grey, or red, green and blue.
+/// Pixels row by row, with their channels together: one for grey, or red, green and blue.
 struct Picture {
   int64_t height = 0, width = 0, channels = 0;
+  bool is_deep = false;  // a sample is a uint16_t, and not a byte
   std::vector<uint8_t> pixels;
 
   Picture() = default;
-  Picture(int64_t rows, int64_t columns, int64_t depth)
-      : height(rows), width(columns), channels(depth), pixels(rows * columns * depth) {}
+  Picture(int64_t rows, int64_t columns, int64_t depth, bool deep = false)
+      : height(rows), width(columns), channels(depth), is_deep(deep), pixels(rows * columns * pixel_bytes()) {}
 
-  uint8_t* row(int64_t y) { return pixels.data() + y * width * channels; }
-  const uint8_t* row(int64_t y) const { return pixels.data() + y * width * channels; }
+  Size size() const { return {height, width}; }
+  int64_t pixel_bytes() const { return channels * (is_deep ? 2 : 1); }
+
+  template <class Sample = uint8_t>
+  Sample* row(int64_t y) {
+    return reinterpret_cast<Sample*>(pixels.data() + y * width * pixel_bytes());
+  }
+  template <class Sample = uint8_t>
+  const Sample* row(int64_t y) const {
+    return reinterpret_cast<const Sample*>(pixels.data() + y * width * pixel_bytes());
+  }
+};
+
+/// A label for each pixel, row by row.
+struct Mask {
+  int64_t height = 0, width = 0;
+  std::vector<int32_t> labels;
+
+  Size size() const { return {height, width}; }
 };
 
 bool is_jpeg(std::string_view bytes);

@@ -16,7 +16,7 @@ TokenIds id_of(const Setting& token) {
 
 }  // namespace
 
-Framing::Framing(const Setting& file) : keeps_ends_(file["truncation"]["direction"].text_or("Right") == "Left") {
+Framing::Framing(const Setting& file, bool keeps_ends) : keeps_ends_(keeps_ends) {
   const std::string strategy = file["truncation"]["strategy"].text_or("LongestFirst");
   if (strategy == "OnlyFirst" || strategy == "OnlySecond") {
     cut_first_ = strategy == "OnlyFirst" ? 0 : 1;

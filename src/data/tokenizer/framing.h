@@ -13,7 +13,7 @@ struct Sequence {
 class Framing {
  public:
   /// `file` is the whole of tokenizer.json.
-  explicit Framing(const Setting& file);
+  Framing(const Setting& file, bool keeps_ends);
 
   /// How many tokens it adds to one text or to two.
   int64_t added_to(size_t texts) const;

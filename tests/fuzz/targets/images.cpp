@@ -27,11 +27,12 @@ void prepare(const Scratch& scratch, uint64_t seed) {
   data::Column column = data::read_table(scratch.path()).columns[0];
   const data::Picture picture = column.picture(0);
   const int64_t side = seed % 2 == 0 ? 5 : -1;
-  const data::Preparation preparation = data::preparation_for(seed % 3 == 0 ? 1 : 3, side, side, false, options);
+  const data::Preparation preparation =
+      data::resolve_preparation({seed % 3 == 0 ? 1 : 3, side, side}, options).preparation;
   preparation.describe();
-  if (std::max(picture.height * picture.width, preparation.height * preparation.width) > kLargestPrepared) return;
+  if (std::max(picture.height * picture.width, preparation.canvas.area()) > kLargestPrepared) return;
   column.picture = [&](int64_t) { return data::Picture(picture); };
-  data::ImageFeed feed(column, preparation, DType::Float32, seed % 5 == 0, 1);
+  data::ImageFeed feed(column, preparation, {true, true}, DType::Float32, seed % 5 == 0, 1);
   feed.gather(std::vector<int64_t>{0}, std::nullopt);
   feed.gather(std::vector<int64_t>{0}, data::Augmentation{seed});
 }
