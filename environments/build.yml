@@ -24,9 +24,10 @@ dependencies:
   - openmpi=5.0  # optional: the MPI module is built where it is found
   # assay
   - pugixml=1.15
-  - libsqlite=3.54
+  - libsqlite=3.54.*=*_10*  # builds from 100 up lack ICU, which would double the install
   - cpp-httplib=0.43
   - libiconv=1.18
+  - utfcpp=4.09
   # tests, benchmarks and linters
   - onednn=3.13.*=omp*
   - gtest=1.17

@@ -16,6 +16,7 @@ dependencies:
   - skl2onnx=1.20
   - nanobind=2.12
   - pytest=9.1
+  - pytest-xdist=3.8
   - selenium=4.51
   - ruff=0.16
   - mypy=2.3
