@@ -4,12 +4,12 @@
 
 #include "backend/cpu/cpu_backend.h"
 #include "backend/fused_ops.h"
+#include "compile/constant_buffers.h"
 #include "compile/memory_plan.h"
 #include "compile/scan_kernel.h"
 #include "compile/schedule.h"
 #include "core/device.h"
 #include "core/errors.h"
-#include "core/memory.h"
 #include "graph/leaves.h"
 #include "graph/views.h"
 
@@ -37,11 +37,10 @@ class Lowering {
     }
     for (const ir::NodePtr& node : schedule(options.checks, graph.outputs)) {
       origin_ = node->origin();
-      try {
-        lower_node(node);
-      } catch (...) {
-        ir::rethrow_at(origin_);
-      }
+      lower_node(node);
+    }
+    for (const ir::Value& check : options.checks) {
+      if (const size_t buffer = places_.at(check).buffer; constants_.has(buffer)) constants_.contents(buffer);
     }
     origin_.clear();
     bind_outputs(graph.outputs, options.overwrites);
@@ -56,11 +55,17 @@ class Lowering {
     return {plan_.buffers.size() - 1, type.dtype, Layout::dense(type.shape)};
   }
 
+  Placement new_constant(const Array& array) {
+    Placement place = new_buffer(array.type(), {.home = Home::Constant});
+    constants_.add_array(place.buffer, array);
+    return place;
+  }
+
   void lower_node(const ir::NodePtr& node) {
     if (node->as<ir::Parameter>() != nullptr) {
       if (!places_.contains({node, 0})) fail("the graph uses a traced value that is not one of its inputs");
     } else if (const auto* leaf = node->as<ir::Constant>()) {
-      places_[{node, 0}] = new_buffer(leaf->value.type(), {.home = Home::Constant, .constant = leaf->value.storage()});
+      places_[{node, 0}] = new_constant(leaf->value);
     } else if (const auto* view = node->as<ir::View>()) {
       Placement place = places_.at(node->inputs()[0]);
       if (!view->layout(place.layout)) place = densify(node->inputs()[0]);
@@ -101,52 +106,51 @@ class Lowering {
 
   // Gives nothing if the back end cannot read these layouts.
   Placements emit(const ir::OpPtr& op, const Placements& inputs, const Types& types, bool may_precompute) {
+    Placements results;
+    if (std::ranges::none_of(types, [](const Type& type) { return type.size() > 0; })) {
+      for (const Type& type : types) results.push_back(new_constant(Array::uninitialized(type)));
+      return results;
+    }
+    const bool is_fixed =
+        may_precompute && std::ranges::all_of(inputs, [&](const Placement& x) { return constants_.has(x.buffer); });
     Launch launch{.request = {op, {}, types, threads_, origin_}};
     for (const Placement& input : inputs) {
       const size_t offset = input.layout.offset * size_of(input.dtype);
       backend::OperandSpec spec{input.dtype, {input.layout.shape, input.layout.strides}, {}, alignment_of(input)};
-      if (const auto& constant = plan_.buffers[input.buffer].constant) {
-        spec.constant = {constant, static_cast<const std::byte*>(constant.get()) + offset};
+      if (!is_fixed && constants_.has(input.buffer)) {
+        const std::shared_ptr<void> contents = constants_.contents(input.buffer);
+        spec.constant = {contents, static_cast<const std::byte*>(contents.get()) + offset};
       }
-      may_precompute = may_precompute && spec.constant;
       launch.request.inputs.push_back(std::move(spec));
       launch.inputs.push_back({input.buffer, offset});
     }
-    const bool has_work = std::ranges::any_of(types, [](const Type& type) { return type.size() > 0; });
-    if (has_work) {
-      const auto* scan = dynamic_cast<const ir::Scan*>(op.get());
-      launch.is_nested = scan != nullptr && scan->length > 0;
-      const backend::Backend& maker = may_precompute ? cpu::cpu_backend() : backend_;
-      launch.kernel =
-          launch.is_nested ? make_scan_kernel(*scan, launch.request, maker) : maker.make_kernel(launch.request);
-      if (!launch.kernel) return {};
-    }
-    Placements results;
+    choose_kernel(launch, is_fixed ? cpu::cpu_backend() : backend_);
+    if (!launch.kernel) return {};
     for (const Type& type : types) {
-      const bool is_fixed = may_precompute || !has_work;
-      results.push_back(
-          new_buffer(type, is_fixed ? Buffer{Home::Constant, 0, 0, allocate_bytes(type.bytes())} : Buffer{}));
+      results.push_back(new_buffer(type, {.home = is_fixed ? Home::Constant : Home::Arena}));
       launch.outputs.push_back(results.back().buffer);
     }
-    if (has_work && may_precompute) {
-      precompute(launch);
-    } else if (has_work) {
-      if (const size_t bytes = launch.kernel->scratch_bytes(); bytes > 0) {
-        launch.scratch = plan_.buffers.size();
-        plan_.buffers.push_back({.bytes = bytes});
-      }
-      plan_.launches.push_back(std::move(launch));
+    if (is_fixed) {
+      constants_.add_results(std::move(launch));
+      return results;
     }
+    if (const size_t bytes = launch.kernel->scratch_bytes(); bytes > 0) {
+      launch.scratch = plan_.buffers.size();
+      plan_.buffers.push_back({.bytes = bytes});
+    }
+    plan_.launches.push_back(std::move(launch));
     return results;
   }
 
-  void precompute(const Launch& launch) const {
-    std::vector<void*> pointers;
-    pointers.reserve(launch.inputs.size() + launch.outputs.size());
-    for (const auto& input : launch.request.inputs) pointers.push_back(const_cast<void*>(input.constant.get()));
-    for (const size_t output : launch.outputs) pointers.push_back(plan_.buffers[output].constant.get());
-    const auto scratch = allocate_bytes(launch.kernel->scratch_bytes());
-    launch.kernel->launch({pointers.data(), pointers.data() + launch.inputs.size(), scratch.get()});
+  void choose_kernel(Launch& launch, const backend::Backend& maker) const {
+    const auto* scan = dynamic_cast<const ir::Scan*>(launch.request.op.get());
+    launch.is_nested = scan != nullptr && scan->length > 0;
+    try {
+      launch.kernel =
+          launch.is_nested ? make_scan_kernel(*scan, launch.request, maker) : maker.make_kernel(launch.request);
+    } catch (...) {
+      ir::rethrow_at(origin_);
+    }
   }
 
   // A kernel writes straight into the caller's output where it can; other outputs are copied there.
@@ -181,21 +185,21 @@ class Lowering {
     plan_.buffers[place.buffer].place = output;
   }
 
-  // Drops those that no launch reads, and moves the rest to the device.
+  // The plan keeps those that a launch reads, in the back end's memory.
   void settle_constants() {
     const Lifetimes lifetimes = lifetimes_in(plan_);
     for (size_t i = 0; i < lifetimes.size(); ++i) {
+      if (lifetimes[i].last < 0 || !constants_.has(i)) continue;
       Buffer& buffer = plan_.buffers[i];
-      if (lifetimes[i].last < 0) buffer.constant.reset();
-      if (buffer.constant && backend_.device() != nullptr) {
-        buffer.constant = backend_.device()->constant(buffer.constant, buffer.bytes);
-      }
+      buffer.constant = constants_.contents(i);
+      if (backend_.device() != nullptr) buffer.constant = backend_.device()->constant(buffer.constant, buffer.bytes);
     }
   }
 
   const backend::Backend& backend_;
   int threads_;
   Plan plan_;
+  ConstantBuffers constants_;
   std::string origin_;
   std::unordered_map<ir::Value, Placement> places_, dense_copies_;
 };

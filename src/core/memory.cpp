@@ -17,6 +17,7 @@ namespace {
 
 constexpr size_t kHugePage = size_t{2} << 20;
 std::atomic<size_t> allocations{0};
+std::atomic<size_t> bytes_asked_for{0};
 
 constexpr std::string_view kBlock = "a tensor or its working space";
 
@@ -91,6 +92,7 @@ std::shared_ptr<void> map_block(size_t bytes) {
 
 std::shared_ptr<void> allocate_bytes(size_t bytes) {
   allocations.fetch_add(1, std::memory_order_relaxed);
+  bytes_asked_for.fetch_add(bytes, std::memory_order_relaxed);
   if (bytes >= kHugePage / 2) return map_block(bytes);
   void* block = std::aligned_alloc(kAlignment, round_up(static_cast<int64_t>(bytes) + 1, kAlignment));
   if (block == nullptr) reject_shortage(static_cast<double>(bytes), kBlock, kShrinkTheStep);
@@ -98,5 +100,6 @@ std::shared_ptr<void> allocate_bytes(size_t bytes) {
 }
 
 size_t allocation_count() { return allocations.load(); }
+size_t allocated_bytes() { return bytes_asked_for.load(); }
 
 }  // namespace burnish

@@ -14,4 +14,7 @@ std::shared_ptr<void> allocate_bytes(size_t bytes);
 /// How many times this process has called allocate_bytes.
 size_t allocation_count();
 
+/// The sum of the sizes that it asked for.
+size_t allocated_bytes();
+
 }  // namespace burnish

@@ -1,16 +1,16 @@
 #include "runtime/arena_pool.h"
 
-#include <map>
+#include "core/weak_cache.h"
 
 namespace burnish::runtime {
+namespace {
+
+auto& arena_pools = *new WeakCache<ArenaPool>;
+
+}  // namespace
 
 std::shared_ptr<ArenaPool> ArenaPool::of(const backend::Backend& backend) {
-  static std::mutex mutex;
-  static std::map<const backend::Backend*, std::weak_ptr<ArenaPool>> pools;
-  const std::scoped_lock lock(mutex);
-  auto pool = pools[&backend].lock();
-  if (!pool) pools[&backend] = pool = std::make_shared<ArenaPool>(backend);
-  return pool;
+  return arena_pools.add(std::to_string(reinterpret_cast<uintptr_t>(&backend)), std::make_shared<ArenaPool>(backend));
 }
 
 ArenaPool::Loan::Loan(ArenaPool& pool, size_t bytes) : pool_(pool) {

@@ -2,10 +2,10 @@
 
 #include <list>
 #include <memory>
-#include <mutex>
 #include <thread>
 
 #include "backend/backend.h"
+#include "core/locks.h"
 
 namespace burnish::runtime {
 
@@ -40,7 +40,7 @@ class ArenaPool {
 
  private:
   const backend::Backend& backend_;
-  std::mutex mutex_;
+  Mutex mutex_;
   std::list<Arena> arenas_;
 };
 

@@ -1,8 +1,6 @@
 #include "runtime/function.h"
 
-#include <algorithm>
-#include <list>
-#include <mutex>
+#include <atomic>
 
 #include "core/errors.h"
 #include "graph/leaves.h"
@@ -11,26 +9,13 @@
 #include "runtime/devices.h"
 #include "runtime/guards.h"
 #include "runtime/kernel_trace.h"
+#include "runtime/plan_cache.h"
 #include "runtime/transfer.h"
 
 namespace burnish::runtime {
 namespace {
 
-// Enough for every length of a padded text batch. Plans share their weights and arenas, so each is small.
-constexpr size_t kCachedPlans = 160;
-
-// A plan, and the calls that it is good for.
-struct Specialization {
-  Types inputs;
-  Arrays guarded;
-  compile::Plan plan;
-  mutable Recordings recordings;
-
-  bool may_serve(const Arrays& arrays, const Arrays& answers) const {
-    return std::ranges::equal(inputs, arrays, {}, {}, &Array::type) && answers.size() <= guarded.size() &&
-           std::equal(answers.begin(), answers.end(), guarded.begin(), std::mem_fn(&Array::identical));
-  }
-};
+std::atomic<size_t> compilations{0};
 
 }  // namespace
 
@@ -61,21 +46,12 @@ class Function::Implementation {
     fail("a shape or condition changes from one evaluation to the next, so the graph cannot be compiled");
   }
 
-  std::shared_ptr<const Specialization> specialize(const Arrays& inputs, const Arrays& answers) {
-    const std::scoped_lock lock(mutex_);
-    const auto found =
-        std::ranges::find_if(cache_, [&](const auto& entry) { return entry->may_serve(inputs, answers); });
-    if (found != cache_.end()) {
-      cache_.splice(cache_.begin(), cache_, found);
-    } else {
-      cache_.push_front(trace(inputs, answers));
-      if (cache_.size() > kCachedPlans) cache_.pop_back();
-    }
-    return cache_.front();
+  SpecializationPtr specialize(const Arrays& inputs, const Arrays& answers) {
+    return plans_.find_or_add(inputs, answers, [&] { return trace(inputs, answers); });
   }
 
  private:
-  std::shared_ptr<const Specialization> trace(const Arrays& inputs, const Arrays& answers) const {
+  SpecializationPtr trace(const Arrays& inputs, const Arrays& answers) {
     const Types types = types_of(inputs);
     const ir::Values parameters = ir::parameters(types);
     GuardingReader reader(parameters, inputs, answers, [&](const ir::Graph& graph, const Arrays& arrays) {
@@ -85,12 +61,15 @@ class Function::Implementation {
       execute(part, arrays, results, {}, {});
       return results;
     });
+    std::unique_lock turn(tracing_);
     const ir::Values results = body_(parameters, reader);
+    turn.unlock();
     for (size_t i = 0; i < overwrites_.size(); ++i) {
       if (overwrites_[i] >= 0 && results.at(i).type() != types.at(overwrites_[i])) {
         fail("output {} cannot overwrite input {}: their types differ", i, overwrites_[i]);
       }
     }
+    ++compilations;
     return std::make_shared<const Specialization>(
         types, reader.guarded_contents(),
         compile::make_plan({parameters, results}, backend_, {threads_, overwrites_, reader.guards()}));
@@ -131,8 +110,8 @@ class Function::Implementation {
   std::vector<int> overwrites_;
   compile::LaunchHook hook_;
   std::shared_ptr<ArenaPool> arenas_;
-  std::mutex mutex_;
-  std::list<std::shared_ptr<const Specialization>> cache_;  // the most recently used first
+  TurnLock tracing_;
+  PlanCache plans_;
 };
 
 Function::Function(ir::Traceable body, const Target& target, std::vector<int> overwrites)
@@ -151,5 +130,7 @@ void Function::run(const Arrays& inputs, Arrays& outputs, Results results, const
 size_t Function::arena_bytes(const Arrays& inputs) const {
   return implementation_->specialize(inputs, {})->plan.arena_bytes;
 }
+
+size_t plans_compiled() { return compilations; }
 
 }  // namespace burnish::runtime

@@ -38,7 +38,11 @@ struct Target {
 enum class Results : uint8_t { OnHost, OnDevice };
 
 /// A traceable function, compiled for the types that it is called with and replayed from then on.
-/// It may be called from several threads at once.
+/// It may be called from several threads at once, and a call whose plan is ready never waits for another's to compile.
+/// The body is traced by one thread at a time.
+///
+/// What is derived from the body's constants alone, such as dequantised or packed weights, is shared by all plans of
+/// all functions that use the same arrays. So a constant's elements must not change while any such function lives.
 ///
 /// On a device, each input and output may be anywhere; those that are elsewhere are copied at every call. A
 /// call with no output on the host returns once its work is queued. Calls with the same arrays replay one recording.
@@ -63,5 +67,8 @@ class Function {
   class Implementation;
   std::shared_ptr<Implementation> implementation_;
 };
+
+/// How many plans the functions of this process have compiled.
+size_t plans_compiled();
 
 }  // namespace burnish::runtime

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "core/errors.h"
 #include "graph/leaves.h"
 #include "graph/views.h"
 #include "runtime/transfer.h"
@@ -16,7 +17,7 @@ class Guard final : public ir::Op {
  public:
   Guard(size_t position, Array expected) : position_(position), expected_(std::move(expected)) {}
   std::string_view name() const override { return "Guard"; }
-  std::string attributes() const override { return std::to_string(position_); }
+  std::string attributes() const override { return fmt::format("{}@{}", position_, fmt::ptr(expected_.data())); }
   Types infer(const Types&) const override { return {{DType::Bool, {}}}; }
 
   void evaluate(const Arrays& inputs, const Arrays& outputs) const override {

@@ -2,10 +2,11 @@
 
 #include <cstdint>
 #include <map>
-#include <mutex>
 #include <string>
 #include <tuple>
 #include <vector>
+
+#include "core/locks.h"
 
 namespace burnish::runtime {
 
@@ -25,7 +26,7 @@ class Profile {
   std::vector<KernelTime> kernels() const;
 
  private:
-  mutable std::mutex mutex_;
+  mutable Mutex mutex_;
   std::map<std::tuple<std::string, std::string, std::string, std::string>, KernelTime> times_;
 };
 

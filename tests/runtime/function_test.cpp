@@ -1,5 +1,7 @@
 #include <gmock/gmock.h>
+#include <sys/wait.h>
 
+#include <future>
 #include <thread>
 
 #include "autodiff/scan.h"
@@ -69,6 +71,53 @@ TEST(Function, RunsFromSeveralThreadsAtOnce) {
       for (int i = 0; i < 200; ++i) ASSERT_EQ(function({ones})[0].get<int64_t>(0), n * n * 50);
     });
   }
+}
+
+// Calls with one element are held up while they are traced, until `release` is set.
+runtime::Function held_up(std::promise<void>& is_tracing, std::shared_future<void> release) {
+  return compiled(
+      [&is_tracing, release = std::move(release)](const Values& x) {
+        if (x[0].size() == 1) {
+          is_tracing.set_value();
+          release.wait();
+        }
+        return Values{x[0] + 1};
+      },
+      {.threads = 1});
+}
+
+TEST(Function, ServesReadyPlansWhileAnotherCompilesAndCompilesEachOnce) {
+  std::promise<void> is_tracing;
+  std::promise<void> release;
+  const auto function = held_up(is_tracing, release.get_future());
+  function({floats({1, 2})});
+  const size_t before = runtime::plans_compiled();
+  {
+    const auto call = [&] { EXPECT_THAT(function({floats({4})})[0].to_vector<double>(), ElementsAre(5)); };
+    const std::jthread first(call);
+    is_tracing.get_future().wait();
+    const std::jthread second(call);
+    EXPECT_THAT(function({floats({1, 2})})[0].to_vector<double>(), ElementsAre(2, 3));
+    release.set_value();
+  }
+  EXPECT_EQ(runtime::plans_compiled(), before + 1);
+}
+
+TEST(Function, CompilesInAChildThatWasForkedDuringACompilation) {
+  std::promise<void> is_tracing;
+  std::promise<void> release;
+  const auto function = held_up(is_tracing, release.get_future());
+  const std::jthread busy([&] { function({floats({4})}); });
+  is_tracing.get_future().wait();
+  const pid_t child = fork();
+  if (child == 0) {
+    alarm(20);
+    _exit(static_cast<int>(function({floats({1, 6})})[0].get<int64_t>(1)));
+  }
+  int status = 0;
+  waitpid(child, &status, 0);
+  release.set_value();
+  EXPECT_TRUE(WIFEXITED(status) && WEXITSTATUS(status) == 7);
 }
 
 TEST(Function, NamesTheNodeWhoseIndexIsOutOfRange) {

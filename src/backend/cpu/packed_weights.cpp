@@ -1,43 +1,48 @@
 #include "backend/cpu/packed_weights.h"
 
-#include <map>
-#include <mutex>
+#include <atomic>
 
 #include "core/available_memory.h"
+#include "core/errors.h"
 #include "core/memory.h"
+#include "core/weak_cache.h"
 
 namespace burnish::cpu {
 namespace {
 
-// Holding the source keeps its address, which is part of the key, from being used again.
+std::atomic<size_t> all_packed_bytes{0};
+
 struct Packed {
-  std::shared_ptr<const void> source;
+  Packed(std::shared_ptr<const void> source, size_t bytes)
+      : source(std::move(source)), memory(allocate_bytes(bytes)), bytes(bytes) {
+    all_packed_bytes += bytes;
+  }
+  Packed(const Packed&) = delete;
+  Packed& operator=(const Packed&) = delete;
+  ~Packed() { all_packed_bytes -= bytes; }
+
+  std::shared_ptr<const void> source;  // keeps its address, which is in the key, from being used again
   std::shared_ptr<void> memory;
   size_t bytes;
 };
 
+// It is never destroyed, since threads may compile while the process exits.
+auto& known_packings = *new WeakCache<const Packed>;
+
 // Copies that only save time leave most of the memory to the rest of a run, which is allocated after them.
-bool is_affordable(size_t all_packed_bytes) { return fits_in_memory(4 * static_cast<double>(all_packed_bytes)); }
+bool is_affordable(size_t bytes) { return fits_in_memory(4 * static_cast<double>(all_packed_bytes + bytes)); }
 
 PackedWeights find_or_pack(const backend::OperandSpec& operand, const std::string& format, int64_t floats,
                            const Packer& pack, bool is_needed) {
-  static std::mutex mutex;
-  static std::map<std::tuple<const void*, Shape, Axes, std::string>, std::weak_ptr<const Packed>> cache;
-  const std::scoped_lock lock(mutex);
-  const std::tuple key{operand.constant.get(), operand.layout.shape, operand.layout.strides, format};
-  std::shared_ptr<const Packed> packed = cache[key].lock();
+  const std::string key = fmt::format("{} {}{} {}", fmt::ptr(operand.constant.get()), to_string(operand.layout.shape),
+                                      to_string(operand.layout.strides), format);
+  std::shared_ptr<const Packed> packed = known_packings.find(key);
   if (!packed) {
     const size_t bytes = floats * sizeof(float);
-    size_t held = 0;
-    std::erase_if(cache, [&](const auto& entry) {
-      const auto other = entry.second.lock();
-      held += other ? other->bytes : 0;
-      return !other;
-    });
-    if (!is_needed && !is_affordable(held + bytes)) return nullptr;
-    packed = std::make_shared<Packed>(operand.constant, allocate_bytes(bytes), bytes);
-    pack(static_cast<const float*>(operand.constant.get()), static_cast<float*>(packed->memory.get()));
-    cache[key] = packed;
+    if (!is_needed && !is_affordable(bytes)) return nullptr;
+    const auto made = std::make_shared<const Packed>(operand.constant, bytes);
+    pack(static_cast<const float*>(operand.constant.get()), static_cast<float*>(made->memory.get()));
+    packed = known_packings.add(key, made);
   }
   return {packed, static_cast<const float*>(packed->memory.get())};
 }

@@ -2,11 +2,11 @@
 
 #include <functional>
 #include <memory>
-#include <mutex>
 #include <string>
 #include <vector>
 
 #include "core/array.h"
+#include "core/locks.h"
 
 namespace burnish::csr {
 
@@ -96,7 +96,7 @@ class Pattern {
     return array.dtype() == DType::Int32 ? array.data<int32_t>()[place] : array.data<int64_t>()[place];
   }
 
-  mutable std::mutex mutex_;
+  mutable Mutex mutex_;
   mutable std::vector<Memo> memos_;
 };
 
