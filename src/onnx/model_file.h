@@ -60,6 +60,9 @@ struct Tracing {
   /// If set, batch norms whose running statistics are not constants use the batch's own. Each adds a zero to this list,
   /// whose gradient for a running statistic is the amount to take off it.
   ir::Values* statistics = nullptr;
+
+  /// If set, Dropout does nothing and batch norms use their running statistics, even if exported in training mode.
+  bool is_inference = false;
 };
 
 class Editor;

@@ -21,7 +21,10 @@ class Tracer {
   void widen(const GraphDef& graph, const ir::Values& inputs);
 
   /// Null unless batch norms are to update their statistics, which they cannot inside a loop.
-  ir::Values* statistics() const { return is_in_loop_ ? nullptr : tracing_.statistics; }
+  ir::Values* statistics() const { return is_in_loop_ || is_inference() ? nullptr : tracing_.statistics; }
+
+  /// True if operators are to ignore the training mode that the file may ask for.
+  bool is_inference() const { return tracing_.is_inference; }
 
   /// Traces the main graph or a subgraph, which sees the values of the graphs around it.
   Items run(const GraphDef& graph, const Items& arguments);

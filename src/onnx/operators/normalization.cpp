@@ -100,6 +100,7 @@ Values batch_normalization(const Call& n) {
   Values* const updates = n[3].node()->is_static() || n[4].node()->is_static() ? nullptr : n.tracer().statistics();
   if (!trains && updates == nullptr) return {normalized(statistic(3), statistic(4))};
 
+  if (n.tracer().is_inference()) return {normalized(statistic(3), statistic(4)), n[3], n[4], n[3], n[4]};
   const Axes samples = by_position ? Axes{0} : all_axes(x.rank() - 1);
   const Value centre = mean(x, samples);
   const Value variance = mean((x - centre) * (x - centre), samples);

@@ -42,7 +42,7 @@ Value multinomial(const Call& n) {
 
 Values dropout(const Call& n) {
   const Value& x = n[0];
-  const bool trains = n.read_int(2, 0) != 0;
+  const bool trains = !n.tracer().is_inference() && n.read_int(2, 0) != 0;
   const double ratio = trains ? n.read_float(1, 0.5) : 0;
   if (!(ratio >= 0 && ratio < 1)) reject("the ratio must be in [0, 1), not {}", ratio);
   if (ratio == 0) return {x, full({n.opset() < 10 ? x.dtype() : DType::Bool, x.shape()}, 1)};
