@@ -5,6 +5,7 @@
 
 #include "graph/builder.h"
 #include "graph/graph.h"
+#include "graph/op_kinds.h"
 #include "ops/layer_norm.h"
 #include "ops/softmax.h"
 
@@ -23,42 +24,15 @@ Need part_taken_by(const Node& node) {
               op->region.lengths[*axis]};
 }
 
-// True if each place on this axis of the result comes from the same place of the first operand, and from no other.
-bool keeps_apart(const Node& node, int64_t axis) {
-  if (const auto* op = node.as<Reduce>()) return !std::ranges::binary_search(op->axes, axis);
+// True if `rebuild` can make the node compute only that part of its first result.
+bool can_narrow(const Node& node, const Part& part) {
+  const int64_t axis = *part.axis_in(node.types()[0].shape);
+  if (node.as<Reshape>() != nullptr) return part.axis_in(node.inputs()[0].shape()).has_value();
   if (node.as<MatMul>() != nullptr) return axis + 2 == node.types()[0].rank();
-  if (const auto* op = node.as<Convolution>()) return axis == 0 && op->direction != Convolution::Direction::ToWeights;
+  if (const auto* op = node.as<Concat>()) return axis != op->axis;
   if (const auto* op = node.as<SumPool>()) return axis == 0 && !op->spreads && node.inputs().size() == 1;
-  return axis == 0 && node.as<MaxPool>() != nullptr;
-}
-
-// What each operand must give for a part of the first result. Empty if the node cannot compute just that.
-std::vector<Need> needs_for(const Node& node, const Part& part) {
-  const Shape& shape = node.types()[0].shape;
-  if (node.inputs().empty() || node.inputs()[0].size() == 0) return {};
-  const int64_t axis = *part.axis_in(shape);
-  const Shape& first = node.inputs()[0].shape();
-  std::vector<Need> needs(node.inputs().size());
-  if (node.as<Elementwise>() != nullptr || node.as<Convert>() != nullptr) {
-    needs.assign(needs.size(), part);
-  } else if ((node.as<Reshape>() != nullptr && part.axis_in(first)) ||
-             ((node.as<Softmax>() != nullptr || node.as<LayerNorm>() != nullptr) && axis + 1 < std::ssize(shape))) {
-    needs[0] = part;
-  } else if (const auto* op = node.as<Transpose>()) {
-    needs[0] = part.moved(shape, first, op->order[axis]);
-  } else if (node.as<Broadcast>() != nullptr) {
-    if (first[axis] != 1) needs[0] = part.moved(shape, first, axis);
-  } else if (keeps_apart(node, axis)) {
-    needs[0] = part.moved(shape, first, axis);
-  } else if (const auto* joined = node.as<Concat>(); joined != nullptr && joined->axis != axis) {
-    for (size_t i = 0; i < needs.size(); ++i) {
-      if (node.inputs()[i].size() == 0) return {};
-      needs[i] = part.moved(shape, node.inputs()[i].shape(), axis);
-    }
-  } else {
-    return {};
-  }
-  return needs;
+  if (node.as<MaxPool>() != nullptr) return axis == 0;
+  return is_one_of<Elementwise, Convert, Softmax, LayerNorm, Transpose, Broadcast, Reduce, Convolution>(node.op());
 }
 
 // The node on narrowed operands. Some ops hold a shape of their own.
@@ -101,7 +75,7 @@ ir::Values narrow(const ir::Values& outputs, const std::vector<Need>& output_nee
     for (int index = 1; index < std::ssize(node->types()); ++index) {
       if (const auto other = wanted.find({node, index}); other != wanted.end()) own = other->second = std::nullopt;
     }
-    std::vector<Need> needs = own ? needs_for(*node, *own) : std::vector<Need>();
+    std::vector<Need> needs = own && can_narrow(*node, *own) ? needs_for({node, 0}, *own) : std::vector<Need>();
     if (needs.empty()) own.reset();
     if (const Need taken = part_taken_by(*node)) needs = {taken};
     for (size_t i = 0; i < node->inputs().size(); ++i) want(node->inputs()[i], needs.empty() ? std::nullopt : needs[i]);

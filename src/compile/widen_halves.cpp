@@ -7,6 +7,7 @@
 #include "graph/op_kinds.h"
 #include "ops/layer_norm.h"
 #include "ops/softmax.h"
+#include "ops/vectors.h"
 
 namespace burnish::compile {
 namespace {
@@ -16,7 +17,7 @@ using ir::is_one_of;
 bool computes(const ir::Node& node) {
   using namespace ir;
   return is_one_of<Elementwise, MatMul, Convolution, Reduce, Scatter, MaxPool, SumPool, Softmax, SoftmaxBackward,
-                   LayerNorm, LayerNormBackward>(node.op());
+                   LayerNorm, LayerNormBackward, ReplaceRows>(node.op());
 }
 
 class Widener {

@@ -91,6 +91,10 @@ class Op {
   /// A shortcut for reverse mode: a cotangent for each operand flagged in `wanted`. Empty where there is none.
   virtual Values backward(const Values& inputs, const Values& outputs, const std::vector<bool>& wanted,
                           const Values& cotangents) const;
+
+  /// For an op that the compiler has no rule for: true if each row of the results, along their first axis, is the same
+  /// function of that row of the operands alone.
+  virtual bool keeps_rows_apart() const { return false; }
 };
 
 /// An op applied to operands.

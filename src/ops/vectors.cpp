@@ -37,10 +37,17 @@ Value take(const Value& x, int64_t axis, const Axes& indices) {
   return concat(runs, axis);
 }
 
+Types ReplaceRows::infer(const Types& inputs) const { return types_of(decompose(parameters(inputs))); }
+
+Values ReplaceRows::decompose(const Values& inputs) const {
+  const Value& data = inputs[0];
+  const Value winners = scatter(Fn::Max, iota(inputs[1].size()), inputs[1], 0, data.dim(0));
+  return {select(along_axis(less(winners, 0), 0, data.rank()), data, gather(inputs[2], maximum(winners, 0), 0))};
+}
+
 Value replace_rows(const Value& data, const Value& rows, const Value& updates) {
-  if (rows.size() == 0) return data;
-  const Value winners = scatter(Fn::Max, iota(rows.size()), rows, 0, data.dim(0));
-  return select(along_axis(less(winners, 0), 0, data.rank()), data, gather(updates, maximum(winners, 0), 0));
+  if (!is_integer(rows.dtype())) reject("indices must be integers, not {}", rows.dtype());
+  return rows.size() == 0 ? data : make<ReplaceRows>({data, convert(rows, DType::Int64), updates});
 }
 
 void require_shape(const Value& x, const Shape& shape, std::string_view what) {

@@ -35,6 +35,7 @@ class BitCast final : public Op {
   }
 
   Values jvp(const Values&, const Values&, const Values&) const override { return {Value()}; }
+  bool keeps_rows_apart() const override { return true; }
 
  private:
   DType dtype_;

@@ -1,0 +1,4 @@
+add_executable(print_batch_axes onnx/print_batch_axes.cpp)
+target_compile_options(print_batch_axes PRIVATE -O0)
+target_link_libraries(print_batch_axes PRIVATE burnish_onnx burnish_compile)
+set_target_properties(print_batch_axes PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
