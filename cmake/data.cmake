@@ -2,18 +2,30 @@
 find_package(ZLIB REQUIRED)
 find_package(nlohmann_json REQUIRED)
 find_package(Iconv REQUIRED)
-# libzip's CMake package insists on its command-line tools, which many systems package apart.
-find_library(ZIP_LIBRARY zip REQUIRED)
-find_path(ZIP_INCLUDE_DIR zip.h REQUIRED)
 find_package(JPEG REQUIRED)
 find_package(PNG REQUIRED)
-# Many systems ship these two without a CMake package.
-find_library(UTF8PROC_LIBRARY utf8proc REQUIRED)
-find_path(UTF8PROC_INCLUDE_DIR utf8proc.h REQUIRED)
-find_library(PCRE2_LIBRARY pcre2-8 REQUIRED)
-find_path(PCRE2_INCLUDE_DIR pcre2.h REQUIRED)
-burnish_layer(data USES core LINKS ZLIB::ZLIB ${ZIP_LIBRARY} nlohmann_json::nlohmann_json JPEG::JPEG PNG::PNG
-                                   ${UTF8PROC_LIBRARY} ${PCRE2_LIBRARY} Iconv::Iconv Threads::Threads)
+burnish_layer(data UNITY USES core LINKS ZLIB::ZLIB nlohmann_json::nlohmann_json Iconv::Iconv JPEG::JPEG PNG::PNG
+                                         Threads::Threads)
+
+# Many systems ship these without a CMake package, and libzip's insists on its command-line tools.
+function(burnish_data_library name header)
+  find_library(${name}_LIBRARY ${name} REQUIRED)
+  find_path(${name}_INCLUDE_DIR ${header} REQUIRED)
+  target_link_libraries(burnish_data PRIVATE ${${name}_LIBRARY})
+  target_include_directories(burnish_data SYSTEM PRIVATE ${${name}_INCLUDE_DIR})
+endfunction()
+burnish_data_library(zip zip.h)
+burnish_data_library(utf8proc utf8proc.h)
+burnish_data_library(onig oniguruma.h)
+burnish_data_library(exif libexif/exif-data.h)
+burnish_data_library(tiff tiffio.h)
+burnish_data_library(webp webp/decode.h)
+burnish_data_library(webpdemux webp/demux.h)
+
+# The private names in these files are not yet distinct.
+file(GLOB apart CONFIGURE_DEPENDS data/*.cpp data/image/folder.cpp)
+set_property(SOURCE ${apart} PROPERTY SKIP_UNITY_BUILD_INCLUSION ON)
+
 # These run at every step.
-set_property(SOURCE data/feed.cpp data/image/pixels.cpp data/image/resize.cpp PROPERTY COMPILE_OPTIONS $<$<CONFIG:Release>:-O3>)
-target_include_directories(burnish_data SYSTEM PRIVATE ${ZIP_INCLUDE_DIR} ${UTF8PROC_INCLUDE_DIR} ${PCRE2_INCLUDE_DIR})
+set_property(SOURCE data/feed.cpp data/image/pixels.cpp data/image/resize.cpp
+             PROPERTY COMPILE_OPTIONS $<$<CONFIG:Release>:-O3>)

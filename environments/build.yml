@@ -17,8 +17,12 @@ dependencies:
   - fmt=12.2
   - libjpeg-turbo=3.2
   - libpng=1.6
+  - libwebp-base=1.6
+  - libtiff=4.7
+  - libexif=0.6
   - libutf8proc=2.11
   - pcre2=10.47
+  - oniguruma=6.9
   - libcrc32c=1.1
   - snappy=1.2
   - openmpi=5.0  # optional: the MPI module is built where it is found

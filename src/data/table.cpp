@@ -50,7 +50,7 @@ std::vector<Column> read_file(const std::string& path, bool alone, Table& table)
     return {read_npy(bytes, name.substr(0, name.rfind(".npy")), path)};
   }
   if (is_idx(bytes)) return read_idx(bytes, path, alone);
-  if (is_jpeg(text_of(bytes)) || is_png(text_of(bytes))) return {read_image_file(path)};
+  if (is_picture(text_of(bytes))) return {read_image_file(path)};
   if (looks_binary(bytes)) {
     reject("{}: this is not a .npz, .npy, IDX, CSV or JSON Lines file; save it as CSV, or with numpy.savez", path);
   }

@@ -39,7 +39,10 @@ def fed(kind, options=""):
 
 
 def by_pillow(path, mode="RGB"):
-    return ImageOps.exif_transpose(Image.open(path)).convert(mode)
+    image = ImageOps.exif_transpose(Image.open(path))
+    if image.has_transparency_data:
+        image = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image.convert("RGBA"))
+    return image.convert(mode)
 
 
 KINDS = {

@@ -1,14 +1,13 @@
 """The ids that burnish feeds for a text, against those of Hugging Face's tokenizers."""
 
 import json
-import random
 import unicodedata
 from pathlib import Path
 
 import numpy as np
 import pytest
 from cli_support import burnish, rejects
-from text_support import SENTENCES, fed, published, save_echo_model, save_texts, trained
+from text_support import SENTENCES, fed, published, random_texts, save_echo_model, save_texts, trained
 from tokenizers import AddedToken, Regex, Tokenizer, models, normalizers, pre_tokenizers, processors
 
 PUBLISHED = [
@@ -17,47 +16,6 @@ PUBLISHED = [
     "distilbert/distilgpt2",
     "FacebookAI/roberta-base",
 ]
-ODDITIES = [
-    *" \t\n\r\0\x7f\x85\xa0\xad\u180e\u200b\u200c\u200d\u2028\u3000\ufeff\ufffd\u0301\u0323\u0345",
-    *[
-        "  ",
-        "\r\n",
-        "\n\n\n",
-        " \n ",
-        "'s",
-        "'LL",
-        "İ",
-        "ΟΔΟΣ",
-        "ẞ",
-        "ǅ",
-        "ﬃ",
-        "½",
-        "²",
-        "Ⅷ",
-        "Å",
-        "한",
-        "\u1112\u1161",
-    ],
-    *["[MASK]", "[mask]", "[SEP]", "<mask>", " <mask> ", "</s>", "<|endoftext|>", "<|endof", "new york", "Gödel"],
-    *["👩‍👩‍👧", "🇩🇪", "❤️", "1234567", "3.14", "$+<=>^`|~", "...", "--", "a" * 120, "ab" * 300, "\U0002b820"],
-]
-
-
-def random_texts(seed, count, old_only=False):
-    """Sentences in many scripts, pieces of them, awkward strings, and characters from anywhere in Unicode."""
-    rng = random.Random(seed)
-
-    def piece():
-        sentence, kind = rng.choice(SENTENCES), rng.random()
-        if kind < 0.5:
-            return sentence[rng.randrange(len(sentence)) :][: rng.randrange(1, 30)]
-        if kind < 0.9:
-            return rng.choice(ODDITIES)
-        character = chr(rng.choice([rng.randrange(0xD800), rng.randrange(0xE000, 0x20000), rng.randrange(0x3000)]))
-        return "?" if old_only and unicodedata.ucd_3_2_0.category(character) == "Cn" else character
-
-    mixed = [rng.choice(["", " "]).join(piece() for _ in range(rng.randrange(1, 9))) for _ in range(count)]
-    return SENTENCES + ODDITIES + mixed
 
 
 def check(tokenizer, columns, length=2000, path="tokenizer.json", direction="right"):
@@ -119,7 +77,7 @@ STAGES = {
 @pytest.mark.parametrize("kind", ["WordPiece", "BPE"])
 @pytest.mark.parametrize("stages", STAGES)
 def test_each_normalizer_and_pre_tokenizer(kind, stages):
-    # Its normal forms and StripAccents do not know characters newer than Unicode 9, as docs/data.md says.
+    # Its normal forms and StripAccents do not know characters newer than Unicode 9, as docs/tokenizers.md says.
     check(trained(kind, *STAGES[stages]), [random_texts(4, 100, old_only=stages.startswith("nf"))])
 
 
@@ -182,12 +140,9 @@ def test_a_long_corpus_has_the_tokens_of_the_whole_text(name):
 @pytest.mark.parametrize(
     "part, value, phrase",
     [
-        ("model", models.Unigram([("a", 0.0)], 0), "Unigram"),
-        ("model", models.WordLevel({"a": 0}, "a"), "WordLevel"),
         ("model", models.BPE({"a": 0}, [], dropout=0.1), "dropout"),
-        ("normalizer", N.Sequence([N.NFC(), N.Nmt()]), "'normalizer.normalizers[1]' is Nmt"),
-        ("pre_tokenizer", P.Metaspace(), "Metaspace"),
-        ("pre_tokenizer", P.Split(Regex("[a-z&&[^b]]"), "isolated"), "&&"),
+        ("normalizer", N.Sequence([N.NFC(), N.ByteLevel()]), "'normalizer.normalizers[1]' is ByteLevel"),
+        ("pre_tokenizer", P.UnicodeScripts(), "UnicodeScripts"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )

@@ -1,6 +1,8 @@
 """Texts, tokenizers, and a model that shows what it is fed."""
 
 import json
+import random
+import unicodedata
 from pathlib import Path
 
 import numpy as np
@@ -24,6 +26,47 @@ SENTENCES = [
     "def f(x):\n    return x**2  # see notes_v2.md 🙂",
 ]
 INPUTS = ["input_ids", "attention_mask", "token_type_ids"]
+ODDITIES = [
+    *" \t\n\r\0\x7f\x85\xa0\xad\u180e\u200b\u200c\u200d\u2028\u3000\ufeff\ufffd\u0301\u0323\u0345",
+    *[
+        "  ",
+        "\r\n",
+        "\n\n\n",
+        " \n ",
+        "'s",
+        "'LL",
+        "İ",
+        "ΟΔΟΣ",
+        "ẞ",
+        "ǅ",
+        "ﬃ",
+        "½",
+        "²",
+        "Ⅷ",
+        "Å",
+        "한",
+        "\u1112\u1161",
+    ],
+    *["[MASK]", "[mask]", "[SEP]", "<mask>", " <mask> ", "</s>", "<|endoftext|>", "<|endof", "new york", "Gödel"],
+    *["👩‍👩‍👧", "🇩🇪", "❤️", "1234567", "3.14", "$+<=>^`|~", "...", "--", "a" * 120, "ab" * 300, "\U0002b820"],
+]
+
+
+def random_texts(seed, count, old_only=False):
+    """Sentences in many scripts, pieces of them, awkward strings, and characters from anywhere in Unicode."""
+    rng = random.Random(seed)
+
+    def piece():
+        sentence, kind = rng.choice(SENTENCES), rng.random()
+        if kind < 0.5:
+            return sentence[rng.randrange(len(sentence)) :][: rng.randrange(1, 30)]
+        if kind < 0.9:
+            return rng.choice(ODDITIES)
+        character = chr(rng.choice([rng.randrange(0xD800), rng.randrange(0xE000, 0x20000), rng.randrange(0x3000)]))
+        return "?" if old_only and unicodedata.ucd_3_2_0.category(character) == "Cn" else character
+
+    mixed = [rng.choice(["", " "]).join(piece() for _ in range(rng.randrange(1, 9))) for _ in range(count)]
+    return SENTENCES + ODDITIES + mixed
 
 
 def published(repository, file):

@@ -3,6 +3,7 @@
 import collections
 import gzip
 import io
+import itertools
 import json
 import struct
 import tempfile
@@ -86,23 +87,44 @@ def images():
     for mode in ("L", "RGB", "CMYK"):
         yield folder(("a.jpg", saved(mode, "jpeg", exif=exif, optimize=True)))
     yield folder(("a.jpg", saved("RGB", "jpeg", progressive=True)))
+    for kind, modes in (("bmp", ("1", "P", "RGB")), ("webp", ("RGB", "RGBA")), ("tiff", ("P", "LA", "CMYK", "I;16"))):
+        for mode in modes:
+            yield folder((f"a.{kind}", saved(mode, kind, exif=exif)))
+    yield folder(("a.webp", saved("RGB", "webp", lossless=True, xmp=b'tiff:Orientation="8"')))
+    for compression in ("tiff_lzw", "jpeg"):
+        yield folder(("a.tiff", saved("RGB", "tiff", compression=compression)))
+    runs = bytes([3, 1, 0, 3, 1, 0, 1, 0, 0, 2, 1, 1, 0, 0, 0, 1])
+    yield folder(("a.bmp", b"BM" + struct.pack("<I4xIIiiHHI28x", 78, 62, 40, 7, 2, 1, 8, 1) + runs))
     levels = {"image_mean": [0.5, 0.4, 0.3], "image_std": 0.5, "rescale_factor": 0.004, "do_flip_channel_order": True}
     for name, settings in (
         ("preprocessor_config", {"size": {"shortest_edge": 6}, "crop_size": 4, "resample": 3, **levels}),
         ("preprocessor_config", {"size": {"height": 6, "width": 3}, "resample": 0}),
         ("preprocessor_config", {"size": 8, "crop_pct": 0.875, "resample": 1}),
+        (
+            "preprocessor_config",
+            {"image_processor_type": "DetrImageProcessor", "size": 6, "max_size": 7, "pad_size": 8},
+        ),
+        ("preprocessor_config", {"image_processor_type": "DPTImageProcessor", "size": 6, "keep_aspect_ratio": True}),
+        ("processor_config", {"image_processor": {"image_processor_type": "Swin2SRImageProcessor", "size_divisor": 4}}),
+        ("config", {"pretrained_cfg": {"input_size": [3, 6, 4], "crop_mode": "border"}}),
         ("config", {"pretrained_cfg": {"input_size": [3, 6, 6], "crop_pct": 0.9, "mean": [0.5], "std": [0.2]}}),
     ):
         yield folder(("a.png", saved("1", "png")), (f"{name}.json", compact(settings)))
 
 
 def tokenizers():
-    from tokenizers import AddedToken, Regex, Tokenizer, models, normalizers, pre_tokenizers, processors
+    from tokenizers import AddedToken, Regex, Tokenizer, decoders, models, normalizers, pre_tokenizers, processors
 
     n, p = normalizers, pre_tokenizers
     vocabulary = {token: i for i, token in enumerate(["?", "[", "]", "a", "b", "ab", "##b", "<0xC3>", "\u0120"])}
     pieces = models.WordPiece(vocabulary, unk_token="?")
     pairs = models.BPE(vocabulary, [("a", "b")], unk_token="?", byte_fallback=True, fuse_unk=True)
+    scored = models.Unigram([(token, -1.5 * i) for token, i in vocabulary.items()], 0, True)
+    # A trie whose root has the one key "a", which stands for "b".
+    table = n.Precompiled(struct.pack("<4I1012x", 1024, 96 << 10, 3 << 10 | 1 << 8 | 97, 1 << 31) + b"b\0")
+    d = decoders
+    steps = d.Sequence([d.Replace("a", " "), d.ByteFallback(), d.Fuse(), d.Strip(" ", 1, 0)])
+    all_decoders = itertools.cycle([d.WordPiece(), d.ByteLevel(), steps, d.BPEDecoder(), d.CTC(), d.Metaspace()])
     template = processors.TemplateProcessing("[ $A", "[ $A $B:1", [("[", 1)])
     for model, normalizer, pre_tokenizer, processor in (
         (pieces, n.BertNormalizer(), p.BertPreTokenizer(), processors.BertProcessing(("]", 2), ("[", 1))),
@@ -116,9 +138,12 @@ def tokenizers():
             template,
         ),
         (pieces, n.Replace("a", "bb"), p.CharDelimiterSplit("b"), template),
+        (scored, table, p.Metaspace(prepend_scheme="first"), template),
+        (models.WordLevel(vocabulary, "?"), n.Nmt(), p.WhitespaceSplit(), template),
     ):
         tokenizer = Tokenizer(model)
         tokenizer.normalizer, tokenizer.pre_tokenizer, tokenizer.post_processor = normalizer, pre_tokenizer, processor
+        tokenizer.decoder = next(all_decoders)
         tokenizer.add_tokens([AddedToken("<m>", single_word=True, lstrip=True, rstrip=True)])
         tokenizer.enable_truncation(9, direction="left" if model is pieces else "right")
         text = "ab abb, \u00c9\u0130 <m> 12 \u660e\ufb01"

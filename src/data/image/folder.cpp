@@ -27,13 +27,13 @@ bool is_hidden(const std::string& name) { return name.starts_with('.') || name =
 
 // A file that only has an image's name is refused now, and not hours into a run.
 bool is_picture(const fs::path& path) {
-  std::array<char, 4> start{};
+  std::array<char, kPictureSignatureBytes> start{};
   std::ifstream file(path, std::ios::binary);
   const bool opens = file.is_open();
   const std::string_view bytes(start.data(), file.read(start.data(), start.size()).gcount());
-  if (is_jpeg(bytes) || is_png(bytes)) return true;
-  if (is_one_of(path.extension(), {".jpg", ".jpeg", ".png"})) {
-    reject_picture(path, opens ? "it is not a JPEG or PNG file" : "it cannot be opened");
+  if (data::is_picture(bytes)) return true;
+  if (is_one_of(path.extension(), {".jpg", ".jpeg", ".png", ".bmp", ".webp", ".tif", ".tiff"})) {
+    reject_picture(path, opens ? "it is not a JPEG, PNG, BMP, WebP or TIFF file" : "it cannot be opened");
   }
   return false;
 }

@@ -2,7 +2,7 @@
 
 #include <csetjmp>
 
-#include "data/image/picture.h"
+#include "data/image/codecs.h"
 
 namespace burnish::data {
 

@@ -13,9 +13,9 @@
 namespace burnish::data {
 namespace {
 
-constexpr int kExifMarker = JPEG_APP0 + 1;
+constexpr int kMetadataMarker = JPEG_APP0 + 1;
 
-void give_up(j_common_ptr decoder) {
+void give_up_jpeg(j_common_ptr decoder) {
   std::array<char, JMSG_LENGTH_MAX> message{};
   decoder->err->format_message(decoder, message.data());
   static_cast<Guard*>(decoder->client_data)->give_up(message.data());
@@ -25,7 +25,7 @@ void give_up(j_common_ptr decoder) {
 void judge_warning(j_common_ptr decoder, int /*level*/) {
   const int code = decoder->err->msg_code;
   if (code == JWRN_JPEG_EOF || code == JWRN_HIT_MARKER || code == JWRN_HUFF_BAD_CODE || code == JWRN_MUST_RESYNC) {
-    give_up(decoder);
+    give_up_jpeg(decoder);
   }
 }
 
@@ -37,15 +37,46 @@ void limit_scans(j_common_ptr decoder) {
   }
 }
 
-std::vector<uint8_t> exif_of(const jpeg_decompress_struct& decoder) {
-  constexpr std::string_view kPrefix("Exif\0\0", 6);
-  for (jpeg_saved_marker_ptr marker = decoder.marker_list; marker != nullptr; marker = marker->next) {
-    if (std::string_view(reinterpret_cast<const char*>(marker->data), marker->data_length).starts_with(kPrefix)) {
-      return {marker->data + kPrefix.size(), marker->data + marker->data_length};
-    }
+class JpegDecoder {
+ public:
+  JpegDecoder(std::string_view bytes, const std::string& path) : guard(path) {
+    constexpr int64_t kMostPixelsPerByte = 1024;  // each block of 64 takes at least a bit
+    state.err = jpeg_std_error(&errors_);
+    errors_.error_exit = give_up_jpeg;
+    errors_.emit_message = judge_warning;
+    guard.run([&] {
+      jpeg_create_decompress(&state);
+      state.progress = &progress_;
+      jpeg_mem_src(&state, reinterpret_cast<const unsigned char*>(bytes.data()), bytes.size());
+      jpeg_save_markers(&state, kMetadataMarker, 0xFFFF);
+      jpeg_read_header(&state, TRUE);
+    });
+    require_plausible_size({state.image_height, state.image_width}, kMostPixelsPerByte * std::ssize(bytes), path);
+    if (state.out_color_space == JCS_UNKNOWN) reject_picture(path, "its channels are not grey, RGB or CMYK");
   }
-  return {};
-}
+
+  PictureHeader header() const {
+    using namespace std::string_view_literals;
+    return {{state.image_height, state.image_width},
+            orientation_in(marker_after("Exif\0\0"sv), marker_after("http://ns.adobe.com/xap/1.0/\0"sv))};
+  }
+
+  Guard guard;
+  jpeg_decompress_struct state{.client_data = &guard};
+
+ private:
+  std::string_view marker_after(std::string_view prefix) const {
+    for (jpeg_saved_marker_ptr marker = state.marker_list; marker != nullptr; marker = marker->next) {
+      const std::string_view contents(reinterpret_cast<const char*>(marker->data), marker->data_length);
+      if (contents.starts_with(prefix)) return contents.substr(prefix.size());
+    }
+    return {};
+  }
+
+  jpeg_error_mgr errors_{};
+  jpeg_progress_mgr progress_{.progress_monitor = limit_scans};
+  std::unique_ptr<jpeg_decompress_struct, void (*)(j_decompress_ptr)> owner_{&state, jpeg_destroy_decompress};
+};
 
 // JPEG files hold their inks inverted, so that 255 is none.
 Picture from_inks(const Picture& inks) {
@@ -59,34 +90,23 @@ Picture from_inks(const Picture& inks) {
 
 }  // namespace
 
-Picture decode_jpeg(std::string_view bytes, const std::string& path) {
-  constexpr int64_t kMostPixelsPerByte = 1024;  // each block of 64 takes at least a bit
-  Guard guard(path);
-  jpeg_error_mgr errors{};
-  jpeg_progress_mgr progress{.progress_monitor = limit_scans};
-  jpeg_decompress_struct decoder{.err = jpeg_std_error(&errors), .client_data = &guard};
-  errors.error_exit = give_up;
-  errors.emit_message = judge_warning;
-  const std::unique_ptr<jpeg_decompress_struct, void (*)(j_decompress_ptr)> owner(&decoder, jpeg_destroy_decompress);
-  guard.run([&] {
-    jpeg_create_decompress(&decoder);
-    decoder.progress = &progress;
-    jpeg_mem_src(&decoder, reinterpret_cast<const unsigned char*>(bytes.data()), bytes.size());
-    jpeg_save_markers(&decoder, kExifMarker, 0xFFFF);
-    jpeg_read_header(&decoder, TRUE);
-  });
-  require_plausible_size(decoder.image_height, decoder.image_width, kMostPixelsPerByte * std::ssize(bytes), path);
-  if (decoder.out_color_space == JCS_UNKNOWN) reject_picture(path, "its channels are not grey, RGB or CMYK");
-  const std::vector<uint8_t> exif = exif_of(decoder);
-  guard.run([&] { jpeg_start_decompress(&decoder); });
-  Picture picture(decoder.output_height, decoder.output_width, decoder.output_components);
-  guard.run([&] {
-    while (decoder.output_scanline < decoder.output_height) {
-      JSAMPROW row = picture.row(decoder.output_scanline);
-      jpeg_read_scanlines(&decoder, &row, 1);
+PictureHeader jpeg_header(std::string_view bytes, const std::string& path) { return JpegDecoder(bytes, path).header(); }
+
+StoredPicture decode_jpeg(std::string_view bytes, const std::string& path, Purpose /*purpose*/) {
+  JpegDecoder decoder(bytes, path);
+  const int orientation = decoder.header().orientation;
+  jpeg_decompress_struct& state = decoder.state;
+  decoder.guard.run([&] { jpeg_start_decompress(&state); });
+  Picture picture(state.output_height, state.output_width, state.output_components);
+  decoder.guard.run([&] {
+    while (state.output_scanline < state.output_height) {
+      JSAMPROW row = picture.row(state.output_scanline);
+      jpeg_read_scanlines(&state, &row, 1);
     }
   });
-  return upright(picture.channels == 4 ? from_inks(picture) : std::move(picture), exif);
+  return {.samples = picture.channels == 4 ? from_inks(picture) : std::move(picture),
+          .orientation = orientation,
+          .is_lossy = true};
 }
 
 }  // namespace burnish::data

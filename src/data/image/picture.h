@@ -35,31 +35,50 @@ struct Picture {
 
 /// A label for each pixel, row by row.
 struct Mask {
+  /// A pixel that is not grey has this, plus its colour as 0xRRGGBB.
+  static constexpr int32_t kColour = 1 << 24;
+
   int64_t height = 0, width = 0;
   std::vector<int32_t> labels;
+
+  /// It was compressed as a photo is, so the values near an edge are not labels.
+  bool is_lossy = false;
 
   Size size() const { return {height, width}; }
 };
 
-bool is_jpeg(std::string_view bytes);
-bool is_png(std::string_view bytes);
+/// What a file says before its pixels.
+struct PictureHeader {
+  Size stored;
+  int orientation = 1;  // EXIF's, from 1 for upright to 8
 
-/// Decodes a JPEG or PNG file and turns it as its EXIF data says. Alpha is dropped.
+  /// That of the upright picture, which read_picture gives.
+  Size size() const { return orientation >= 5 ? Size{stored.width, stored.height} : stored; }
+
+  /// Where a point of the stored pixels lies in the upright picture.
+  Point upright(Point point) const;
+};
+
+/// True for the start of a JPEG, PNG, BMP, WebP or TIFF file. It looks at no more than `kPictureSignatureBytes`.
+bool is_picture(std::string_view bytes);
+constexpr size_t kPictureSignatureBytes = 18;
+
+PictureHeader read_picture_header(const std::string& path);
+
+/// Upright. A transparent picture is laid on white, or on black if all that it shows is white.
 Picture read_picture(const std::string& path);
+
+/// The same for a file's contents. `path` is for messages.
+Picture decode_picture(std::string_view bytes, const std::string& path);
+
+/// Upright, with a palette's indices or the grey values as they are stored. A transparent pixel is 0.
+Mask read_mask(const std::string& path);
+
+/// With a `palette`, of red, green and blue bytes, the picture has one channel of 8 bits, which are its indices.
+std::string encode_png(const Picture& picture, std::span<const uint8_t> palette = {});
 
 Picture in_grey(const Picture& colour);
 
-// For the decoders.
-
-Picture decode_jpeg(std::string_view bytes, const std::string& path);
-Picture decode_png(std::string_view bytes, const std::string& path);
-
 [[noreturn]] void reject_picture(const std::string& path, std::string_view cause);
-
-/// Rejects a size that is absurd, or more than `most_pixels`, which is all that the file could hold.
-void require_plausible_size(int64_t height, int64_t width, int64_t most_pixels, const std::string& path);
-
-/// `exif` is a TIFF header and what follows it. One that is empty or damaged changes nothing.
-Picture upright(Picture picture, std::span<const uint8_t> exif);
 
 }  // namespace burnish::data

@@ -8,9 +8,10 @@
 namespace burnish::data {
 namespace {
 
-void give_up(png_structp decoder, png_const_charp message) {
-  static_cast<Guard*>(png_get_error_ptr(decoder))->give_up(message);
+void give_up_png(png_structp png, png_const_charp message) {
+  static_cast<Guard*>(png_get_error_ptr(png))->give_up(message);
 }
+void ignore_png_warning(png_structp /*png*/, png_const_charp /*message*/) {}
 
 void supply(png_structp decoder, png_bytep destination, size_t size) {
   std::string_view& rest = *static_cast<std::string_view*>(png_get_io_ptr(decoder));
@@ -19,52 +20,116 @@ void supply(png_structp decoder, png_bytep destination, size_t size) {
   rest.remove_prefix(size);
 }
 
-struct Decoder {
-  explicit Decoder(Guard& guard)
-      : png(png_create_read_struct(PNG_LIBPNG_VER_STRING, &guard, give_up, [](png_structp, png_const_charp) {})),
-        info(png_create_info_struct(png)) {}
-  Decoder(const Decoder&) = delete;
-  Decoder& operator=(const Decoder&) = delete;
-  ~Decoder() { png_destroy_read_struct(&png, &info, nullptr); }
+void collect(png_structp encoder, png_bytep bytes, size_t size) {
+  static_cast<std::string*>(png_get_io_ptr(encoder))->append(reinterpret_cast<const char*>(bytes), size);
+}
 
+// The chunks that hold it may follow the pixels, which libpng would have to unpack to reach them.
+int png_orientation(std::string_view bytes) {
+  constexpr size_t kSignature = 8, kFraming = 12;  // a chunk's length, kind and checksum
+  std::string_view exif, xmp;
+  for (std::string_view rest = bytes.substr(kSignature); rest.size() >= kFraming;) {
+    const size_t length = png_get_uint_32(reinterpret_cast<png_const_bytep>(rest.data()));
+    if (length > rest.size() - kFraming) break;
+    const std::string_view kind = rest.substr(4, 4), contents = rest.substr(8, length);
+    if (kind == "eXIf") exif = contents;
+    if (kind == "iTXt" && contents.starts_with("XML:com.adobe.xmp")) xmp = contents;
+    rest.remove_prefix(length + kFraming);
+  }
+  return orientation_in(exif, xmp);
+}
+
+struct PngDecoder {
+  explicit PngDecoder(const std::string& path)
+      : guard(path),
+        png(png_create_read_struct(PNG_LIBPNG_VER_STRING, &guard, give_up_png, ignore_png_warning)),
+        info(png_create_info_struct(png)) {}
+  PngDecoder(const PngDecoder&) = delete;
+  PngDecoder& operator=(const PngDecoder&) = delete;
+  ~PngDecoder() { png_destroy_read_struct(&png, &info, nullptr); }
+
+  PictureHeader read_header(std::string_view bytes, const std::string& path) {
+    constexpr int64_t kMostPixelsPerByte = 8 * 1032;  // a bit each, deflated as far as anything can be
+    if (info == nullptr) throw std::bad_alloc();
+    rest = bytes;
+    guard.run([&] {
+      png_set_read_fn(png, &rest, supply);
+      // This skips the optional chunks, whose compressed text could unpack to gigabytes.
+      png_set_keep_unknown_chunks(png, PNG_HANDLE_CHUNK_NEVER, nullptr, -1);
+      png_read_info(png, info);
+    });
+    const Size size{png_get_image_height(png, info), png_get_image_width(png, info)};
+    require_plausible_size(size, kMostPixelsPerByte * std::ssize(bytes), path);
+    return {size, png_orientation(bytes)};
+  }
+
+  Guard guard;
+  png_structp png;
+  png_infop info;
+  std::string_view rest;
+};
+
+struct PngEncoder {
+  PngEncoder()
+      : png(png_create_write_struct(PNG_LIBPNG_VER_STRING, &guard, give_up_png, ignore_png_warning)),
+        info(png_create_info_struct(png)) {}
+  PngEncoder(const PngEncoder&) = delete;
+  PngEncoder& operator=(const PngEncoder&) = delete;
+  ~PngEncoder() { png_destroy_write_struct(&png, &info); }
+
+  Guard guard{"a new PNG file"};
   png_structp png;
   png_infop info;
 };
 
 }  // namespace
 
-Picture decode_png(std::string_view bytes, const std::string& path) {
-  constexpr int64_t kMostPixelsPerByte = 8 * 1032;  // a bit each, deflated as far as anything can be
-  Guard guard(path);
-  const Decoder decoder(guard);
+PictureHeader png_header(std::string_view bytes, const std::string& path) {
+  return PngDecoder(path).read_header(bytes, path);
+}
+
+StoredPicture decode_png(std::string_view bytes, const std::string& path, Purpose purpose) {
+  PngDecoder decoder(path);
+  const PictureHeader header = decoder.read_header(bytes, path);
   png_structp png = decoder.png;
   png_infop info = decoder.info;
-  if (info == nullptr) throw std::bad_alloc();
-  std::string_view rest = bytes;
-  guard.run([&] {
-    png_set_read_fn(png, &rest, supply);
-    // Of the optional chunks only EXIF matters, and compressed text could unpack to gigabytes.
-    png_set_keep_unknown_chunks(png, PNG_HANDLE_CHUNK_NEVER, nullptr, -1);
-    png_set_keep_unknown_chunks(png, PNG_HANDLE_CHUNK_AS_DEFAULT, reinterpret_cast<png_const_bytep>("eXIf"), 1);
-    png_read_info(png, info);
-  });
-  const int64_t height = png_get_image_height(png, info);
-  const int64_t width = png_get_image_width(png, info);
-  require_plausible_size(height, width, kMostPixelsPerByte * std::ssize(bytes), path);
-  Picture picture(height, width, (png_get_color_type(png, info) & PNG_COLOR_MASK_COLOR) != 0 ? 3 : 1);
-  guard.run([&] {
-    png_set_expand(png);
-    png_set_scale_16(png);
-    png_set_strip_alpha(png);
-    const int passes = png_set_interlace_handling(png);
+  int64_t passes = 1;
+  decoder.guard.run([&] {
+    (purpose == Purpose::Mask ? png_set_packing : png_set_expand)(png);
+    png_set_swap(png);
+    passes = png_set_interlace_handling(png);
     png_read_update_info(png, info);
-    for (int64_t i = 0; i < passes * height; ++i) png_read_row(png, picture.row(i % height), nullptr);
-    png_read_end(png, info);
   });
-  png_uint_32 exif_size = 0;
-  png_bytep exif = nullptr;
-  png_get_eXIf_1(png, info, &exif_size, &exif);
-  return upright(std::move(picture), {exif, exif_size});
+  const auto [height, width] = header.stored;
+  Picture samples(height, width, png_get_channels(png, info), png_get_bit_depth(png, info) == 16);
+  decoder.guard.run([&] {
+    for (int64_t i = 0; i < passes * samples.height; ++i) png_read_row(png, samples.row(i % samples.height), nullptr);
+    png_read_end(png, nullptr);
+  });
+  return {std::move(samples), header.orientation};
+}
+
+std::string encode_png(const Picture& picture, std::span<const uint8_t> palette) {
+  PngEncoder encoder;
+  png_structp png = encoder.png;
+  png_infop info = encoder.info;
+  if (info == nullptr) throw std::bad_alloc();
+  const int kind = !palette.empty()        ? PNG_COLOR_TYPE_PALETTE
+                   : picture.channels == 1 ? PNG_COLOR_TYPE_GRAY
+                                           : PNG_COLOR_TYPE_RGB;
+  std::string bytes;
+  encoder.guard.run([&] {
+    png_set_write_fn(png, &bytes, collect, [](png_structp) {});
+    png_set_IHDR(png, info, picture.width, picture.height, picture.is_deep ? 16 : 8, kind, PNG_INTERLACE_NONE,
+                 PNG_COMPRESSION_TYPE_DEFAULT, PNG_FILTER_TYPE_DEFAULT);
+    if (!palette.empty())
+      png_set_PLTE(png, info, reinterpret_cast<png_const_colorp>(palette.data()), static_cast<int>(palette.size() / 3));
+    png_write_info(png, info);
+    png_set_swap(png);
+    for (int64_t y = 0; y < picture.height; ++y) png_write_row(png, picture.row(y));
+    png_write_end(png, nullptr);
+  });
+  return bytes;
 }
 
 }  // namespace burnish::data

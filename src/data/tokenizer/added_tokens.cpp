@@ -7,7 +7,7 @@ namespace burnish::data {
 namespace {
 
 bool touches_word(std::string_view before, std::string_view after) {
-  static const Pattern kWordCharacter = regex_pattern(R"([\w\x{200C}\x{200D}])");
+  static const Pattern kWordCharacter = regex_pattern("[" + std::string(kWordCharacters) + "]");
   std::string neighbours;
   if (!before.empty()) append_character(neighbours, last_character(before));
   if (!after.empty()) append_character(neighbours, first_character(after));
@@ -32,8 +32,8 @@ const AddedTokens::Token* AddedTokens::longest_starting(std::string_view text) c
   return longest;
 }
 
-void AddedTokens::encode(std::string_view text, TokenIds& ids,
-                         const std::function<void(std::string_view)>& encode_plain) const {
+void AddedTokens::split(std::string_view text, const std::function<void(const Piece&)>& on_token,
+                        const std::function<void(Stretch)>& on_plain) const {
   size_t done = 0;
   for (size_t position = 0; position < text.size();) {
     const Token* token = longest_starting(text.substr(position));
@@ -42,11 +42,12 @@ void AddedTokens::encode(std::string_view text, TokenIds& ids,
     const std::string_view after = text.substr(position);
     if (token == nullptr || (token->is_whole_word && touches_word(before, after))) continue;
     if (token->takes_space_before) before = without_trailing_space(before);
-    if (before.size() > done) encode_plain(before.substr(done));
-    ids.push_back(token->id);
-    done = text.size() - (token->takes_space_after ? without_leading_space(after) : after).size();
+    if (before.size() > done) on_plain({done, before.size()});
+    const size_t end = text.size() - (token->takes_space_after ? without_leading_space(after) : after).size();
+    on_token({token->id, {std::min(std::max(before.size(), done), end), end}});
+    done = end;
   }
-  if (done < text.size()) encode_plain(text.substr(done));
+  if (done < text.size()) on_plain({done, text.size()});
 }
 
 }  // namespace burnish::data

@@ -12,8 +12,9 @@ class AddedTokens {
   /// `setting` is the token's entry in the file.
   void add(std::string content, int32_t id, const Setting& setting);
 
-  /// Appends the id of each one found, and gives the stretches between them to `encode_plain`.
-  void encode(std::string_view text, TokenIds& ids, const std::function<void(std::string_view)>& encode_plain) const;
+  /// Gives each one found to `on_token`, and the stretches between them to `on_plain`, in order.
+  void split(std::string_view text, const std::function<void(const Piece&)>& on_token,
+             const std::function<void(Stretch)>& on_plain) const;
 
  private:
   struct Token {

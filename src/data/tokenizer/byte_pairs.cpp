@@ -1,5 +1,3 @@
-#include <fmt/format.h>
-
 #include <queue>
 
 #include "data/tokenizer/stages.h"
@@ -41,11 +39,12 @@ class BytePairs {
     }
   }
 
-  void operator()(const std::string& word, TokenIds& ids) const {
-    if (const auto whole = prefers_whole_words_ ? id_in(*vocabulary_, word) : std::nullopt)
-      return ids.push_back(*whole);
-    for (const int32_t id : merged(characters_of(word))) {
-      if (id != kJoined) ids.push_back(id);
+  void operator()(std::string_view word, std::vector<Piece>& pieces) const {
+    if (const auto whole = prefers_whole_words_ ? id_in(*vocabulary_, word) : std::nullopt) {
+      return pieces.push_back({*whole, {0, word.size()}});
+    }
+    for (const Piece& piece : merged(characters_of(word))) {
+      if (piece.id != kJoined) pieces.push_back(piece);
     }
   }
 
@@ -58,40 +57,33 @@ class BytePairs {
 
   static uint64_t key_of(uint32_t left, uint32_t right) { return uint64_t{left} << 32 | right; }
 
-  bool add_bytes(const std::string& character, TokenIds& ids) const {
-    TokenIds bytes;
-    for (const unsigned char byte : character) {
-      const auto id = id_in(*vocabulary_, fmt::format("<0x{:02X}>", byte));
-      if (!id) return false;
-      bytes.push_back(*id);
-    }
-    ids.insert(ids.end(), bytes.begin(), bytes.end());
-    return true;
-  }
-
-  TokenIds characters_of(std::string_view word) const {
-    TokenIds ids;
+  std::vector<Piece> characters_of(std::string_view word) const {
+    std::vector<Piece> pieces;
+    pieces.reserve(word.size());
     bool follows_unknown = false;
-    for (std::string_view rest = word; !rest.empty();) {
-      std::string character = rest.size() == word.size() ? "" : prefix_;
-      append_character(character, take_character(rest));
-      if (rest.empty()) character += suffix_;
-      const auto id = id_in(*vocabulary_, character);
-      if (id) ids.push_back(*id);
-      const bool is_unknown = !id && !(falls_back_on_bytes_ && add_bytes(character, ids));
-      if (is_unknown && unknown_ && !(fuses_unknown_ && follows_unknown)) ids.push_back(*unknown_);
+    std::string token;
+    for_each_character(word, [&](char32_t, Stretch part) {
+      token.assign(part.begin == 0 ? std::string_view() : prefix_).append(word, part.begin, part.size());
+      if (part.end == word.size()) token += suffix_;
+      const auto id = id_in(*vocabulary_, token);
+      if (id) pieces.push_back({*id, part});
+      const bool is_unknown = !id && !(falls_back_on_bytes_ && add_byte_tokens(*vocabulary_, token, part, pieces));
+      if (is_unknown && unknown_) {
+        if (!fuses_unknown_ || !follows_unknown) pieces.push_back({*unknown_, part});
+        pieces.back().part.end = part.end;
+      }
       follows_unknown = is_unknown;
-    }
-    return ids;
+    });
+    return pieces;
   }
 
   // A queue and a linked list keep this fast for a very long word.
-  TokenIds merged(TokenIds symbols) const {
+  std::vector<Piece> merged(std::vector<Piece> symbols) const {
     const int64_t count = std::ssize(symbols);
     std::vector<int64_t> previous(count), next(count);
     const auto merge_at = [&](int64_t left) -> const Merge* {
       if (left < 0 || next[left] == count) return nullptr;
-      const auto found = merges_.find(key_of(symbols[left], symbols[next[left]]));
+      const auto found = merges_.find(key_of(symbols[left].id, symbols[next[left]].id));
       return found == merges_.end() ? nullptr : &found->second;
     };
     using Candidate = std::pair<int32_t, int64_t>;  // a rank and a position
@@ -109,8 +101,8 @@ class BytePairs {
       candidates.pop();
       const Merge* merge = merge_at(left);
       if (merge == nullptr || merge->rank != rank) continue;  // an earlier merge took one of the two
-      symbols[left] = merge->result;
-      symbols[next[left]] = kJoined;
+      symbols[left] = {merge->result, {symbols[left].part.begin, symbols[next[left]].part.end}};
+      symbols[next[left]].id = kJoined;
       next[left] = next[next[left]];
       if (next[left] < count) previous[next[left]] = left;
       consider(previous[left]);

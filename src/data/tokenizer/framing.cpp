@@ -75,6 +75,12 @@ int64_t Framing::added_to(size_t texts) const {
   return count;
 }
 
+int64_t Framing::added_before() const {
+  int64_t count = 0;
+  for (auto part = single_.begin(); part != single_.end() && !part->text; ++part) count += std::ssize(part->special);
+  return count;
+}
+
 void Framing::truncate(std::vector<TokenIds>& texts, int64_t room) const {
   const auto keep = [&](TokenIds& ids, int64_t most) {
     const int64_t excess = std::max<int64_t>(std::ssize(ids) - most, 0);

@@ -18,6 +18,9 @@ class Framing {
   /// How many tokens it adds to one text or to two.
   int64_t added_to(size_t texts) const;
 
+  /// How many of those come before a single text.
+  int64_t added_before() const;
+
   /// True if it is the start of a long text that is cut off.
   bool keeps_ends() const { return keeps_ends_; }
 

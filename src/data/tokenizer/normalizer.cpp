@@ -20,9 +20,14 @@ constexpr auto kIdeographs = std::to_array<std::pair<char32_t, char32_t>>({{0x34
 // `rewrite(character, result)` appends what stands for each character.
 template <class Rewrite>
 Normalizer by_character(Rewrite rewrite) {
-  return [rewrite](std::string_view text) {
-    std::string result;
-    while (!text.empty()) rewrite(take_character(text), result);
+  return [rewrite](const AlignedText& text) {
+    AlignedText result;
+    std::string bytes;
+    for_each_character(text.text(), [&](char32_t character, Stretch part) {
+      bytes.clear();
+      rewrite(character, bytes);
+      result.append(bytes, text, part);
+    });
     return result;
   };
 }
@@ -33,11 +38,20 @@ Normalizer dropping(bool (*is_dropped)(char32_t)) {
   });
 }
 
-void clean(char32_t character, std::string& result) {
-  constexpr char32_t kReplacement = 0xFFFD;
+void clean_for_bert(char32_t character, std::string& result) {
   const bool is_layout = character == '\t' || character == '\n' || character == '\r';
-  if (character == kReplacement || (is_control(character) && !is_layout)) return;
+  if (character == kReplacementCharacter || (is_control(character) && !is_layout)) return;
   append_character(result, is_space(character) ? U' ' : character);
+}
+
+void clean_for_nmt(char32_t character, std::string& result) {
+  constexpr std::u32string_view kSpaces = U"\t\n\f\r\u1680\u200B\u200C\u200D\u200E\u200F\u2028\u2029\u2581\uFEFF\uFFFD";
+  const bool is_dropped =
+      (character > 0 && character < ' ') || character == 0x7F || character == 0x8F || character == 0x9F;
+  if (kSpaces.find(character) != std::u32string_view::npos)
+    result += ' ';
+  else if (!is_dropped)
+    append_character(result, character);
 }
 
 void space_ideograph(char32_t character, std::string& result) {
@@ -48,78 +62,96 @@ void space_ideograph(char32_t character, std::string& result) {
   if (is_ideograph) result += ' ';
 }
 
+// The text is normalised whole. Its parts are then matched with the shortest runs of characters that give them.
 Normalizer normal_form(bool composed, bool compatible) {
-  return [=](std::string_view text) { return in_normal_form(text, composed, compatible); };
-}
-
-Normalizer in_turn(std::vector<Normalizer> stages, const Setting& setting) {
-  return [stages = std::move(stages), setting = setting.place()](std::string_view text) {
-    std::string result(text);
-    for (const Normalizer& stage : stages) {
-      result = stage(result);
-      require_modest_growth(text.size(), result.size(), setting);
-    }
+  return [=](AlignedText text) {
+    constexpr size_t kLongestRun = 256;
+    const std::string whole = in_normal_form(text.text(), composed, compatible);
+    if (whole == text.text()) return text;
+    AlignedText result;
+    Stretch run;
+    for_each_character(text.has_origins() ? text.text() : "", [&](char32_t, Stretch character) {
+      run.end = character.end;
+      if (run.size() > kLongestRun) return;
+      const std::string part = in_normal_form(text.text(run), composed, compatible);
+      if (!std::string_view(whole).substr(result.size()).starts_with(part)) return;
+      result.append(part, text, run);
+      run.begin = run.end;
+    });
+    result.append(std::string_view(whole).substr(result.size()), text, {run.begin, text.size()});
     return result;
   };
 }
 
-Normalizer read_bert(const Setting& setting) {
-  const bool lowers = setting["lowercase"].flag_or(true);
-  std::vector<Normalizer> stages;
-  if (setting["clean_text"].flag_or(true)) stages.push_back(by_character(clean));
-  if (setting["handle_chinese_chars"].flag_or(true)) stages.push_back(by_character(space_ideograph));
-  if (setting["strip_accents"].flag_or(lowers)) {
+void add_bert_stages(const Setting& setting, const TokenizerSettings& settings, std::vector<Normalizer>& stages) {
+  const bool lowers = settings.lowercases.value_or(setting["lowercase"].flag_or(true));
+  if (setting["clean_text"].flag_or(true)) stages.push_back(by_character(clean_for_bert));
+  if (settings.splits_ideographs.value_or(setting["handle_chinese_chars"].flag_or(true))) {
+    stages.push_back(by_character(space_ideograph));
+  }
+  if (settings.strips_accents.value_or(setting["strip_accents"].flag_or(lowers))) {
     stages.push_back(normal_form(false, false));
     stages.push_back(dropping(is_nonspacing_mark));
   }
-  if (lowers) stages.emplace_back(lowercased);
-  return in_turn(std::move(stages), setting);
+  if (lowers) stages.push_back(by_character(append_lowercase));
 }
 
 Normalizer read_strip(const Setting& setting) {
   return [left = setting["strip_left"].flag_or(true),
-          right = setting["strip_right"].flag_or(true)](std::string_view text) {
-    if (left) text = without_leading_space(text);
-    return std::string(right ? without_trailing_space(text) : text);
+          right = setting["strip_right"].flag_or(true)](const AlignedText& text) {
+    const std::string_view rest = left ? without_leading_space(text.text()) : text.text();
+    const size_t begin = text.size() - rest.size();
+    AlignedText result;
+    result.copy(text, {begin, begin + (right ? without_trailing_space(rest) : rest).size()});
+    return result;
   };
 }
 
-Normalizer read_replace(const Setting& setting) {
-  return [pattern = read_pattern(setting["pattern"]), content = affix_in(setting["content"])](std::string_view text) {
-    std::string result;
-    size_t done = 0;
-    for (const Stretch& match : pattern(text)) {
-      result.append(text.substr(done, match.begin - done)).append(content);
-      done = match.end;
-    }
-    return result.append(text.substr(done));
+Normalizer read_prepend(const Setting& setting) {
+  return [prefix = affix_in(setting["prepend"])](const AlignedText& text) {
+    AlignedText result;
+    if (text.size() > 0) result.append(prefix, text, {});
+    result.copy(text, text.whole());
+    return result;
   };
 }
 
-Normalizer read_stage(const Setting& setting) {
+Normalizer read_normalizer_stage(const Setting& setting) {
   const std::string type = setting["type"].text();
-  if (type == "BertNormalizer") return read_bert(setting);
   if (type == "NFC" || type == "NFD" || type == "NFKC" || type == "NFKD") {
     return normal_form(type.ends_with('C'), type.starts_with("NFK"));
   }
-  if (type == "Lowercase") return lowercased;
+  if (type == "Lowercase") return by_character(append_lowercase);
   if (type == "StripAccents") return dropping(is_mark);
+  if (type == "Nmt") return by_character(clean_for_nmt);
+  if (type == "Precompiled") return read_precompiled(setting["precompiled_charsmap"]);
   if (type == "Strip") return read_strip(setting);
-  if (type == "Replace") return read_replace(setting);
-  if (type == "Prepend") {
-    return [prefix = affix_in(setting["prepend"])](std::string_view text) {
-      return text.empty() ? "" : prefix + std::string(text);
-    };
-  }
-  refuse_unsupported(setting, type);
+  if (type == "Prepend") return read_prepend(setting);
+  if (type != "Replace") refuse_unsupported(setting, type);
+  return [pattern = read_pattern(setting["pattern"]), content = affix_in(setting["content"])](const AlignedText& text) {
+    return replaced(text, pattern, content);
+  };
 }
 
 }  // namespace
 
-Normalizer read_normalizer(const Setting& setting) {
+Normalizer read_normalizer(const Setting& setting, const TokenizerSettings& settings) {
   std::vector<Normalizer> stages;
-  for (const Setting& stage : stages_in(setting, "normalizers")) stages.push_back(read_stage(stage));
-  return in_turn(std::move(stages), setting);
+  if (settings.lowercases_text) stages.push_back(by_character(append_lowercase));
+  for (const Setting& stage : stages_in(setting, "normalizers")) {
+    if (stage["type"].text() == "BertNormalizer")
+      add_bert_stages(stage, settings, stages);
+    else
+      stages.push_back(read_normalizer_stage(stage));
+  }
+  return [stages = std::move(stages), setting = setting.place()](AlignedText text) {
+    const size_t before = text.size();
+    for (const Normalizer& stage : stages) {
+      text = stage(std::move(text));
+      require_modest_growth(before, text.size(), setting);
+    }
+    return text;
+  };
 }
 
 }  // namespace burnish::data

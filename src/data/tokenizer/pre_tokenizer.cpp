@@ -1,3 +1,5 @@
+#include <fmt/format.h>
+
 #include <array>
 
 #include "data/tokenizer/pattern.h"
@@ -7,10 +9,9 @@
 namespace burnish::data {
 namespace {
 
-using Words = std::vector<std::string>;
+using Cutter = std::function<void(Words&)>;
 
 constexpr std::string_view kGpt2Words = R"('s|'t|'re|'ve|'m|'ll|'d| ?\p{L}+| ?\p{N}+| ?[^\s\p{L}\p{N}]+|\s+(?!\S)|\s+)";
-constexpr std::string_view kWordsAndSigns = R"([\w\x{200C}\x{200D}]+|[^\w\x{200C}\x{200D}\s]+)";
 
 // What becomes of a delimiter.
 enum class Behavior { Removed, Isolated, MergedWithPrevious, MergedWithNext, Contiguous };
@@ -31,122 +32,164 @@ bool joins(Behavior behavior, bool follows_delimiter, bool is_delimiter) {
   return behavior == Behavior::Contiguous && follows_delimiter == is_delimiter;
 }
 
-void split_word(const std::string& word, const Pattern& pattern, Behavior behavior, bool inverts, Words& pieces) {
+void split_word(const AlignedText& text, Stretch word, const Pattern& pattern, Behavior behavior, bool inverts,
+                std::vector<Stretch>& parts) {
   std::optional<bool> follows_delimiter;
-  size_t done = 0;
+  size_t done = word.begin;
   const auto add_up_to = [&](size_t end, bool is_delimiter) {
     if (follows_delimiter && joins(behavior, *follows_delimiter, is_delimiter)) {
-      pieces.back().append(word, done, end - done);
+      parts.back().end = end;
     } else if (behavior != Behavior::Removed || !is_delimiter) {
-      pieces.emplace_back(word, done, end - done);
+      parts.push_back({done, end});
     }
     follows_delimiter = is_delimiter;
     done = end;
   };
-  for (const Stretch& match : pattern(word)) {
-    if (match.begin > done) add_up_to(match.begin, inverts);
-    add_up_to(match.end, !inverts);
+  for (const Stretch& match : pattern(text.text(word))) {
+    if (word.begin + match.begin > done) add_up_to(word.begin + match.begin, inverts);
+    add_up_to(word.begin + match.end, !inverts);
   }
-  if (done < word.size()) add_up_to(word.size(), inverts);
+  if (done < word.end) add_up_to(word.end, inverts);
 }
 
-PreTokenizer splitting(Pattern pattern, Behavior behavior, bool inverts = false) {
-  return [=, pattern = std::move(pattern)](const Words& words) {
-    Words pieces;
-    for (const std::string& word : words) split_word(word, pattern, behavior, inverts, pieces);
-    std::erase(pieces, "");
-    return pieces;
+Cutter splitting(Pattern pattern, Behavior behavior, bool inverts = false) {
+  return [=, pattern = std::move(pattern)](Words& words) {
+    std::vector<Stretch> parts;
+    for (const Stretch word : words.parts) split_word(words.text, word, pattern, behavior, inverts, parts);
+    std::erase_if(parts, [](Stretch part) { return part.size() == 0; });
+    words.parts = std::move(parts);
   };
 }
 
-PreTokenizer splitting_at(std::function<bool(char32_t)> test, Behavior behavior) {
+Cutter splitting_at(std::function<bool(char32_t)> test, Behavior behavior) {
   return splitting(character_pattern(std::move(test)), behavior);
 }
 
-size_t bytes_in(const Words& words) {
-  size_t bytes = 0;
-  for (const std::string& word : words) bytes += word.size();
-  return bytes;
-}
-
-PreTokenizer in_turn(std::vector<PreTokenizer> stages, const Setting& setting) {
-  return [stages = std::move(stages), setting = setting.place()](Words words) {
-    const size_t before = bytes_in(words);
-    for (const PreTokenizer& stage : stages) {
-      words = stage(std::move(words));
-      require_modest_growth(before, bytes_in(words), setting);
+// `rewrite(text, word, result)` appends what stands for each word.
+template <class Rewrite>
+Cutter by_word(Rewrite rewrite) {
+  return [rewrite](Words& words) {
+    AlignedText result;
+    for (Stretch& word : words.parts) {
+      const size_t begin = result.size();
+      rewrite(words.text, word, result);
+      word = {begin, result.size()};
     }
-    return words;
+    words.text = std::move(result);
   };
 }
 
-Words with_leading_spaces(Words words) {
-  for (std::string& word : words) {
-    if (!word.starts_with(' ')) word.insert(0, " ");
-  }
-  return words;
+void with_leading_space(const AlignedText& text, Stretch word, AlignedText& result) {
+  if (!text.text(word).starts_with(' ')) result.append(" ", text, {word.begin, word.begin});
+  result.copy(text, word);
 }
 
-// A byte that prints as Latin-1 stands for itself. The others take the characters from 256 on, in order.
-Words with_bytes_as_characters(Words words) {
-  static const std::array<std::string, 256> kCharacters = [] {
-    std::array<std::string, 256> characters;
-    for (char32_t byte = 0, spare = 256; byte < 256; ++byte) {
-      const bool prints = (byte > ' ' && byte <= '~') || (byte > 0xA0 && byte != 0xAD);
-      append_character(characters[byte], prints ? byte : spare++);
-    }
-    return characters;
-  }();
-  for (std::string& word : words) {
-    std::string spelled;
-    for (const unsigned char byte : word) spelled += kCharacters[byte];
-    word = std::move(spelled);
+void with_bytes_as_characters(const AlignedText& text, Stretch word, AlignedText& result) {
+  std::string character;
+  for (size_t i = word.begin; i < word.end; ++i) {
+    character.clear();
+    append_character(character, byte_character(text.text()[i]));
+    result.append(character, text, {i, i + 1});
   }
-  return words;
 }
 
-PreTokenizer read_byte_level(const Setting& setting) {
-  std::vector<PreTokenizer> stages;
-  if (setting["add_prefix_space"].flag_or(true)) stages.emplace_back(with_leading_spaces);
+char32_t one_character_in(const Setting& setting) {
+  std::string_view text = setting.text();
+  const char32_t character = text.empty() ? 0 : take_character(text);
+  if (setting.text().empty() || !text.empty()) setting.refuse("must be one character; correct the file");
+  return character;
+}
+
+void add_byte_level(const Setting& setting, std::optional<bool> adds_space, std::vector<Cutter>& stages) {
+  if (adds_space.value_or(setting["add_prefix_space"].flag_or(true))) stages.push_back(by_word(with_leading_space));
   if (setting["use_regex"].flag_or(true)) stages.push_back(splitting(regex_pattern(kGpt2Words), Behavior::Isolated));
-  stages.emplace_back(with_bytes_as_characters);
-  return in_turn(std::move(stages), setting);
+  stages.push_back(by_word(with_bytes_as_characters));
 }
 
-PreTokenizer read_delimiter(const Setting& setting) {
-  if (setting.text().empty()) setting.refuse("must be one character; correct the file");
-  return splitting_at([delimiter = first_character(setting.text())](char32_t found) { return found == delimiter; },
-                      Behavior::Removed);
+void add_metaspace(const Setting& setting, std::vector<Cutter>& stages) {
+  one_character_in(setting["replacement"]);
+  const std::string mark = setting["replacement"].text(), scheme = prepend_scheme_in(setting);
+  stages.push_back(by_word([mark, always = scheme == "always", first = scheme == "first"](
+                               const AlignedText& text, Stretch word, AlignedText& result) {
+    const bool has_mark = text.text(word).starts_with(' ') || text.text(word).starts_with(mark);
+    if (!has_mark && (always || (first && text.origin(word).begin == 0)))
+      result.append(mark, text, {word.begin, word.begin});
+    for (size_t i = word.begin; i < word.end; ++i) {
+      result.append(text.text()[i] == ' ' ? mark : text.text({i, i + 1}), text, {i, i + 1});
+    }
+  }));
+  if (setting["split"].flag_or(true)) stages.push_back(splitting(literal_pattern(mark), Behavior::MergedWithNext));
 }
 
-PreTokenizer read_stage(const Setting& setting) {
-  const std::string type = setting["type"].text();
-  if (type == "BertPreTokenizer") {
-    return in_turn({splitting_at(is_space, Behavior::Removed), splitting_at(is_punctuation, Behavior::Isolated)},
-                   setting);
+Cutter read_splitter(const Setting& setting, const std::string& type) {
+  if (type == "Whitespace") {
+    return splitting(regex_pattern(fmt::format(R"([{0}]+|[^{0}\s]+)", kWordCharacters)), Behavior::Removed, true);
   }
-  if (type == "ByteLevel") return read_byte_level(setting);
-  if (type == "Whitespace") return splitting(regex_pattern(kWordsAndSigns), Behavior::Removed, true);
   if (type == "WhitespaceSplit") return splitting_at(is_space, Behavior::Removed);
   if (type == "Punctuation") return splitting_at(is_punctuation, read_behavior(setting["behavior"]));
-  if (type == "CharDelimiterSplit") return read_delimiter(setting["delimiter"]);
+  if (type == "CharDelimiterSplit") {
+    return splitting_at(
+        [delimiter = one_character_in(setting["delimiter"])](char32_t found) { return found == delimiter; },
+        Behavior::Removed);
+  }
   if (type == "Digits") {
     return splitting_at(is_numeric,
                         setting["individual_digits"].flag_or(false) ? Behavior::Isolated : Behavior::Contiguous);
   }
-  if (type == "Split") {
-    return splitting(read_pattern(setting["pattern"]), read_behavior(setting["behavior"]),
-                     setting["invert"].flag_or(false));
-  }
-  refuse_unsupported(setting, type);
+  if (type != "Split") refuse_unsupported(setting, type);
+  return splitting(read_pattern(setting["pattern"]), read_behavior(setting["behavior"]),
+                   setting["invert"].flag_or(false));
 }
 
 }  // namespace
 
-PreTokenizer read_pre_tokenizer(const Setting& setting) {
-  std::vector<PreTokenizer> stages;
-  for (const Setting& stage : stages_in(setting, "pretokenizers")) stages.push_back(read_stage(stage));
-  return in_turn(std::move(stages), setting);
+// A byte that prints as Latin-1 stands for itself. The others take the characters from 256 on, in order.
+char32_t byte_character(unsigned char byte) {
+  static constexpr std::array<char32_t, 256> kCharacters = [] {
+    std::array<char32_t, 256> characters{};
+    for (char32_t value = 0, spare = 256; value < 256; ++value) {
+      const bool prints = (value > ' ' && value <= '~') || (value > 0xA0 && value != 0xAD);
+      characters[value] = prints ? value : spare++;
+    }
+    return characters;
+  }();
+  return kCharacters[byte];
+}
+
+std::string prepend_scheme_in(const Setting& metaspace) {
+  if (!metaspace["add_prefix_space"].flag_or(true)) return "never";
+  std::string scheme = metaspace["prepend_scheme"].text_or("always");
+  if (scheme != "always" && scheme != "first" && scheme != "never")
+    refuse_unsupported(metaspace["prepend_scheme"], scheme);
+  return scheme;
+}
+
+PreTokenizer read_pre_tokenizer(const Setting& setting, const TokenizerSettings& settings) {
+  std::vector<Cutter> stages;
+  bool needs_origins = false;
+  for (const Setting& stage : stages_in(setting, "pretokenizers")) {
+    const std::string type = stage["type"].text();
+    if (type == "BertPreTokenizer") {
+      stages.push_back(splitting_at(is_space, Behavior::Removed));
+      stages.push_back(splitting_at(is_punctuation, Behavior::Isolated));
+    } else if (type == "ByteLevel") {
+      // Within a sequence it would put a space before each piece of a word.
+      add_byte_level(stage, setting["type"].text() == type ? settings.adds_prefix_space : std::nullopt, stages);
+    } else if (type == "Metaspace") {
+      add_metaspace(stage, stages);
+      needs_origins |= prepend_scheme_in(stage) == "first";
+    } else {
+      stages.push_back(read_splitter(stage, type));
+    }
+  }
+  const auto cut = [stages = std::move(stages), setting = setting.place()](Words& words) {
+    const size_t before = words.text.size();
+    for (const Cutter& stage : stages) {
+      stage(words);
+      require_modest_growth(before, words.text.size(), setting);
+    }
+  };
+  return {cut, needs_origins};
 }
 
 }  // namespace burnish::data

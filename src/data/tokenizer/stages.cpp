@@ -31,6 +31,19 @@ std::string affix_in(const Setting& setting, const std::optional<std::string>& o
   return text;
 }
 
+bool add_byte_tokens(const Vocabulary& vocabulary, std::string_view bytes, Stretch part, std::vector<Piece>& pieces) {
+  const size_t before = pieces.size();
+  for (const unsigned char byte : bytes) {
+    const auto id = id_in(vocabulary, fmt::format("<0x{:02X}>", byte));
+    if (!id) {
+      pieces.resize(before);
+      return false;
+    }
+    pieces.push_back({*id, part});
+  }
+  return true;
+}
+
 int32_t required_id(const Vocabulary& vocabulary, const std::string& token, const Setting& setting) {
   const auto id = id_in(vocabulary, token);
   if (!id) setting.refuse(fmt::format("needs the token {:?}, which the vocabulary lacks; correct the file", token));

@@ -3,27 +3,61 @@
 #include <optional>
 #include <unordered_map>
 
-#include "data/settings.h"
+#include "data/tokenizer/aligned_text.h"
+#include "data/tokenizer/tokenizer_settings.h"
 
 // The stages that a text goes through, each read from its part of tokenizer.json.
 namespace burnish::data {
 
 using TokenIds = std::vector<int32_t>;
-using Vocabulary = std::unordered_map<std::string, int32_t>;
 
-using Normalizer = std::function<std::string(std::string_view)>;
-Normalizer read_normalizer(const Setting& setting);
+struct TokenHash {
+  using is_transparent = void;
+  size_t operator()(std::string_view token) const { return std::hash<std::string_view>()(token); }
+};
+using Vocabulary = std::unordered_map<std::string, int32_t, TokenHash, std::equal_to<>>;
 
-/// Cuts each word into smaller ones, none of them empty.
-using PreTokenizer = std::function<std::vector<std::string>(std::vector<std::string>)>;
-PreTokenizer read_pre_tokenizer(const Setting& setting);
+using Normalizer = std::function<AlignedText(AlignedText)>;
+Normalizer read_normalizer(const Setting& setting, const TokenizerSettings& settings);
 
-/// Appends the ids of a word's pieces.
-using Subwords = std::function<void(const std::string& word, TokenIds& ids)>;
+/// SentencePiece's table of replacements.
+Normalizer read_precompiled(const Setting& setting);
+
+/// A text, and the words that it has been cut into so far. None of them is empty.
+struct Words {
+  AlignedText text;
+  std::vector<Stretch> parts;
+};
+
+struct PreTokenizer {
+  std::function<void(Words&)> cut;
+  bool needs_origins = false;
+};
+PreTokenizer read_pre_tokenizer(const Setting& setting, const TokenizerSettings& settings);
+
+/// The printable character that a byte-level tokenizer spells each byte with.
+char32_t byte_character(unsigned char byte);
+
+/// Where Metaspace puts a mark for a space that is not there: "always", "first" or "never".
+std::string prepend_scheme_in(const Setting& metaspace);
+
+/// A token, and the part of its word that it spells.
+struct Piece {
+  int32_t id;
+  Stretch part;
+};
+
+/// Appends a word's pieces.
+using Subwords = std::function<void(std::string_view word, std::vector<Piece>& pieces)>;
 Subwords read_word_piece(const Setting& model, std::shared_ptr<const Vocabulary> vocabulary);
 Subwords read_byte_pairs(const Setting& model, std::shared_ptr<const Vocabulary> vocabulary);
+Subwords read_unigram(const Setting& model, std::shared_ptr<const Vocabulary> vocabulary);
+Subwords read_word_level(const Setting& model, std::shared_ptr<const Vocabulary> vocabulary);
 
-inline std::optional<int32_t> id_in(const Vocabulary& vocabulary, const std::string& token) {
+/// Appends tokens such as <0x0A> for the bytes, each with `part`. If the vocabulary lacks one, it appends none.
+bool add_byte_tokens(const Vocabulary& vocabulary, std::string_view bytes, Stretch part, std::vector<Piece>& pieces);
+
+inline std::optional<int32_t> id_in(const Vocabulary& vocabulary, std::string_view token) {
   const auto found = vocabulary.find(token);
   return found == vocabulary.end() ? std::nullopt : std::optional(found->second);
 }

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <set>
 
 #include "data/settings_record.h"
 #include "data/text.h"
@@ -87,6 +88,21 @@ struct SettingsFiles {
   }
 };
 
+// Transformers would add such a token, and so give other ids than tokenizer.json alone does.
+void require_added_tokens(const SettingsFiles& files) {
+  const Setting listed = files.tokenizer["added_tokens_decoder"];
+  if (!listed) return;
+  std::set<std::string> held;
+  for (const Setting& token : files.file["added_tokens"].list()) held.insert(token["content"].text());
+  listed.for_each_key([&](const std::string&, const Setting& token) {
+    const std::string content = token["content"].text();
+    if (held.contains(content) || files.file["model"]["vocab"][content]) return;
+    token.refuse(
+        fmt::format("adds the token {:?}, which {} lacks; load the tokenizer in Transformers and save it again",
+                    content, files.file.file()));
+  });
+}
+
 void read_lengths(const SettingsFiles& files, TokenizerSettings& settings) {
   const std::string family = files.model["model_type"].text_or("");
   if (family.ends_with("roberta") || family == "camembert" || family == "mpnet") {
@@ -134,6 +150,7 @@ TokenizerSettings read_tokenizer_settings(const Setting& file, const std::string
     config["split_special_tokens"].refuse(
         "is true, which is not supported; tokenize the texts first, and give input_ids");
   }
+  require_added_tokens(files);
   TokenizerSettings settings{.padding_id = files.padding_id(),
                              .pads_left = is_left(config["padding_side"], file["padding"]["direction"]),
                              .truncates_left = is_left(config["truncation_side"], file["truncation"]["direction"]),

@@ -52,6 +52,19 @@ size_t valid_utf8_length(std::string_view bytes) {
   return length;
 }
 
+size_t unfinished_character_length(std::string_view bytes) {
+  // The second byte's range depends on the first. One of these two completions lies within it.
+  for (size_t length = std::min<size_t>(bytes.size(), 3); length > 0; --length) {
+    for (const char* ending : {"\x80\x80\x80", "\xBF\xBF\xBF"}) {
+      const std::string completed = std::string(bytes.substr(0, length)) + ending;
+      int32_t character = 0;
+      if (utf8proc_iterate(units_of(completed), std::ssize(completed), &character) > static_cast<int64_t>(length))
+        return length;
+    }
+  }
+  return 0;
+}
+
 char32_t take_character(std::string_view& text) {
   int32_t character = static_cast<unsigned char>(text[0]);
   const auto size = is_ascii(text[0]) ? 1 : utf8proc_iterate(units_of(text), std::ssize(text), &character);
@@ -69,9 +82,20 @@ char32_t last_character(std::string_view text) {
 }
 
 void append_character(std::string& text, char32_t character) {
+  if (character < 0x80) return text.push_back(static_cast<char>(character));
   std::array<utf8proc_uint8_t, 4> units{};
   const auto size = utf8proc_encode_char(static_cast<int32_t>(character), units.data());
   text.append(reinterpret_cast<const char*>(units.data()), size);
+}
+
+size_t grapheme_length(std::string_view text) {
+  std::string_view rest = text;
+  int32_t state = 0;
+  for (auto last = static_cast<int32_t>(take_character(rest)); !rest.empty();
+       last = static_cast<int32_t>(take_character(rest))) {
+    if (utf8proc_grapheme_break_stateful(last, static_cast<int32_t>(first_character(rest)), &state)) break;
+  }
+  return text.size() - rest.size();
 }
 
 std::string_view without_leading_space(std::string_view text) {
@@ -108,16 +132,11 @@ bool is_nonspacing_mark(char32_t character) {
   return was_among(character, UTF8PROC_CATEGORY_MN, UTF8PROC_CATEGORY_MN);
 }
 
-std::string lowercased(std::string_view text) {
+void append_lowercase(char32_t character, std::string& text) {
   constexpr char32_t kDottedCapitalI = 0x130;  // the one letter whose lower case is two characters
   constexpr char32_t kDotAbove = 0x307;
-  std::string lower;
-  while (!text.empty()) {
-    const char32_t character = take_character(text);
-    append_character(lower, utf8proc_tolower(static_cast<int32_t>(character)));
-    if (character == kDottedCapitalI) append_character(lower, kDotAbove);
-  }
-  return lower;
+  append_character(text, utf8proc_tolower(static_cast<int32_t>(character)));
+  if (character == kDottedCapitalI) append_character(text, kDotAbove);
 }
 
 std::string in_normal_form(std::string_view text, bool composed, bool compatible) {

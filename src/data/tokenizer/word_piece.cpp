@@ -14,11 +14,11 @@ struct WordPiece {
   int64_t longest_word;  // in characters
   size_t longest_piece;  // in bytes; trying none longer keeps the time linear in a word's length
 
-  bool add_pieces(const std::string& word, TokenIds& ids) const {
+  bool add_pieces(std::string_view word, std::vector<Piece>& pieces) const {
     for (size_t done = 0; done < word.size();) {
       const size_t marked = done == 0 ? 0 : prefix.size();
       size_t end = std::min(done + longest_piece, word.size());
-      while (continues_character(word[end])) ++end;
+      while (end < word.size() && continues_character(word[end])) ++end;
       std::string piece = prefix.substr(0, marked).append(word, done, end - done);
       auto id = id_in(*vocabulary, piece);
       while (!id) {
@@ -27,18 +27,18 @@ struct WordPiece {
         if (piece.size() == marked) return false;
         id = id_in(*vocabulary, piece);
       }
-      ids.push_back(*id);
-      done += piece.size() - marked;
+      pieces.push_back({*id, {done, done + piece.size() - marked}});
+      done = pieces.back().part.end;
     }
     return true;
   }
 
-  void operator()(const std::string& word, TokenIds& ids) const {
-    const size_t before = ids.size();
+  void operator()(std::string_view word, std::vector<Piece>& pieces) const {
+    const size_t before = pieces.size();
     const int64_t characters = std::ssize(word) - std::ranges::count_if(word, continues_character);
-    if (characters <= longest_word && add_pieces(word, ids)) return;
-    ids.resize(before);
-    ids.push_back(unknown);
+    if (characters <= longest_word && add_pieces(word, pieces)) return;
+    pieces.resize(before);
+    pieces.push_back({unknown, {0, word.size()}});
   }
 };
 
@@ -50,6 +50,13 @@ Subwords read_word_piece(const Setting& model, std::shared_ptr<const Vocabulary>
   for (const auto& [piece, id] : *vocabulary) longest_piece = std::max(longest_piece, piece.size());
   return WordPiece{std::move(vocabulary), affix_in(model["continuing_subword_prefix"], "##"), unknown,
                    model["max_input_chars_per_word"].count(), longest_piece};
+}
+
+Subwords read_word_level(const Setting& model, std::shared_ptr<const Vocabulary> vocabulary) {
+  const int32_t unknown = required_id(*vocabulary, model["unk_token"].text(), model["unk_token"]);
+  return [vocabulary = std::move(vocabulary), unknown](std::string_view word, std::vector<Piece>& pieces) {
+    pieces.push_back({id_in(*vocabulary, word).value_or(unknown), {0, word.size()}});
+  };
 }
 
 }  // namespace burnish::data

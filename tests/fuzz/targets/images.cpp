@@ -1,6 +1,9 @@
 #include <zlib.h>
 
-#include "data/image/image_feed.h"
+#include <cstdlib>
+
+#include "data/image/pixels.h"
+#include "data/table.h"
 #include "fuzz/support/files.h"
 #include "fuzz/targets.h"
 
@@ -21,31 +24,40 @@ void mend_checksums(std::string& png) {
   }
 }
 
-void prepare(const Scratch& scratch, uint64_t seed) {
+void prepare(const Scratch& scratch, const std::string& path, uint64_t seed) {
   constexpr int64_t kLargestPrepared = int64_t{1} << 14;
-  const DatasetOptions options{.model = scratch.path("model.onnx"), .augment = {"flip", "crop"}};
-  data::Column column = data::read_table(scratch.path()).columns[0];
-  const data::Picture picture = column.picture(0);
+  const data::Size size = data::read_picture_header(path).size();
+  if (size.area() > kLargestPrepared) return;
+  const data::Picture picture = data::read_picture(path);
+  const data::Mask mask = data::read_mask(path);
+  if (picture.size() != size || mask.size() != size) std::abort();
   const int64_t side = seed % 2 == 0 ? 5 : -1;
-  const data::Preparation preparation =
-      data::resolve_preparation({seed % 3 == 0 ? 1 : 3, side, side}, options).preparation;
-  preparation.describe();
-  if (std::max(picture.height * picture.width, preparation.canvas.area()) > kLargestPrepared) return;
-  column.picture = [&](int64_t) { return data::Picture(picture); };
-  data::ImageFeed feed(column, preparation, {true, true}, DType::Float32, seed % 5 == 0, 1);
-  feed.gather(std::vector<int64_t>{0}, std::nullopt);
-  feed.gather(std::vector<int64_t>{0}, data::Augmentation{seed});
+  const auto resolved =
+      data::resolve_preparation({seed % 3 == 0 ? 1 : 3, side, side}, {.model = scratch.path("model.onnx")});
+  resolved.describe();
+  data::Draws draws(seed, 0, 0);
+  for (const bool augments : {false, true}) {
+    const data::Placement placement = data::placement_of(size, resolved.preparation, {augments, augments}, draws);
+    if (placement.canvas.area() > kLargestPrepared) return;
+    std::vector<float> values(resolved.preparation.channels * placement.canvas.area());
+    std::vector<int32_t> labels(placement.canvas.area());
+    const auto layout = seed % 5 == 0 ? data::PixelLayout::ChannelsLast : data::PixelLayout::ChannelsFirst;
+    data::write_picture(picture, placement, resolved.preparation, layout, values.data());
+    data::write_mask(mask, placement, 0, labels.data());
+  }
 }
 
 }  // namespace
 
+// The first file is the picture.
 void images(std::string_view input) {
   std::vector<File> files = files_in(input);
   for (File& file : files) {
-    if (data::is_png(file.contents)) mend_checksums(file.contents);
+    if (file.contents.starts_with("\x89PNG")) mend_checksums(file.contents);
   }
   const Scratch scratch(files);
-  is_accepted([&] { prepare(scratch, input.size()); });
+  is_accepted([&] { data::read_table(scratch.path()); });
+  is_accepted([&] { prepare(scratch, scratch.path(files[0].name), input.size()); });
 }
 
 }  // namespace burnish::fuzz

@@ -1,5 +1,7 @@
 #include "data/text_columns.h"
 #include "data/text_feed.h"
+#include "data/tokenizer/tokenizer.h"
+#include "data/tokenizer/unicode.h"
 #include "fuzz/support/files.h"
 #include "fuzz/targets.h"
 
@@ -18,6 +20,12 @@ void tokenizers(std::string_view input) {
     data::TextFeed feed(table, columns, layout);
     feed.describe();
     feed.gather(std::vector<int64_t>{0, feed.origin().rows() - 1});
+  });
+  is_accepted([&] {
+    const data::Tokenizer tokenizer(options.tokenizer, options.model);
+    const std::string_view text = files[0].contents;
+    tokenizer.decode(tokenizer.encode_with_offsets(text.substr(0, data::valid_utf8_length(text))).ids);
+    tokenizer.checksum();
   });
 }
 
