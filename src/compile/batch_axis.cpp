@@ -123,7 +123,7 @@ class Prover {
     const Value& x = y.input(0);
     const Value& indices = y.input(1);
     if (const auto* gather = y.made_by<Gather>()) {
-      if (*axis < gather->axis || *axis >= gather->axis + indices.rank() || !depends_on_samples(x)) return std::nullopt;
+      if (*axis < gather->axis || *axis >= gather->axis + indices.rank()) return std::nullopt;
       const int64_t slice = stride_of(x, gather->axis);
       const IndexRanges ranges = index_ranges(indices, constants_);
       const auto strides = sample_strides(ranges, x.dim(gather->axis), batch_, claim.stride / slice, std::nullopt);

@@ -59,6 +59,7 @@ MODELS = {
     "vit": (vit, IMAGES),
     "detector": (lambda: Wrapped(torch.nn.Conv2d(3, 12, 16, 16), anchored_boxes), IMAGES),
     "bert": (lambda: text("Bert", "ForSequenceClassification"), TOKENS),
+    "roberta": (lambda: text("Roberta", "Model"), TOKENS),
     "gpt2": (lambda: text("GPT2", "ForSequenceClassification"), TOKENS),
     "llama": (lambda: text("Llama", "ForCausalLM", num_key_value_heads=1), TOKENS),
     "lstm": (lambda: recurrent(torch.nn.LSTM), SERIES),
