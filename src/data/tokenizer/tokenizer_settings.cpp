@@ -135,10 +135,7 @@ TokenizerSettings tokenizer_settings_from(const Setting& stored) {
 }
 
 TokenizerSettings read_tokenizer_settings(const Setting& file, const std::string& model_path) {
-  const auto beside = [&](const std::string& name) {
-    const std::string path = tokenizer_file(file.file(), model_path, name);
-    return path.empty() ? Setting() : Setting::read(path);
-  };
+  const auto beside = [&](const char* name) { return tokenizer_file_settings(file.file(), model_path, name); };
   const SettingsFiles files{file,
                             beside("tokenizer_config.json"),
                             beside("special_tokens_map.json"),
@@ -169,6 +166,11 @@ std::string tokenizer_file(const std::string& path, const std::string& model_pat
   return by_model.empty() ? file_beside(path, name) : by_model;
 }
 
+Setting tokenizer_file_settings(const std::string& path, const std::string& model_path, const std::string& name) {
+  const std::string found = tokenizer_file(path, model_path, name);
+  return found.empty() ? Setting() : Setting::read(found);
+}
+
 std::optional<std::string> special_token(const Setting& config, const Setting& map, const std::string& key) {
   const Setting token = config[key] ? config[key] : map[key];
   if (!token) return std::nullopt;
@@ -179,7 +181,7 @@ std::vector<CompanionFile> tokenizer_files(const std::string& path, const std::s
   std::vector<CompanionFile> files{{path, "tokenizer.json"}};
   for (const char* name :
        {"tokenizer_config.json", "special_tokens_map.json", "added_tokens.json", "chat_template.jinja",
-        "chat_template.json", "generation_config.json", "sentence_bert_config.json"}) {
+        "chat_template.json", kToolTemplateFile, "generation_config.json", "sentence_bert_config.json"}) {
     const std::string found = tokenizer_file(path, model_path, name);
     if (!found.empty()) files.push_back({found, name});
   }

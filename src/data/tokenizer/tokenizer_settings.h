@@ -43,12 +43,17 @@ TokenizerSettings read_tokenizer_settings(const Setting& file, const std::string
 /// none.
 std::string tokenizer_file(const std::string& path, const std::string& model_path, const std::string& name);
 
+/// That file's contents. Absent if there is none.
+Setting tokenizer_file_settings(const std::string& path, const std::string& model_path, const std::string& name);
+
+constexpr const char* kToolTemplateFile = "additional_chat_templates/tool_use.jinja";
+
 /// The text of a special token such as "eos_token", from tokenizer_config.json or special_tokens_map.json.
 std::optional<std::string> special_token(const Setting& config, const Setting& map, const std::string& key);
 
 /// A file to copy into the folder of a tuned model.
 struct CompanionFile {
-  std::string path, name;
+  std::string path, name;  // the name may start with a folder
 };
 
 /// The tokenizer at `path`, its settings and its chat template. config.json is not among them, since training outdates

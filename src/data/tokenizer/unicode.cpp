@@ -132,6 +132,25 @@ bool is_nonspacing_mark(char32_t character) {
   return was_among(character, UTF8PROC_CATEGORY_MN, UTF8PROC_CATEGORY_MN);
 }
 
+bool is_cased(char32_t character) { return is_among(character, UTF8PROC_CATEGORY_LU, UTF8PROC_CATEGORY_LT); }
+
+bool is_printable(char32_t character) {
+  return character == ' ' || is_among(character, UTF8PROC_CATEGORY_LU, UTF8PROC_CATEGORY_SO);
+}
+
+// A small letter that folds to several, as ß does, has several capitals too.
+void append_uppercase(char32_t character, std::string& text) {
+  std::array<int32_t, 4> letters{};
+  int boundary = 0;
+  auto count = utf8proc_decompose_char(static_cast<int32_t>(character), letters.data(), letters.size(),
+                                       UTF8PROC_CASEFOLD, &boundary);
+  if (count < 2 || count > std::ssize(letters) || is_among(character, UTF8PROC_CATEGORY_LU, UTF8PROC_CATEGORY_LU)) {
+    letters[0] = static_cast<int32_t>(character);
+    count = 1;
+  }
+  for (int64_t i = 0; i < count; ++i) append_character(text, utf8proc_toupper(letters[i]));
+}
+
 void append_lowercase(char32_t character, std::string& text) {
   constexpr char32_t kDottedCapitalI = 0x130;  // the one letter whose lower case is two characters
   constexpr char32_t kDotAbove = 0x307;

@@ -47,7 +47,11 @@ bool is_numeric(char32_t character);
 bool is_mark(char32_t character);
 bool is_nonspacing_mark(char32_t character);
 
+bool is_cased(char32_t character);
+bool is_printable(char32_t character);  // as Python has it
+
 void append_lowercase(char32_t character, std::string& text);
+void append_uppercase(char32_t character, std::string& text);
 
 /// NFD; NFC with `composed`; NFKD and NFKC with `compatible`.
 std::string in_normal_form(std::string_view text, bool composed, bool compatible);

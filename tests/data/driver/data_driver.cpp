@@ -4,6 +4,7 @@
 #include <nlohmann/json.hpp>
 
 #include "burnish/error.h"
+#include "data/chat/chat_template.h"
 #include "data/image/pixels.h"
 #include "data/tokenizer/tokenizer.h"
 
@@ -132,14 +133,26 @@ Json decode(const Json& request) {
   return {{"text", loaded->decode(ids, request["skips_special"])}, {"pieces", pieces}};
 }
 
+Json chat(const Json& request) {
+  const auto found = request.contains("template")
+                         ? ChatTemplate(request["template"].get<std::string>(), "template",
+                                        request.value("tokens", std::map<std::string, std::string>()))
+                         : ChatTemplate::beside("", "model.onnx");
+  if (!found) return {{"text", nullptr}};
+  Conversation conversation = Conversation::parse(request["row"].get<std::string>(), "row");
+  conversation = conversation.first(request.value("count", conversation.size()));
+  if (request.contains("question")) conversation.add("user", request["question"]);
+  return {{"text", found->render(conversation, request.value("prompts", false))}};
+}
+
 }  // namespace
 }  // namespace burnish::data
 
 int main() {
   using namespace burnish::data;
   const std::map<std::string, Json (*)(const Json&)> commands{
-      {"picture", picture},          {"header", header}, {"mask", mask},    {"png", png}, {"prepare", prepare},
-      {"tokenizer", load_tokenizer}, {"encode", encode}, {"decode", decode}};
+      {"picture", picture},          {"header", header}, {"mask", mask},     {"png", png},  {"prepare", prepare},
+      {"tokenizer", load_tokenizer}, {"encode", encode}, {"decode", decode}, {"chat", chat}};
   for (std::string line; std::getline(std::cin, line);) {
     const Json request = Json::parse(line);
     try {

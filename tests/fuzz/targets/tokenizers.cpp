@@ -1,3 +1,4 @@
+#include "data/chat/chat_template.h"
 #include "data/text_columns.h"
 #include "data/text_feed.h"
 #include "data/tokenizer/tokenizer.h"
@@ -26,6 +27,10 @@ void tokenizers(std::string_view input) {
     const std::string_view text = files[0].contents;
     tokenizer.decode(tokenizer.encode_with_offsets(text.substr(0, data::valid_utf8_length(text))).ids);
     tokenizer.checksum();
+  });
+  is_accepted([&] {
+    const auto chat = data::ChatTemplate::beside(options.tokenizer, options.model);
+    if (chat) chat->render(data::Conversation::parse(files[0].contents, files[0].name), input.size() % 2 == 0);
   });
 }
 
