@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <array>
 #include <deque>
+#include <future>
 #include <utility>
 
 #include "core/atomic_file.h"
@@ -82,6 +83,29 @@ Array member_in_place(const Array& bytes, zip_source_t* source, zip_file_t* memb
   return contents;
 }
 
+// A large file's rows are read with a system call each, which for a shuffled narrow row costs several times what a
+// small model does. So such an array is copied to memory once it is read in that way, while `room` lasts.
+Column cached_if_narrow(Column column, size_t& room) {
+  constexpr size_t kWidestRow = 64;
+  const size_t row_bytes = column.row_bytes(), bytes = column.type.bytes();
+  if (!column.unreadable.empty() || row_bytes > kWidestRow || bytes <= kLargestResidentBytes || bytes > room)
+    return column;
+  room -= bytes;
+  const auto copy = [column] {
+    const Array whole = Array::uninitialized(column.type);
+    column.read(0, column.rows(), whole.data());
+    return whole;
+  };
+  Column cached = column;
+  cached.decode = [column, row_bytes, whole = std::async(std::launch::deferred, copy).share()](
+                      int64_t first, int64_t count, std::byte* rows) {
+    if (count != 1) return column.read(first, count, rows);
+    std::copy_n(whole.get().data() + first * row_bytes, row_bytes, rows);
+  };
+  cached.bytes.reset();
+  return cached;
+}
+
 void add_member(zip_t* archive, const std::string& name, std::string& header, const Array& array) {
   constexpr uint16_t kFirstDosDate = 1 << 5 | 1;  // a fixed date gives the same file for the same arrays
   const std::array<zip_buffer_fragment_t, 2> parts{
@@ -106,6 +130,7 @@ std::vector<Column> read_npz(const Array& bytes, const std::string& path) {
   if (!archive) reject_damaged(path, "its list of contents cannot be read");
   require_few_columns(zip_get_num_entries(archive.get(), 0), path);
   std::vector<Column> columns;
+  size_t cache_room = size_t{128} << 20;
   uint64_t unclaimed = bytes.bytes();  // members that share their bytes could unpack to any size
   for (int64_t index = 0; index < zip_get_num_entries(archive.get(), 0); ++index) {
     zip_stat_t status{};
@@ -121,7 +146,7 @@ std::vector<Column> read_npz(const Array& bytes, const std::string& path) {
     const Array contents = status.comp_method == ZIP_CM_STORE
                                ? member_in_place(bytes, source.get(), member.get(), status, place)
                                : inflate_member(bytes, source.get(), member.get(), status, place);
-    columns.push_back(read_npy(contents, name, place));
+    columns.push_back(cached_if_narrow(read_npy(contents, name, place), cache_room));
   }
   if (columns.empty()) reject("{}: this archive holds no .npy arrays; save the data as CSV, or with numpy.savez", path);
   return columns;

@@ -46,6 +46,21 @@ TEST_F(Archive, StoredArraysStayInPlaceAtEveryAlignment) {
   EXPECT_EQ(unaligned, 7);
 }
 
+TEST_F(Archive, NarrowRowsOfALargeFileAreReadOnceWhenShuffled) {
+  const Array array = counting(DType::Int32, {600'000, 2});
+  write_npz(path, {{"x", array}});
+  const Column column = read_table(path).columns[0];
+  const auto row = [&](int64_t index) {
+    std::array<int32_t, 2> values{};
+    column.read(index, 1, reinterpret_cast<std::byte*>(values.data()));
+    return values;
+  };
+  EXPECT_TRUE(column.array().identical(array));
+  EXPECT_THAT(row(7), ElementsAre(14, 15));
+  ASSERT_EQ(truncate(path.c_str(), 0), 0);
+  EXPECT_THAT(row(500'000), ElementsAre(1'000'000, 1'000'001));
+}
+
 TEST_F(Archive, WidensWhatNumPyLacks) {
   write_npz(path, {{"b", counting(DType::BFloat16, {3})}, {"i", counting(DType::Int4, {})}});
   const Table table = read_table(path);

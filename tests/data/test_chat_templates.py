@@ -84,17 +84,18 @@ messages | string, {1: [], 'b': {}} | tojson(indent='\t'), '\x7f\x08' | tojson, 
 ('<' + '&' | safe + '"') ~ '', '<' ~ '&' | safe, '<a>' | e | e | length
 ' \x1ca b\u3000' | trim, 'xxaéx'.strip('xé'), ' a '.lstrip(), '\na\n'.rstrip('\n'), none | trim, 'aé'.find('é')
 ' a  b c '.split(), ' a  b c '.split(none, 1), 'a,,b'.split(','), 'a,b,c'.split(',', 1), 'a\r\nb\x0b\n'.splitlines()
-'ab'.startswith(('x', 'a')), 'ab'.endswith('b'), 'aaa'.replace('a', 'bb', 2), 'aXa' | replace('X', ''), 'aaa'.count('aa')
+'ab'.startswith(('x', 'a')), 'ab'.endswith('b'), 'aaa'.replace('a', 'bb', 2), 'aXa' | replace('X', '')
 'ΟΔΟΣ İ' | lower, 'straße ﬁ' | upper, 'éCOLE x' | capitalize, "it's a-b_c" | title, "it's a-b_c".title()
 'a\n\nb\n' | indent, 'a\n\nb' | indent(2, true, true), ', '.join(['a', 'b']), [1, none] | join('-'), 'añ' | length
-messages | map(attribute='role') | unique | list, messages | map(attribute='a', default=1) | list, [' a'] | map('trim') | first
+messages | map(attribute='role') | unique | list, messages | map(attribute='a', default=1) | list
 messages | selectattr('role', 'equalto', 'tool') | list, messages | rejectattr('content') | list | count
-[0, 1, 2] | select | list, [1, 2] | reject('odd') | list, [] | select is true, 1 if [] | select else 0, tools | join(attribute='function.name')
-['b', 'A', 'a'] | sort, [1, 3, 2] | sort(true), {'b': 1, 'A': 2} | dictsort, {'b': 1, 'a': 2} | dictsort(by='value'), [2, 1] | min
-{'a': 1} | items | list, {'a': 1}.items() | list, {'a': 1}.keys() | list, {'a': 1}.values() | last, dict(b=1, a=2), 'ab' | reverse
-missing | default, none | default(1), none | d(1, true), ' 12 ' | int, '1.9' | int, 'x' | int(7), '1.5' | float, [1, 2] | reverse | list
-range(3) | list, range(5, 0, -2) | list, 6 is divisibleby 3, 1 is in [1], false is sameas false, 0 is false, 2 is gt(1), bos_token, documents
-strftime_now('%Y') | length
+[0, 1, 2] | select | list, [1, 2] | reject('odd') | list, [] | select is true, 1 if [] | select else 0
+['b', 'A', 'a'] | sort, [1, 3, 2] | sort(true), {'b': 1, 'A': 2} | dictsort, {'b': 1, 'a': 2} | dictsort(by='value')
+{'a': 1} | items | list, {'a': 1}.items() | list, {'a': 1}.keys() | list, {'a': 1}.values() | last
+missing | default, none | default(1), none | d(1, true), ' 12 ' | int, '1.9' | int, 'x' | int(7)
+range(3) | list, range(5, 0, -2) | list, 6 is divisibleby 3, 1 is in [1], false is sameas false, 0 is false
+'aaa'.count('aa'), [' a'] | map('trim') | first, tools | join(attribute='function.name'), [2, 1] | min, dict(b=1, a=2)
+'ab' | reverse, '1.5' | float, [1, 2] | reverse | list, 2 is gt(1), bos_token, documents, strftime_now('%Y') | length
 """.strip().splitlines()
 KINDS = "defined none boolean integer float number string mapping iterable sequence true".split()
 
@@ -114,12 +115,18 @@ def test_the_kind_of_each_value(ask):
 
 STATEMENTS = [
     "{% for m in messages if m.content %}{{ loop.index, loop.revindex0, loop.first, loop.last, loop.length }}"
-    "{{ loop.previtem.role if loop.previtem }}{{ loop.nextitem }}{% else %}none{% endfor %}{% for m in [] %}{% else %}none{% endfor %}",
-    "{% set a = 1 %}{% for i in 'xy' %}{{ a }}{% set a = a + 1 %}{{ a }}{% endfor %}{{ a }}{{ i }}{% if a %}{% set a, b = 5, 6 %}{% endif %}{{ a + b }}",
-    "{% set n = namespace(a=0) %}{% for i in range(9) %}{% if i is odd %}{% continue %}{% elif i > 5 %}{% break %}{% endif %}{% set n.a = n.a + i %}{% endfor %}{{ n.a }}",
-    "{% for k, v in messages[0].items() %}{% for (a, b), c in [[[1, 2], 3]] %}{{ k, loop.index, a, b, c }}{% endfor %}{{ loop.index }}{% endfor %}",
-    "{% macro f(n, b=n * 2, c=none) %}{{ top }}{{ b }}{{ i }}{{ f(n - 1, c=1) if n }}{% endmacro %}{% set top = 't' %}{% for i in [1] %}{{ f(2) | upper }}{% endfor %}",
-    "{% set a | trim | upper %} x{{ 1 }} {% endset %}{{ a }}{% filter replace('a', 'b') %}aa{% endfilter %}{% generation %}{% set a = 1 %}g{% endgeneration %}{{ a }}",
+    "{{ loop.previtem.role if loop.previtem }}{{ loop.nextitem }}{% else %}none{% endfor %}{% for m in [] %}"
+    "{% else %}none{% endfor %}",
+    "{% set a = 1 %}{% for i in 'xy' %}{{ a }}{% set a = a + 1 %}{{ a }}{% endfor %}{{ a }}{{ i }}{% if a %}"
+    "{% set a, b = 5, 6 %}{% endif %}{{ a + b }}",
+    "{% set n = namespace(a=0) %}{% for i in range(9) %}{% if i is odd %}{% continue %}{% elif i > 5 %}"
+    "{% break %}{% endif %}{% set n.a = n.a + i %}{% endfor %}{{ n.a }}",
+    "{% for k, v in messages[0].items() %}{% for (a, b), c in [[[1, 2], 3]] %}{{ k, loop.index, a, b, c }}"
+    "{% endfor %}{{ loop.index }}{% endfor %}",
+    "{% macro f(n, b=n * 2, c=none) %}{{ top }}{{ b }}{{ i }}{{ f(n - 1, c=1) if n }}{% endmacro %}"
+    "{% set top = 't' %}{% for i in [1] %}{{ f(2) | upper }}{% endfor %}",
+    "{% set a | trim | upper %} x{{ 1 }} {% endset %}{{ a }}{% filter replace('a', 'b') %}aa{% endfilter %}"
+    "{% generation %}{% set a = 1 %}g{% endgeneration %}{{ a }}",
     "{% for i in 'ab' %}{% break %}{% else %}none ended{% endfor %}",
     "a{# {{ #}b{{ '}}' }}{{ {'a': {'b': 1}} }} { x }\r\nc\rd\n\n",
 ]
@@ -198,7 +205,8 @@ def test_the_files_give_what_apply_chat_template_does(ask):
     from transformers import PreTrainedTokenizerFast
 
     assert ask("chat", row="[]")["text"] is None
-    template = "{{ bos_token }}{% for m in messages %}\n{{ m.content }}{{ eos_token }}\n{% endfor %}{{ add_generation_prompt }}"
+    template = "{{ bos_token }}{% for m in messages %}\n{{ m.content }}{{ eos_token }}\n{% endfor %}"
+    template += "{{ add_generation_prompt }}"
     named = {"default": template, "tool_use": "{{ tools | tojson }}"}
     for as_files in [False, True]:
         tokenizer = PreTrainedTokenizerFast(tokenizer_object=trained("BPE", None, None), chat_template=named, **TOKENS)

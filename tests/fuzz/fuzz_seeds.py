@@ -152,10 +152,13 @@ def tokenizers():
         yield folder(("a.tsv", f"p\tq\n{text}\ta b c"), ("tokenizer.json", tokenizer.to_str()), settings)
     chat = compact({"messages": [{"role": "user", "content": " a\u00e9 b"}], "tools": [{"a": [1, 2.5, None]}]})
     for template in (
-        "{%- for m in messages[::-1] if m.role in ['user'] %}{{ m['content'].split()[0] | trim ~ loop.index }}{% endfor %}",
-        "{% set n = namespace(a='') %}{% macro f(x, y=2) %}{{ x * y }}{% endmacro %}{% set n.a = f('\\n') + eos_token %}",
-        "{{ tools | tojson(indent=1) if tools is not none else raise_exception('a') }}{# b #}{{ {'a': -1} | dictsort }}",
-        "{% set a | upper %}b{% endset %}{{ messages | selectattr('role', 'eq', a) | map(attribute='c') | join(', ') }}",
+        "{%- for m in messages[::-1] if m.role in ['user'] %}{{ m['content'].split()[0] | trim ~ loop.index }}"
+        "{% endfor %}",
+        "{% set n = namespace(a='') %}{% macro f(x, y=2) %}{{ x * y }}{% endmacro %}"
+        "{% set n.a = f('\\n') + eos_token %}",
+        "{{ tools | tojson(indent=1) if tools else raise_exception('a') }}{# b #}{{ {'a': -1} | dictsort }}",
+        "{% set a | upper %}b{% endset %}"
+        "{{ messages | selectattr('role', 'eq', a) | map(attribute='c') | join(', ') }}",
     ):
         yield folder(
             ("a.json", chat), ("tokenizer_config.json", compact({"chat_template": template, "eos_token": "."}))
