@@ -56,6 +56,7 @@ std::string sections(std::vector<Outline::Option> options) {
 }  // namespace
 
 std::string synopsis(const Outline& command) {
+  if (command.runs_by_itself) return command.words + " [COMMAND] [OPTIONS]";
   if (!command.commands.empty()) return command.words + " COMMAND ...";
   std::string line = command.words;
   for (const bool is_positional : {true, false}) {

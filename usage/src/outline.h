@@ -23,6 +23,7 @@ struct Outline {
   std::string purpose, example;
   std::vector<Option> options;
   std::vector<Outline> commands;
+  bool runs_by_itself = false;  // although it has commands
 };
 
 /// "burnish run MODEL --data PATH --out FILE [OPTIONS]".

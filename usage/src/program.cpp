@@ -11,6 +11,8 @@
 namespace usage {
 namespace {
 
+constexpr const char* runs_by_itself = "runs by itself";  // CLI11's group of such a command
+
 Outline::Option outline_of(const CLI::Option& option) {
   Outline::Option outline{.help = option.get_description(),
                           .heading = option.get_group() == "OPTIONS" ? "Options" : option.get_group(),
@@ -31,6 +33,7 @@ Outline::Option outline_of(const CLI::Option& option) {
 
 Outline outline_of(const CLI::App& app) {
   Outline outline{app.get_name(), words_for(app), app.get_description(), app.get_footer()};
+  outline.runs_by_itself = app.get_group() == runs_by_itself;
   for (const CLI::Option* option : app.get_options()) outline.options.push_back(outline_of(*option));
   std::ranges::rotate(outline.options, outline.options.begin() + 1);  // --help goes last
   for (const CLI::App* inner : app.get_subcommands(nullptr)) outline.commands.push_back(outline_of(*inner));
@@ -56,7 +59,7 @@ std::string advice(const CLI::App& command, const std::string& word, const Words
 
 // CLI11 takes the next word for a value even if it is another option.
 void check_values(const CLI::App& command) {
-  for (const CLI::Option* option : command.parse_order()) {
+  for (const CLI::Option* option : command.get_options()) {
     for (const std::string& value : option->results()) {
       if (option->nonpositional() && value.starts_with("--") && command.get_option_no_throw(value) != nullptr) {
         throw Mistake(fmt::format("{} needs a value, before {}; {}", option->get_name(), value, see_help(command)));
@@ -90,7 +93,7 @@ void check_words(const CLI::App& program) {
 }
 
 void check_command(const CLI::App& chosen) {
-  if (commands_of(chosen).empty()) return;
+  if (commands_of(chosen).empty() || chosen.get_group() == runs_by_itself) return;
   throw Mistake(fmt::format("give a command: {}; {}", alternatives(commands_of(chosen)), see_help(chosen)));
 }
 
@@ -129,6 +132,8 @@ CLI::App& add_command(CLI::App& parent, const std::string& name, const std::stri
   command.get_help_ptr()->description("Print this help");
   return *command.footer(fmt::format("{} {}", words_for(command), example));
 }
+
+void make_inner_command_optional(CLI::App& command) { command.group(runs_by_itself); }
 
 void add_completion(CLI::App& program) {
   CLI::App& command = add_command(program, "completion", "Print a script that completes these commands in a shell",

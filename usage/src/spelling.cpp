@@ -26,20 +26,20 @@ std::string initials(const std::string& word) {
   return letters;
 }
 
-// A slip adds, drops or changes a letter, or swaps two neighbours.
-size_t slips_between(const std::string& a, const std::string& b) {
-  std::vector slips(a.size() + 1, std::vector<size_t>(b.size() + 1));
+// Damerau-Levenshtein: an edit adds, drops or changes a letter, or swaps two neighbours.
+size_t edit_distance(const std::string& a, const std::string& b) {
+  std::vector edits(a.size() + 1, std::vector<size_t>(b.size() + 1));
   for (size_t i = 0; i <= a.size(); ++i) {
     for (size_t j = 0; j <= b.size(); ++j) {
-      size_t& least = slips[i][j] = i + j;
+      size_t& least = edits[i][j] = i + j;
       if (i == 0 || j == 0) continue;
-      least = std::min({slips[i - 1][j] + 1, slips[i][j - 1] + 1, slips[i - 1][j - 1] + (a[i - 1] != b[j - 1])});
+      least = std::min({edits[i - 1][j] + 1, edits[i][j - 1] + 1, edits[i - 1][j - 1] + (a[i - 1] != b[j - 1])});
       if (i > 1 && j > 1 && a[i - 1] == b[j - 2] && a[i - 2] == b[j - 1]) {
-        least = std::min(least, slips[i - 2][j - 2] + 1);
+        least = std::min(least, edits[i - 2][j - 2] + 1);
       }
     }
   }
-  return slips[a.size()][b.size()];
+  return edits[a.size()][b.size()];
 }
 
 // Less is more alike.
@@ -48,10 +48,10 @@ std::optional<size_t> distance(const std::string& word, const std::string& candi
     return (part.size() >= 3 && whole.starts_with(part)) || whole.ends_with("-" + part) ||
            (part.size() >= 2 && initials(whole) == part);
   };
-  const size_t slips = slips_between(word, candidate);
-  const bool is_like = slips <= (std::max(word.size(), candidate.size()) + 1) / 4;
+  const size_t edits = edit_distance(word, candidate);
+  const bool is_like = edits <= (std::max(word.size(), candidate.size()) + 1) / 4;
   const bool begins = !word.empty() && candidate.starts_with(word);
-  return is_like || begins || holds(word, candidate) || holds(candidate, word) ? std::optional(slips) : std::nullopt;
+  return is_like || begins || holds(word, candidate) || holds(candidate, word) ? std::optional(edits) : std::nullopt;
 }
 
 }  // namespace

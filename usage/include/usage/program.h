@@ -23,6 +23,9 @@ class Mistake : public std::runtime_error {
 CLI::App& add_command(CLI::App& parent, const std::string& name, const std::string& purpose,
                       const std::string& example);
 
+/// Lets a command that has commands in it also run without one.
+void make_inner_command_optional(CLI::App& command);
+
 /// Adds `completion SHELL`, which prints a script.
 void add_completion(CLI::App& program);
 
