@@ -26,6 +26,7 @@ find_package(pugixml REQUIRED)
 find_package(SQLite3 REQUIRED)
 find_package(Threads REQUIRED)
 find_package(ZLIB REQUIRED)
+find_path(ASSAY_UTFCPP_INCLUDE_DIR utf8.h PATH_SUFFIXES utf8cpp REQUIRED)
 # Not its CMake package, which would bring in OpenSSL. Some distributions split the header from a library.
 find_path(ASSAY_HTTPLIB_INCLUDE_DIR httplib.h REQUIRED)
 find_library(ASSAY_HTTPLIB_LIBRARY cpp-httplib HINTS ${ASSAY_HTTPLIB_INCLUDE_DIR}/../lib NO_SYSTEM_ENVIRONMENT_PATH)
@@ -45,44 +46,55 @@ file(READ web/page.html text)
 string(CONFIGURE "${text}" PAGE @ONLY)
 file(CONFIGURE OUTPUT generated/page.inc CONTENT "R\"page(@PAGE@)page\"\n" @ONLY)
 
-add_library(assay_results STATIC
-  src/support/files.cpp src/support/regex.cpp src/support/text.cpp src/support/times.cpp
-  src/results/causes.cpp src/results/kernel_trace.cpp src/results/results.cpp src/results/transcript.cpp
-  src/import/bazel_tree.cpp src/import/ctest_xml.cpp src/import/gtest_log.cpp src/import/gtest_marker.cpp
-  src/import/import.cpp src/import/json.cpp src/import/junit.cpp src/import/resultstore.cpp src/import/xml.cpp
-  src/report/console.cpp src/report/json_report.cpp src/report/json_writer.cpp src/report/junit_report.cpp
-  src/history/database.cpp src/history/history.cpp src/history/trends.cpp)
-target_include_directories(assay_results PUBLIC src)
-target_include_directories(assay_results SYSTEM PRIVATE ${SQLite3_INCLUDE_DIRS})
-target_link_libraries(assay_results
-  PUBLIC pugixml::pugixml nlohmann_json::nlohmann_json
-  PRIVATE usage fmt::fmt Iconv::Iconv ${SQLite3_LIBRARIES} ZLIB::ZLIB)
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS src/pytest/assay_worker.py)
+file(READ src/pytest/assay_worker.py WORKER)
+file(CONFIGURE OUTPUT generated/assay_worker.inc CONTENT "R\"worker(@WORKER@)worker\"\n" @ONLY)
 
-add_library(assay_runner STATIC
-  src/process/command.cpp src/process/process.cpp
-  src/frameworks/catch2.cpp src/frameworks/detect.cpp src/frameworks/doctest.cpp src/frameworks/googletest.cpp
-  src/frameworks/plain_command.cpp src/frameworks/report_observer.cpp
-  src/run/ctest_folder.cpp src/run/discovery.cpp src/run/investigation.cpp src/run/job_queue.cpp src/run/plan.cpp
-  src/run/runner.cpp src/run/verdicts.cpp)
+# Most of a file's time goes to its headers, so each group of folders compiles as one unit. The private names in a group
+# must therefore differ from file to file.
+function(assay_sources target group)
+  list(TRANSFORM ARGN REPLACE ".+" "src/\\0/*.cpp")
+  file(GLOB sources CONFIGURE_DEPENDS ${ARGN})
+  target_sources(${target} PRIVATE ${sources})
+  set_source_files_properties(${sources} PROPERTIES UNITY_GROUP ${group})
+  set_target_properties(${target} PROPERTIES UNITY_BUILD ON UNITY_BUILD_MODE GROUP)
+  target_compile_options(${target} PRIVATE $<$<CXX_COMPILER_ID:GNU>:-Wno-subobject-linkage>)
+  target_include_directories(${target} PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/generated)
+endfunction()
+
+add_library(assay_results STATIC)
+assay_sources(assay_results results support results report history)
+assay_sources(assay_results import import)
+target_include_directories(assay_results PUBLIC src)
+target_include_directories(assay_results SYSTEM PRIVATE ${SQLite3_INCLUDE_DIRS} ${ASSAY_UTFCPP_INCLUDE_DIR})
+target_link_libraries(assay_results
+  PUBLIC pugixml::pugixml nlohmann_json::nlohmann_json fmt::fmt
+  PRIVATE usage Iconv::Iconv ${SQLite3_LIBRARIES} ZLIB::ZLIB)
+
+add_library(assay_runner STATIC)
+assay_sources(assay_runner frameworks process frameworks ctest pytest)
+assay_sources(assay_runner run run)
 target_link_libraries(assay_runner PUBLIC assay_results Threads::Threads)
 
-add_executable(assay src/cli/commands.cpp src/cli/main.cpp src/cli/page.cpp src/cli/publisher.cpp src/cli/serve.cpp)
-target_compile_definitions(assay PRIVATE ASSAY_VERSION="${PROJECT_VERSION}")
-target_include_directories(assay PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/generated)
-target_include_directories(assay SYSTEM PRIVATE ${ASSAY_HTTPLIB_INCLUDE_DIR})
-target_link_libraries(assay PRIVATE assay_runner usage CLI11::CLI11)
+add_library(assay_cli STATIC)
+assay_sources(assay_cli cli cli)
+set_source_files_properties(src/cli/serve.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)  # it is slow, and seldom changes
+target_compile_definitions(assay_cli PRIVATE ASSAY_VERSION="${PROJECT_VERSION}")
+target_include_directories(assay_cli SYSTEM PRIVATE ${ASSAY_HTTPLIB_INCLUDE_DIR})
+target_link_libraries(assay_cli PRIVATE assay_runner usage CLI11::CLI11)
 if(ASSAY_HTTPLIB_LIBRARY)
-  target_link_libraries(assay PRIVATE ${ASSAY_HTTPLIB_LIBRARY})
+  target_link_libraries(assay_cli PRIVATE ${ASSAY_HTTPLIB_LIBRARY})
 endif()
+
+# The linker keeps the first copy of an inline function, so the optimised objects go first.
+add_executable(assay $<TARGET_OBJECTS:assay_results>)
+target_link_libraries(assay PRIVATE assay_cli)
 install(TARGETS assay COMPONENT runtime)
 
-# Only reading a log and writing its JSON are hot. Elsewhere, optimising further would only lengthen the build.
-set_property(TARGET assay_results assay_runner APPEND PROPERTY COMPILE_OPTIONS $<$<CONFIG:Release>:-O1>)
-target_compile_options(assay PRIVATE -O0)
-set_source_files_properties(
-  src/support/text.cpp src/results/kernel_trace.cpp src/results/transcript.cpp src/import/gtest_log.cpp
-  src/import/gtest_marker.cpp src/report/json_report.cpp src/report/json_writer.cpp
-  PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-O2>)
+# Only reading results and writing them are hot. Elsewhere, optimising would only lengthen the build.
+target_compile_options(assay_results PRIVATE $<$<CONFIG:Release>:-O2>)
+target_compile_options(assay_runner PRIVATE -O0)
+target_compile_options(assay_cli PRIVATE -O0)
 
 if(BUILD_TESTING)
   add_subdirectory(tests)

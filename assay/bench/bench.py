@@ -1,10 +1,13 @@
-"""Times assay: running beside ctest, importing large logs, and opening a large page.
+"""Times assay: running beside ctest and pytest-xdist, importing large logs, and opening a large page.
 
-Usage: python assay/bench/bench.py [BUILD_FOLDER]     (built with its tests; ctest and cmake on PATH)
+Usage: python assay/bench/bench.py [BUILD_FOLDER [PYTEST_PATH...]]     (built with its tests; ctest and cmake on PATH)
+
+With paths, it times only those Python tests, from the current folder.
 """
 
 import json
 import os
+import resource
 import shutil
 import statistics
 import subprocess
@@ -16,6 +19,7 @@ from pathlib import Path
 
 ROUNDS = 3
 TRIVIAL_CASES = 2000  # as many as tests/samples/trivial.cpp registers
+PYTEST_MODULES, CASES_PER_MODULE = 60, 200
 LOG_BYTES = 100_000_000
 PAGE_CASES = 100_000
 KERNEL_LINE = (
@@ -63,6 +67,34 @@ def bench_run(assay: Path, trivial: Path, folder: Path) -> None:
     print(f"  assay run --batch  {batched:6.2f} s, {batched / peer:.3f} of ctest's time")
 
 
+def bench_pytest(assay: Path, folder: Path, paths: Sequence[str], title: str) -> None:
+    jobs = str(len(os.sched_getaffinity(0)))
+    cpu: dict[str, list[float]] = {"peer": [], "ours": []}
+
+    def run(name: str, command: Sequence[str | Path]) -> None:
+        before = resource.getrusage(resource.RUSAGE_CHILDREN)
+        call([*command, *paths], folder)
+        after = resource.getrusage(resource.RUSAGE_CHILDREN)
+        cpu[name].append(after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime)
+
+    with tempfile.TemporaryDirectory() as scratch:
+        reports = ["--history", f"{scratch}/history.db", "--html", f"{scratch}/report.html"]
+        peer, ours = median_seconds(
+            lambda: run("peer", [sys.executable, "-m", "pytest", "--quiet", "-n", jobs]),
+            lambda: run("ours", [assay, "run", "-j", jobs, *reports, "--pytest", sys.executable]),
+        )
+    cpu_ratio = statistics.median(cpu["ours"]) / statistics.median(cpu["peer"])
+    print(f"{title}, {jobs} workers: pytest -n {peer:.2f} s")
+    print(f"  assay run --pytest {ours:6.2f} s, {ours / peer:.3f} of its time and {cpu_ratio:.3f} of its CPU time")
+
+
+def write_trivial_modules(folder: Path) -> None:
+    folder.mkdir()
+    module = f"import pytest\n@pytest.mark.parametrize('i', range({CASES_PER_MODULE}))\ndef test(i): assert i >= 0\n"
+    for number in range(PYTEST_MODULES):
+        (folder / f"test_{number}.py").write_text(module)
+
+
 def bench_import(assay: Path, folder: Path, shape: str) -> None:
     log = folder / "large.log"
     cases = 0
@@ -74,6 +106,17 @@ def bench_import(assay: Path, folder: Path, shape: str) -> None:
             cases += 1
     (seconds,) = median_seconds(lambda: call([assay, "import", log, "--json", "large.json"], folder))
     print(f"  {shape:13}  {cases:7} cases  {seconds:5.2f} s  {log.stat().st_size / 1e6 / seconds:4.0f} MB/s")
+
+
+def bench_import_of_many_files(assay: Path, folder: Path) -> None:
+    names = [f"TEST-{i}.xml" for i in range(20_000)]
+    for name in names:
+        (folder / name).write_text('<testsuite name="s"><testcase name="a"/></testsuite>')
+    few, many = median_seconds(
+        lambda: call([assay, "import", "--no-history", *names[:2000]], folder),
+        lambda: call([assay, "import", "--no-history", *names], folder),
+    )
+    print(f"importing {len(names)} files takes {many:.2f} s, {many / few:.1f} times as long as a tenth of them")
 
 
 def bench_page(assay: Path, folder: Path) -> None:
@@ -116,9 +159,15 @@ def bench_page(assay: Path, folder: Path) -> None:
 def main() -> None:
     build = Path(sys.argv[1] if len(sys.argv) > 1 else "build/release").resolve()
     assay = build / "bin/assay"
+    if paths := sys.argv[2:]:
+        bench_pytest(assay, Path.cwd(), paths, " ".join(paths))
+        return
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch)
         bench_run(assay, build / "assay-samples/trivial", folder)
+        write_trivial_modules(folder / "python")
+        bench_pytest(assay, folder, ["python"], f"{PYTEST_MODULES * CASES_PER_MODULE} trivial Python cases")
+        bench_import_of_many_files(assay, folder)
         print("importing a 100 MB log into JSON and the history:")
         for shape in LOG_BODIES:
             bench_import(assay, folder, shape)

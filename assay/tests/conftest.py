@@ -2,13 +2,25 @@
 
 import json
 import os
+import re
 import subprocess
+import sys
 from pathlib import Path
 
 import pytest
 
 ROOT = Path(__file__).resolve().parents[2]
 BUILD = ROOT / os.environ.get("BURNISH_BUILD_DIR", "build/release")
+PROJECT = """cmake_minimum_required(VERSION 3.22)
+project(p NONE)
+enable_testing()
+function(shell name script)
+  add_test(NAME ${name} COMMAND sh -c "${script}")
+  if(ARGN)
+    set_tests_properties(${name} PROPERTIES ${ARGN})
+  endif()
+endfunction()
+"""
 
 
 class Outcome:
@@ -26,6 +38,7 @@ class Assay:
     def __init__(self, folder):
         self.folder = folder
         self.environment = {**os.environ, "SAMPLE_FOLDER": str(folder)}
+        self.environment.pop("GITHUB_ACTIONS", None)  # the failures here are meant
         self.servers = []
 
     @staticmethod
@@ -38,9 +51,9 @@ class Assay:
     def options(self, variables=None):
         return {"cwd": self.folder, "env": self.environment | (variables or {}), "errors": "replace"}
 
-    def call(self, *arguments, **variables):
+    def call(self, *arguments, stdin="", **variables):
         command = [BUILD / "bin/assay", *arguments]
-        return subprocess.run(command, capture_output=True, timeout=120, **self.options(variables))
+        return subprocess.run(command, input=stdin, capture_output=True, timeout=120, **self.options(variables))
 
     def start(self, *arguments):
         command = [BUILD / "bin/assay", *arguments]
@@ -58,6 +71,16 @@ class Assay:
     def run(self, sample, pattern, *arguments, **variables):
         return self.report("run", self.sample(sample), "--filter", pattern, *arguments, **variables)
 
+    def pytest(self, *arguments, **variables):
+        """Other projects' plugins stay out, since each worker would take time to import them."""
+        variables = {"PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1"} | variables
+        return self.report("run", "--pytest", sys.executable, *arguments, **variables)
+
+    def shell(self, line):
+        """Runs a command that a report gave."""
+        options = self.options({"PATH": f"{BUILD / 'bin'}:{self.environment['PATH']}"})
+        return subprocess.run(line, shell=True, capture_output=True, timeout=120, **options)
+
     def write(self, name, content):
         path = self.folder / name
         path.parent.mkdir(parents=True, exist_ok=True)
@@ -72,6 +95,36 @@ def assay(tmp_path):
     for server in driver.servers:
         server.kill()
         server.communicate()
+
+
+@pytest.fixture(scope="session")
+def cmake():
+    """The cmake that built the project, which need not be on PATH."""
+    return Path(re.search("^CMAKE_COMMAND:INTERNAL=(.*)$", (BUILD / "CMakeCache.txt").read_text(), re.MULTILINE)[1])
+
+
+@pytest.fixture
+def configure(assay, cmake):
+    """Configures a project of these tests in build/. shell(NAME SCRIPT PROPERTY...) adds one."""
+
+    def configure(tests, *arguments):
+        assay.write("CMakeLists.txt", PROJECT + tests)
+        path = {"PATH": f"{cmake.parent}:{assay.environment['PATH']}"}  # for ninja
+        subprocess.run([cmake, "-S.", "-Bbuild", *arguments], check=True, capture_output=True, **assay.options(path))
+
+    return configure
+
+
+@pytest.fixture
+def ctest(assay, cmake):
+    """Runs ctest, and gives its own word for each test: Passed, Failed, Skipped, Timeout, Not Run and so on."""
+
+    def ctest(*arguments):
+        process = subprocess.run([cmake.with_name("ctest"), *arguments], capture_output=True, **assay.options())
+        words = "Passed|Failed|Skipped|Timeout|Exception|Not Run \\(Disabled\\)|Not Run"
+        return dict(re.findall(rf"Test +#\d+: (\S+) \.+[ *]*({words})", process.stdout))
+
+    return ctest
 
 
 @pytest.fixture(scope="session")

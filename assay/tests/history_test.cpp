@@ -2,6 +2,9 @@
 
 #include <gtest/gtest.h>
 
+#include <map>
+#include <random>
+
 #include "history/trends.h"
 #include "import/import.h"
 #include "report/json_report.h"
@@ -55,7 +58,44 @@ TEST(StoredFormats, HistoryVersion1Opens) {
   EXPECT_EQ(crash.status, Status::Crashed);
   EXPECT_EQ(crash.diagnosis().kernel, "conv_backward_weights");
   EXPECT_EQ(report.targets[0].cases[0].seconds, 0.25);
-  EXPECT_EQ(history.run_before(history.record(report, "again")), 1);
+  EXPECT_EQ(history.runs_like(history.record(report, "again")), (std::set<int64_t>{1, 2}));
+  EXPECT_FALSE(history.size_limit());
+}
+
+TEST(StoredFormats, HistoryWithSettingsOpens) {
+  const ScratchFolder scratch;
+  const std::string path = scratch.fresh_path("history.db");
+  Database(path).execute(read_file(ASSAY_FIXTURES "/history-v1-settings.sql"));
+  History history(path);
+  EXPECT_EQ(history.size_limit(), 5'000'000);
+  const Report report = *history.load(2, History::Detail::Everything);
+  EXPECT_EQ(report.targets.at(0).cases.at(0).diagnosis().poisoned_by, std::vector<std::string>{"t.py::test_a"});
+}
+
+TEST(Pruning, KeepsToTheSizeAndLeavesTheOtherRunsWhole) {
+  std::mt19937 random(1);  // NOLINT(bugprone-random-generator-seed)
+  History history(":memory:");
+  history.prune(std::nullopt, 200'000);
+  std::map<int64_t, size_t> case_counts;
+  for (int64_t run = 1; run <= 150; ++run) {
+    Report report;
+    for (int t = 0; t < 2; ++t) {
+      Target& target = report.targets.emplace_back("target" + std::to_string(t));
+      for (size_t c = random() % 3 * 40; c > 0; --c) target.cases.emplace_back().name = std::to_string(run);
+    }
+    case_counts[run] = report.totals().passed;
+    ASSERT_EQ(history.record(report, "run"), run);
+    ASSERT_LE(history.size(), 200'000);
+  }
+  ASSERT_GT(history.runs().size(), 20U);
+  ASSERT_LT(history.runs().size(), 150U);
+  for (const RunSummary& run : history.runs()) {
+    const Report report = *history.load(run.id, History::Detail::Everything);
+    EXPECT_EQ(report.totals().passed, case_counts[run.id]);
+    for (const Target& target : report.targets) {
+      for (const Case& test : target.cases) ASSERT_EQ(test.name, std::to_string(run.id));
+    }
+  }
 }
 
 TEST(StoredFormats, JsonVersion1ComesBackUnchanged) {

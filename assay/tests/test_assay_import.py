@@ -3,10 +3,12 @@
 import base64
 import csv
 import json
+import random
 import sqlite3
 import subprocess
 import urllib.error
 import urllib.request
+import xml.etree.ElementTree as ElementTree
 import zlib
 from contextlib import closing
 from pathlib import Path
@@ -69,13 +71,14 @@ def test_the_three_reports_of_one_googletest_run_agree(assay):
     [
         LOG.encode("utf-16"),
         LOG.encode("utf-8-sig"),
-        LOG.encode("latin-1"),
+        LOG.encode("utf-32"),
+        ("\ufeff" + LOG).encode("utf-16-be"),
         LOG.replace("\n", "\r\n"),
         LOG.replace("\n", "\r"),
         LOG.replace(" ", "\N{NO-BREAK SPACE}"),
         f"<details>\nIt broke:\n```\n{LOG}```\n",
     ],
-    ids=["utf-16", "bom", "latin-1", "crlf", "cr", "no-break", "markdown"],
+    ids=["utf-16", "bom", "utf-32", "utf-16-be", "crlf", "cr", "no-break", "markdown"],
 )
 def test_a_log_however_it_was_saved(assay, content):
     assert assay.report("import", assay.write("paste", content)).statuses == {"Ä.a": "passed", "Ä.b": "crashed"}
@@ -202,3 +205,86 @@ def test_the_server(assay):
     second = assay.call("serve", "--port", url.rstrip("/").rpartition(":")[2])
     assert second.returncode == 2
     assert "--port" in second.stderr
+
+
+@pytest.mark.parametrize("encoding", ["latin-1", "cp1252", "utf-16-le", "utf-8"])
+def test_another_encoding_is_named(assay, encoding):
+    outcome = assay.report("import", assay.write("log", LOG.encode(encoding)), "--encoding", encoding)
+    assert outcome.statuses == {"Ä.a": "passed", "Ä.b": "crashed"}
+
+
+def test_what_a_file_says_of_its_encoding_is_honoured(assay):
+    declared = "<?xml version='1.0' encoding='ISO-8859-1'?>" + junit(case("ä"))
+    assay.write("r.xml", declared.encode("latin-1"))
+    assay.write("marked.xml", declared.encode("utf-16"))
+    for arguments in (["r.xml"], ["r.xml", "--encoding", "latin1"], ["marked.xml", "--encoding", "cp1252"]):
+        assert assay.report("import", *arguments).statuses == {"S.ä": "passed"}
+
+
+def test_a_refusal_names_the_option(assay):
+    assay.write("log", LOG.encode("utf-16-le"))
+    for arguments in ([], ["--encoding", "klingon"]):
+        outcome = assay.report("import", "log", *arguments)
+        assert outcome.code == 2 and "--encoding" in outcome.stderr
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_no_byte_in_a_tests_output_costs_a_verdict(assay, seed):
+    rng = random.Random(seed)
+    noise = bytes(rng.choices([0, 1, 65, *range(0x80, 0x100)], [20, 5, 40, *[1] * 128], k=200))
+    log = b"[ RUN      ] S.a\n%b\n[       OK ] S.a\n[ RUN      ] S.b\n[  FAILED  ] S.b\n"
+    xml = junit(case("a", "<system-out><![CDATA[%b]]>&#0;!</system-out>"), case("b", "<failure/>")).encode()
+    surrogate = (log % b"?").decode().encode("utf-16").replace(b"?\0", b"\0\xd8")
+    for content, arguments in [
+        (log % noise, []),
+        (xml % noise, []),
+        (log % noise, ["--encoding", "cp1252"]),
+        (surrogate, []),
+    ]:
+        outcome = assay.report("import", assay.write("results", content), *arguments, "--junit", "r.xml")
+        assert outcome.statuses == {"S.a": "passed", "S.b": "failed"}
+        assert outcome.cases["S.a"]["output"].count("A") == (0 if content is surrogate else noise.count(b"A"))
+        assert "\ufffd" in ElementTree.parse(assay.folder / "r.xml").findtext(".//system-out")
+
+
+@pytest.mark.parametrize("trap", ["global-failure", "global-tear-down"])
+@pytest.mark.parametrize("flags", [[], ["--gtest_brief=1"]], ids=["plain", "brief"])
+def test_a_failed_global_environment_fails_in_every_report(assay, trap, flags):
+    command = [assay.sample("traps"), "--gtest_filter=Plain.Passes", *flags]
+    for kind in ("xml", "json"):
+        process = subprocess.run(
+            [*command, f"--gtest_output={kind}:r.{kind}"], capture_output=True, **assay.options({"TRAP": trap})
+        )
+    assay.write("r.log", process.stdout)
+    for kind in ("log", "xml", "json"):
+        (failure,) = [each for each in assay.report("import", f"r.{kind}").all_cases if each["status"] == "failed"]
+        assert "no driver" in failure["message"]
+
+
+def test_googletests_missing_comma(assay):
+    entry = {"name": "", "status": "RUN", "failures": [{"failure": "t.cc:7\nstill open"}]}
+    suites = [
+        {"name": "S", "testsuite": [{"name": "a", "status": "RUN"}]},
+        {"name": "NonTestSuiteFailure", "testsuite": [entry]},
+    ]
+    text = json.dumps({"testsuites": suites}).replace("]}, {", "]}    {")
+    assert list(assay.report("import", assay.write("r.json", text)).statuses.values()) == ["passed", "failed"]
+
+
+def test_a_failure_that_catch2_allows_is_none(assay):
+    process = subprocess.run([assay.sample("catch2"), "may fail", "--reporter", "junit"], capture_output=True)
+    (only,) = assay.report("import", assay.write("r.xml", process.stdout)).all_cases
+    assert (process.returncode, only["status"], only["outcome"]) == (0, "passed", "expected failure")
+
+
+def test_pruning_keeps_the_latest_runs_and_shrinks_the_file(assay):
+    assay.write("r.xml", junit(*(case(i, "<failure/>") for i in range(500))))
+    for _ in range(5):
+        assay.call("import", "r.xml")
+    path = assay.folder / ".assay/history.db"
+    size = path.stat().st_size
+    assert assay.call("history", "prune", "--keep", "3").stdout.startswith("Deleted 2 runs.")
+    assert path.stat().st_size < 0.7 * size
+    assert "keeps to 0.001 MB" in assay.call("history", "prune", "--max-size", "0.001").stdout
+    assay.call("import", "r.xml")
+    assert [run["id"] for run in json.loads(assay.call("history", "--json", "-").stdout)["runs"]] == [6]

@@ -163,13 +163,33 @@ def test_comparison_and_history(browser, assay, served):
     slow = {"name": "slows", "status": "passed", "seconds": 5}
     page = page_of(assay, ("t", [*cases(breaks="crashed", heals="passed", comes="flaky"), slow]))
     browser.open((assay.serve() if served else page) + "#view=compare")
-    browser.expect("main h2", ["Newly failing (1)", "Fixed (1)", "Slower (1)", "New (1)", "Not in this run (1)"])
-    assert browser.texts("main .name") == ["breaks", "heals", "slows", "comes", "goes"]
+    # A written page names no case but its own.
+    browser.expect(
+        "main h2", ["Newly failing (1)", "Fixed (1)", "Slower (1)", "New (1)"] + ["Not in this run (1)"] * served
+    )
+    assert browser.texts("main .name") == ["breaks", "heals", "slows", "comes"] + ["goes"] * served
     browser.click("#tab-history")
     browser.expect("main h2", ["Failing (1)", "Flaky (1)", "Slower (1)", "Runs (2)"])
     if served:
         browser.click("a[href='#run=1']")
         browser.expect(NAMES, ["heals", "breaks", "goes", "slows"])
+
+
+def test_a_python_failure_shows_what_was_found(browser, assay):
+    case = {
+        "name": "t.py::test_b",
+        "status": "crashed",
+        "location": "t.py:9",
+        "python_stack": "File t.py, line 9",
+        "poisoned_by": ["t.py::test_a"],
+        "properties": [{"name": "loss", "value": "0.5"}],
+        "attachments": [{"name": "log.txt", "bytes": 5, "text": "words"}, {"name": "core", "bytes": 10**9}],
+    }
+    browser.open(page_of(assay, ("t.py", [case])))
+    browser.click(NAMES)
+    browser.expect("dialog[open] pre", ["File t.py, line 9", "words"])
+    assert {"t.py:9", "t.py::test_a", "0.5"} <= set(browser.texts("dialog dd"))
+    assert browser.texts("dialog a[download]") == ["log.txt"]
 
 
 def test_a_large_run_draws_only_one_page(browser, assay):

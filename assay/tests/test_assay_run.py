@@ -288,7 +288,7 @@ def test_junit_is_well_formed_and_keeps_every_status(assay):
     outcome = assay.run("traps", "Plain*", assay.sample("kernels"), *more, "--retries", "1", "--junit", "r.xml")
     case = ElementTree.parse(assay.folder / "r.xml").find(".//testcase[@name='Trap.PrintsAnything']")
     assert case.find("failure").get("message") == "<b>&amp;</b>"
-    assert "]]> \\x01ÿ\\x00 red" in case.findtext("system-out")
+    assert "]]> \\x01\ufffd\\x00 red" in case.findtext("system-out")
     assert assay.report("import", "r.xml").statuses == outcome.statuses
 
 
@@ -313,3 +313,9 @@ def test_bad_usage(assay, arguments, message):
     process = assay.call("run", assay.sample("traps"), *arguments)
     assert process.returncode == 2
     assert message in process.stderr
+
+
+def test_the_case_that_poisoned_a_batch_is_named(assay):
+    victim = assay.run("traps", "Order.*", "--batch", "--jobs", "1").cases["Order.NeedsCleanState"]
+    assert (victim["status"], victim["poisoned_by"]) == ("failed", ["Order.LeavesState"])
+    assert "[  FAILED  ] Order.NeedsCleanState" in assay.shell(victim["reproduce"]).stdout

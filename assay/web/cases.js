@@ -41,7 +41,7 @@ function runHeading(run, past, state) {
   ];
 }
 
-function targetsCard(run, state) {
+function targetsCard(run, state, besideCauses) {
   if (run.targets.length < 2) return null;
   const chips = (target) =>
     countsByStatus(target.cases).map(([status, count]) => {
@@ -54,11 +54,11 @@ function targetsCard(run, state) {
     { title: "Status", kind: "tight", cell: (target) => statusLabel(target.status) },
     { title: "Target", cell: (target) => toggleLink("a.name", { target: target.name }, target.name) },
     { title: "Cases", kind: "tight", cell: chips },
-    { title: "Started", kind: "tight.quiet", cell: (target) => moment(target.started) },
+    !besideCauses && { title: "Started", kind: "tight.quiet", cell: (target) => moment(target.started) },
     { title: "Took", kind: "number", cell: (target) => duration(target.seconds) },
   ];
   const worstFirst = run.targets.toSorted((a, b) => STATUSES[a.status].rank - STATUSES[b.status].rank);
-  const rows = table(columns, worstFirst, (target) => ({ class: target.name === state.target && "chosen" }));
+  const rows = table(columns.filter(Boolean), worstFirst, (target) => ({ class: target.name === state.target && "chosen" }));
   return card("Targets", text("div.scroll.short", rows));
 }
 
@@ -66,8 +66,9 @@ function causesCard(run, state) {
   const failures = chosenCases(run, { target: state.target }).filter((test) => test.cause);
   if (!failures.length) return null;
   const causes = [...groupBy(failures, (test) => test.cause)].sort((a, b) => b[1].length - a[1].length);
+  const isByMessage = (test) => test.message && !test.kernel && !test.poisoned_by?.length;
   const wording = (cause, [first, ...others]) =>
-    !first.kernel && first.message && others.every((test) => test.message === first.message) ? first.message : cause;
+    isByMessage(first) && others.every((test) => test.message === first.message) ? first.message : cause;
   const columns = [
     { title: "Cases", kind: "number", cell: ([, members]) => grouped(members.length) },
     { title: "Cause", cell: ([cause, members]) => toggleLink("a.name", { cause }, wording(cause, members)) },
@@ -132,11 +133,14 @@ function casesCard(run, state) {
   };
   const why = (test) => [test.message, test.kernel && `${test.kernel_state ?? "kernel"}: ${test.kernel}`];
   const nameCell = (test) => [caseLink(test), text("div.note", why(test).filter(Boolean).join(" · "))];
+  // A pytest case's name starts with its target.
+  const targetCell = (test) => !test.name.startsWith(`${test.target.name}::`) && test.target.name;
+  const hasTargets = run.targets.length > 1 && run.cases.some(targetCell);
   const columns = [
     column("status", "Status", "tight", (test) => statusLabel(test.status)),
     column("name", "Case", "", nameCell),
-    run.targets.length > 1 && { title: "Target", kind: "tight.quiet", cell: (test) => test.target.name },
-    column("shard", "Shard", "number", (test) => test.shard),
+    hasTargets && { title: "Target", kind: "tight.quiet", cell: targetCell },
+    run.cases.some((test) => test.shard != null) && column("shard", "Shard", "number", (test) => test.shard),
     column("started", "Start time", "tight.quiet", (test) => moment(test.started)),
     column("seconds", "Run time", "number", (test) => duration(test.seconds)),
   ];
@@ -150,6 +154,7 @@ function casesCard(run, state) {
 }
 
 function casesView(run, past, state) {
-  const overview = [targetsCard(run, state), causesCard(run, state)].filter(Boolean);
+  const causes = causesCard(run, state);
+  const overview = [targetsCard(run, state, Boolean(causes)), causes].filter(Boolean);
   return [runHeading(run, past, state), overview.length > 0 && text("div.pair", overview), casesCard(run, state)];
 }

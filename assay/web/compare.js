@@ -47,7 +47,7 @@ async function compareView(run, past, state) {
     { title: `Run ${base.id}`, kind: "tight", cell: ({ before }) => side(before) },
     { title: `Run ${run.id}`, kind: "tight", cell: ({ after }) => side(after) },
   ];
-  const options = others.map((each) => [each.id, `run ${each.id}, ${moment(each.recorded)}: ${each.title}`]);
+  const options = others.map((each) => [each.id, `run ${each.id}, ${moment(each.recorded)} ${each.title}`]);
   const section = (name) =>
     card(`${name} (${grouped(changes.get(name).length)})`, limitedTable(columns, changes.get(name)));
   return [

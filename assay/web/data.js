@@ -22,12 +22,12 @@ function loadRun(id) {
     if (!report) throw new Error(`This page does not hold run ${id}. "assay serve" shows every run.`);
     const cases = [];
     for (const target of report.targets) {
-      const bearers = new Map();
+      const occurrences = new Map();
       for (const test of target.cases) {
         test.target = target;
         test.index = cases.push(test) - 1;
-        test.nth = bearers.get(test.name) ?? 0;
-        bearers.set(test.name, test.nth + 1);
+        test.nth = occurrences.get(test.name) ?? 0;
+        occurrences.set(test.name, test.nth + 1);
       }
     }
     return { id: Number(id), targets: report.targets, cases };

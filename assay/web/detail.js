@@ -11,6 +11,9 @@ function factList(test) {
   ];
   const facts = [
     ["Message", test.message],
+    ["Location", code(test.location)],
+    ["Poisoned by", code(test.poisoned_by?.join(" and "))],
+    ["Alone", test.poisoned_by && "It passes in a process of its own."],
     ["Kernel", kernel],
     ["Signal", test.signal],
     ["Parameters", code(test.parameters)],
@@ -20,6 +23,7 @@ function factList(test) {
     ["Start time", moment(test.started, LONG_DATE)],
     ["Run time", duration(test.seconds)],
     ["Reproduce", code(test.reproduce)],
+    ...(test.properties ?? []).map(({ name, value }) => [name, value]),
   ];
   const known = facts.filter(([, value]) => value != null && value !== "");
   return text("section.card", text("dl", known.map(([name, value]) => [text("dt", name), text("dd", value)])));
@@ -50,6 +54,19 @@ function kernelsCard(kernels) {
   return card("Kernels", text("div.scroll", table(columns, slowestFirst)));
 }
 
+function attachmentsCard(attachments) {
+  const entry = ({ name, bytes, text: content, base64 }) => {
+    if (bytes == null) return notice(`${name} is missing.`);
+    if (bytes > 0 && content == null && base64 == null) return notice(`${name} is too large: ${counted(bytes, "byte")}.`);
+    const data = base64 != null ? `;base64,${base64}` : `,${encodeURIComponent(content ?? "")}`;
+    const link = element("a.link", { href: `data:application/octet-stream${data}`, download: name }, name);
+    const kind = base64 && name.match(/\.(png|jpe?g|gif)$/i)?.[1];
+    const picture = kind && element("img", { src: `data:image/${kind}${data}`, alt: name, style: "max-width:100%" });
+    return [text("p", link, text("span.quiet", ` ${counted(bytes, "byte")}`)), content && outputBlock(content), picture];
+  };
+  return card("Attached files", attachments.map(entry));
+}
+
 function caseDetail(test) {
   const close = element("button", { type: "button", onclick: () => byId("detail").close() }, "Close");
   return text(
@@ -57,7 +74,9 @@ function caseDetail(test) {
     text("div.row", statusLabel(test.status), element("h2.grow", { id: "detail-name" }, test.name), close),
     factList(test),
     card("Output", test.output == null ? notice("None was recorded.") : outputBlock(test.output)),
+    test.python_stack && card("Python stack", outputBlock(test.python_stack)),
     test.backtrace && card("Backtrace", outputBlock(test.backtrace)),
+    test.attachments && attachmentsCard(test.attachments),
     test.attempts && attemptsCard(test.attempts),
     test.kernels && kernelsCard(test.kernels),
   );

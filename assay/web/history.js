@@ -39,7 +39,7 @@ function historyView(run, past, state) {
   const columns = [
     { title: "Run", kind: "tight", cell: (each) => runLink(each.id, `run ${each.id}`) },
     { title: "Recorded", kind: "tight.quiet", cell: (each) => moment(each.recorded, LONG_DATE) },
-    { title: "Command", kind: "name", cell: (each) => `assay ${each.title}` },
+    { title: "Command", kind: "name", cell: (each) => each.title && `assay ${each.title}` },
     count("Passed", "passed"),
     count("Failed", "failed"),
     count("Skipped", "skipped"),

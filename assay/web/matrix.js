@@ -1,7 +1,7 @@
 // Parameterised cases, one parameter against another.
 
-const MOST_MATRIX_LINES = 150;
-const MOST_MARKS_IN_CELL = 24;
+const MAX_MATRIX_LINES = 150;
+const MAX_MARKS_IN_CELL = 24;
 
 /** "(f32, (1, 2))" gives ["f32", "(1, 2)"]. */
 function tupleItems(printed) {
@@ -45,11 +45,11 @@ function matrixTable(cases, rowName, columnName) {
   const valueOf = (test, name) => test.matrix.values.get(name) ?? "";
   const rows = [...groupBy(cases, (test) => valueOf(test, rowName))];
   const columns = [...new Set(cases.map((test) => valueOf(test, columnName)))];
-  const shownColumns = columns.slice(0, MOST_MATRIX_LINES);
+  const shownColumns = columns.slice(0, MAX_MATRIX_LINES);
   const cell = (members = []) => {
-    const worstFirst = members.length > MOST_MARKS_IN_CELL ? sortCases(members, SORT_KEYS.status, false) : members;
-    const rest = members.length > MOST_MARKS_IN_CELL && text("span.note", ` +${members.length - MOST_MARKS_IN_CELL}`);
-    return text("td", worstFirst.slice(0, MOST_MARKS_IN_CELL).map(caseMark), rest);
+    const worstFirst = members.length > MAX_MARKS_IN_CELL ? sortCases(members, SORT_KEYS.status, false) : members;
+    const rest = members.length > MAX_MARKS_IN_CELL && text("span.note", ` +${members.length - MAX_MARKS_IN_CELL}`);
+    return text("td", worstFirst.slice(0, MAX_MARKS_IN_CELL).map(caseMark), rest);
   };
   const row = ([value, members]) => {
     const cells = groupBy(members, (test) => valueOf(test, columnName));
@@ -58,9 +58,9 @@ function matrixTable(cases, rowName, columnName) {
   const headings = shownColumns.map((value) => element("th.name", { scope: "col" }, value));
   const head = text("thead", text("tr", text("th", columnName ? `${rowName} \\ ${columnName}` : rowName), headings));
   return [
-    text("div.scroll", text("table.matrix", head, text("tbody", rows.slice(0, MOST_MATRIX_LINES).map(row)))),
-    Math.max(rows.length, columns.length) > MOST_MATRIX_LINES &&
-      notice(`Only the first ${MOST_MATRIX_LINES} values of a parameter are shown; search to narrow them.`),
+    text("div.scroll", text("table.matrix", head, text("tbody", rows.slice(0, MAX_MATRIX_LINES).map(row)))),
+    Math.max(rows.length, columns.length) > MAX_MATRIX_LINES &&
+      notice(`Only the first ${MAX_MATRIX_LINES} values of a parameter are shown; search to narrow them.`),
   ];
 }
 

@@ -1,6 +1,6 @@
 // When each attempt ran, with one lane for each worker.
 
-const MOST_BARS = 3000;
+const MAX_BARS = 3000;
 
 function barsOf(test) {
   const timed = (test.attempts ?? [test]).filter((attempt) => attempt.started != null);
@@ -17,7 +17,7 @@ function timelineCard(run, state) {
   const start = bars.reduce((least, bar) => Math.min(least, bar.start), Infinity);
   const span = bars.reduce((most, bar) => Math.max(most, bar.start + bar.seconds - start), 0.001);
   const weight = (bar) => (STATUSES[bar.status].failure ? 1e12 : 0) + bar.seconds;
-  const shown = bars.sort((a, b) => weight(b) - weight(a)).slice(0, MOST_BARS).sort((a, b) => a.start - b.start);
+  const shown = bars.sort((a, b) => weight(b) - weight(a)).slice(0, MAX_BARS).sort((a, b) => a.start - b.start);
   const draw = (bar) => {
     const name = bar.test.name + (bar.traced ? " (traced run)" : "");
     const title = `${name}:  ${STATUSES[bar.status].label} ${duration(bar.seconds)}`;
@@ -31,7 +31,7 @@ function timelineCard(run, state) {
   return card(
     [text("h2.grow", "Timeline"), clearFiltersLink(state)],
     text("div.lanes", lanes.map(lane), text("span"), axis),
-    bars.length > MOST_BARS && notice(`Of ${grouped(bars.length)} attempts, the failures and the longest are shown.`),
+    bars.length > MAX_BARS && notice(`Of ${grouped(bars.length)} attempts, the failures and the longest are shown.`),
   );
 }
 

@@ -22,7 +22,7 @@ WORDS = {
     "safetensors": "src/{checkpoint/safetensors,train/checkpoints,train/adapter_file,train/run_facts,train/update}.cpp",
     "tensorflow": "src/checkpoint/tensorflow_bundle.cpp",
     "onnx": "src/onnx/operators/*.cpp",
-    "assay": "assay/src/{import,results,frameworks}/*.cpp assay/src/run/ctest_folder.cpp",
+    "assay": "assay/src/{import,results,frameworks,ctest}/*.cpp",
 }
 NUMBERS = ["-1", "2147483647", "4294967296", "36028797018963968", "9223372036854775807", "1e308", "null"]
 

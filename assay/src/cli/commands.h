@@ -18,13 +18,17 @@ struct Destinations {
   std::string json;
   std::string junit;
   std::string html;
+  std::string markdown;
+  bool no_github = false;
   std::string history = default_history_path;
 };
 
 // Each returns the exit status, or throws InputError.
-int run_command(const std::vector<std::string>& inputs, const RunOptions& options, const Destinations& destinations);
-int import_command(const std::vector<std::string>& paths, const Destinations& destinations);
+int run_command(const std::vector<std::string>& inputs, RunOptions options, const Destinations& destinations);
+int import_command(const std::vector<std::string>& paths, const std::string& encoding,
+                   const Destinations& destinations);
 int history_command(const std::string& history_path, const std::string& json_path);
+int prune_command(const std::string& history_path, std::optional<int> kept_runs, std::optional<double> max_megabytes);
 int serve_command(const std::string& history_path, const std::string& host, int port);
 
 }  // namespace assay

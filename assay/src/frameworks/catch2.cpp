@@ -17,6 +17,14 @@ std::string escaped(std::string_view name) {
   return result;
 }
 
+/// Several cases run in the order of their definitions, and not in the random one of newer versions.
+std::vector<std::string> catch2_selection(const std::vector<const Test*>& tests) {
+  std::string specification;
+  for (const Test* test : tests) specification += (specification.empty() ? "" : ",") + escaped(test->selector);
+  if (tests.size() == 1) return {specification};
+  return {specification, "--order", "decl"};
+}
+
 class Catch2Observer : public ReportObserver {
  public:
   Catch2Observer(Command command, std::string path, const std::vector<std::string>& names)
@@ -25,8 +33,8 @@ class Catch2Observer : public ReportObserver {
   Observation finish(const Exit& exit) override {
     constexpr int all_skipped = 4;
     Observation seen = ReportObserver::finish(exit);
-    const auto is_skipped = [](const Sighting& sighting) { return sighting.verdict == Status::Skipped; };
-    if (exit.code == all_skipped && std::ranges::all_of(seen.sightings, is_skipped)) seen.exit_code_is_explained = true;
+    const auto is_skipped = [](const CaseRun& run) { return run.verdict == Status::Skipped; };
+    if (exit.code == all_skipped && std::ranges::all_of(seen.runs, is_skipped)) seen.exit_code_is_explained = true;
     return seen;
   }
 
@@ -41,7 +49,7 @@ class Catch2Observer : public ReportObserver {
   }
 };
 
-class Catch2 : public Framework {
+class Catch2 : public NativeFramework {
  public:
   Listing list(const Command& program, const ScratchFolder& scratch, double timeout) const override {
     const std::string path = scratch.fresh_path("list.xml");
@@ -60,13 +68,18 @@ class Catch2 : public Framework {
   std::vector<Test> read_list(const std::string& path, std::string_view printed) const override {
     std::vector<Test> tests;
     std::unordered_set<std::string> known;  // cases that differ only in their tags run as one
-    const auto add = [&](std::string_view listed) {
+    const auto add = [&](std::string_view listed, const std::string& location = "") {
       const std::string name(trim(listed));
-      if (!name.empty() && known.insert(name).second) tests.push_back({.name = name, .selector = name});
+      if (!name.empty() && known.insert(name).second)
+        tests.push_back({.name = name, .selector = name, .location = location});
     };
     pugi::xml_document document;
     if (document.load_file(path.c_str())) {
-      for (const pugi::xml_node test : document.document_element().children("TestCase")) add(test.child_value("Name"));
+      for (const pugi::xml_node test : document.document_element().children("TestCase")) {
+        const pugi::xml_node source = test.child("SourceInfo");
+        add(test.child_value("Name"),
+            source.empty() ? "" : std::string(source.child_value("File")) + ":" + source.child_value("Line"));
+      }
     } else {
       for (const std::string_view line : split(printed, '\n')) {
         add(line.starts_with("\"#") ? line.substr(1, line.size() - 2) : line);
@@ -77,20 +90,17 @@ class Catch2 : public Framework {
     return tests;
   }
 
-  Command command_for(const Command& program, const Test& test) const override {
-    return program.with({escaped(test.selector)});
+  Command command_for(const Command& program, const std::vector<const Test*>& tests) const override {
+    return program.with(catch2_selection(tests));
   }
 
   std::unique_ptr<Observer> observe(const Command& program, std::vector<const Test*> tests,
                                     const ScratchFolder& scratch) const override {
     std::vector<std::string> names;
-    std::string specification;
-    for (const Test* test : tests) {
-      specification += (names.empty() ? "" : ",") + escaped(test->selector);
-      names.push_back(test->selector);
-    }
+    names.reserve(tests.size());
+    for (const Test* test : tests) names.push_back(test->selector);
     const std::string path = scratch.fresh_path("report.xml");
-    Command command = program.with({specification, "--reporter", "xml", "--out", path, "--durations", "yes"});
+    Command command = command_for(program, tests).with({"--reporter", "xml", "--out", path, "--durations", "yes"});
     if (tests.size() > 1) command.arguments.emplace_back("--abort");
     return std::make_unique<Catch2Observer>(std::move(command), path, names);
   }
@@ -98,6 +108,6 @@ class Catch2 : public Framework {
 
 }  // namespace
 
-FrameworkPointer catch2_framework() { return std::make_shared<Catch2>(); }
+NativePointer catch2_framework() { return std::make_shared<Catch2>(); }
 
 }  // namespace assay

@@ -1,9 +1,10 @@
 #pragma once
 
+#include <functional>
 #include <memory>
-#include <optional>
 #include <string>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 #include "process/process.h"
@@ -17,71 +18,55 @@ struct Test {
   std::string name;
   std::string selector;  // how the framework knows it
   std::string parameters;
+  std::string location;  // "file:line" of its definition
+  std::vector<std::string> labels;
   bool disabled = false;
   bool runs_alone = false;  // its selector cannot be joined with others
 };
 
-struct Listing {
-  std::vector<Test> tests;
-  Captured process;
-  bool succeeded = false;
+/// Cases to run in one process, in this order where the framework allows.
+struct Request {
+  Command command;
+  std::vector<const Test*> tests;
+  Watch watch;  // its limits; the framework adds the rest
+  const ScratchFolder* scratch = nullptr;
+  bool isolated = false;  // in a process that runs nothing else, before or after
 };
 
-/// A case that was seen to begin.
-struct Sighting {
-  size_t test = 0;                // among those asked for
-  std::optional<Status> verdict;  // nothing if it was not seen to finish
-  std::optional<double> started;
-  std::optional<double> seconds;
-  Transcript transcript;  // used only where several cases share the process
+struct Verdict {
+  size_t place = 0;  // in the request
+  Case result;
+  std::vector<const Test*> predecessors;  // of a failure: the cases that its process ran before it
 };
 
-/// What became of the cases in one process.
-struct Observation {
-  std::vector<Sighting> sightings;
-  Transcript transcript;  // the output that no sighting holds
-  bool skipped_globally = false;
-  bool exit_code_is_explained = false;  // not 0, and yet no failure
-  std::string problem;                  // a failure outside the cases
-};
+using VerdictListener = std::function<void(Verdict)>;
 
-/// Follows one process that runs some cases.
-class Observer {
- public:
-  virtual ~Observer() = default;
-  virtual Command command() const = 0;
+/// The places of the cases that got no verdict. Each group is to run in another process.
+using Regrouping = std::vector<std::vector<size_t>>;
 
-  /// False when the process should be stopped, because a case has failed and others would follow it.
-  virtual bool read_line(std::string_view line) = 0;
-  virtual size_t cases_begun() = 0;
-  virtual Observation finish(const Exit& exit) = 0;
-};
-
+/// Runs the cases of one kind of test. Several threads may call it at once.
 class Framework {
  public:
   virtual ~Framework() = default;
-  virtual Listing list(const Command& program, const ScratchFolder& scratch, double timeout) const = 0;
+  virtual Regrouping run(const Request& request, const VerdictListener& listener) = 0;
 
-  /// The cases in the list that a program wrote to `path`, or else in the one that it printed.
-  virtual std::vector<Test> read_list(const std::string& path, std::string_view printed) const = 0;
+  /// Runs the cases with the framework's usual output, as a person would.
+  virtual Command command_for(const Command& program, const std::vector<const Test*>& tests) const = 0;
 
-  /// Runs one case with the framework's usual output, as a person would.
-  virtual Command command_for(const Command& program, const Test& test) const = 0;
+  /// Whether a program's cases belong in one process, in their own order, as a pytest module's do.
+  virtual bool keeps_cases_together() const { return false; }
+  virtual bool selects_by_path() const { return false; }
 
-  virtual std::unique_ptr<Observer> observe(const Command& program, std::vector<const Test*> tests,
-                                            const ScratchFolder& scratch) const = 0;
+  /// How long a process takes to reach its first case, where that is long.
+  virtual double startup_seconds() const { return 0; }
+
+  /// Ends the processes that outlive a request. One that ends badly fails the last case that it ran.
+  virtual std::vector<std::pair<const Test*, Case>> end() { return {}; }
 };
 
-using FrameworkPointer = std::shared_ptr<const Framework>;
+using FrameworkPointer = std::shared_ptr<Framework>;
 
-FrameworkPointer googletest_framework();
-FrameworkPointer catch2_framework();
-FrameworkPointer doctest_framework();
-
-/// Tells by the strings in the file, without running it. Null for a script or any other program.
-FrameworkPointer detect_framework(const std::string& path);
-
-/// GoogleTest's rule for DISABLED_, applied to a full name.
-bool is_disabled_in_googletest(std::string_view name);
+/// The case of a process that ended when it should not have. It takes the transcript.
+Case failure_of(const Exit& exit, Transcript& transcript, std::string_view reason);
 
 }  // namespace assay

@@ -2,14 +2,19 @@
 #include <pugixml.hpp>
 #include <unordered_map>
 
-#include "frameworks/framework.h"
+#include "frameworks/native.h"
 #include "import/gtest_marker.h"
 #include "import/xml_readers.h"
+#include "support/paths.h"
 #include "support/text.h"
 #include "support/times.h"
 
 namespace assay {
 namespace {
+
+bool is_disabled_in_googletest(std::string_view name) {
+  return name.starts_with("DISABLED_") || contains(name, ".DISABLED_") || contains(name, "/DISABLED_");
+}
 
 Test make_test(const std::string& name, std::string_view parameters) {
   return {.name = name,
@@ -25,6 +30,7 @@ std::vector<Test> read_xml_list(pugi::xml_node root) {
       const char* type = test.attribute("type_param").value();
       tests.push_back(make_test(std::string(suite.attribute("name").value()) + "." + test.attribute("name").value(),
                                 test.attribute("value_param").as_string(type)));
+      tests.back().location = location_in(test, "file");
     }
   }
   return tests;
@@ -49,10 +55,13 @@ std::vector<Test> read_printed_list(std::string_view output) {
 }
 
 /// The filter has no escapes, so its special characters are matched by "?".
-std::string pattern_for(const Test& test) {
-  std::string pattern = test.selector;
-  std::ranges::replace_if(pattern, [](char c) { return c == ':' || c == '-' || c == '*'; }, '?');
-  return pattern;
+std::string filter_for(const std::vector<const Test*>& tests) {
+  std::string filter;
+  for (const Test* test : tests) {
+    if (!filter.empty()) filter += ':';
+    for (const char c : test->selector) filter += c == ':' || c == '-' || c == '*' ? '?' : c;
+  }
+  return "--gtest_filter=" + filter;
 }
 
 class GoogleTestObserver : public Observer {
@@ -62,18 +71,14 @@ class GoogleTestObserver : public Observer {
         shared_(tests.size() > 1),
         report_path_(scratch.fresh_path("report.xml")),
         unfinished_path_(scratch.fresh_path("unfinished")) {
-    std::string filter;
-    for (size_t i = 0; i < tests.size(); ++i) {
-      index_.emplace(tests[i]->selector, i);
-      filter += (i == 0 ? "" : ":") + pattern_for(*tests[i]);
-    }
-    command_.arguments.push_back("--gtest_filter=" + filter);
+    for (size_t i = 0; i < tests.size(); ++i) index_.emplace(tests[i]->selector, i);
+    command_.arguments.push_back(filter_for(tests));
     command_.arguments.push_back("--gtest_output=xml:" + report_path_);
     command_.environment["TEST_PREMATURE_EXIT_FILE"] = unfinished_path_;
   }
 
   Command command() const override { return command_; }
-  size_t cases_begun() override { return seen_.sightings.size(); }
+  size_t cases_begun() override { return seen_.runs.size(); }
 
   bool read_line(std::string_view line) override {
     if (line.starts_with("Note: Google Test filter = ") || line.starts_with("Running main() from ")) return true;
@@ -92,15 +97,15 @@ class GoogleTestObserver : public Observer {
     const size_t start = line.rfind('[', marker->after.data() - line.data());
     if (start > 0) transcript().add_line(line.substr(0, start));
     open_name_.clear();
-    Sighting& sighting = seen_.sightings.back();
-    sighting.verdict = marker->verdict();
-    sighting.seconds = marker->seconds();
-    return !shared_ || sighting.verdict != Status::Failed;
+    CaseRun& run = seen_.runs.back();
+    run.verdict = marker->verdict();
+    run.seconds = marker->seconds();
+    return !shared_ || run.verdict != Status::Failed;
   }
 
   Observation finish(const Exit& exit) override {
     if (!announced_) read_report();
-    seen_.skipped_globally = announced_.value_or(0) > 0 && seen_.sightings.empty() && ended_;
+    seen_.skipped_globally = announced_.value_or(0) > 0 && seen_.runs.empty() && ended_;
     if (seen_.problem.empty() && exit.is_clean() && file_exists(unfinished_path_)) {
       seen_.problem = "exited with code 0 before GoogleTest finished";
     }
@@ -108,9 +113,7 @@ class GoogleTestObserver : public Observer {
   }
 
  private:
-  Transcript& transcript() {
-    return shared_ && !open_name_.empty() ? seen_.sightings.back().transcript : seen_.transcript;
-  }
+  Transcript& transcript() { return shared_ && !open_name_.empty() ? seen_.runs.back().transcript : seen_.transcript; }
 
   bool closes_open_case(const GtestMarker& marker) const {
     std::string_view rest = marker.after;
@@ -125,7 +128,7 @@ class GoogleTestObserver : public Observer {
     const auto known = index_.find(std::string(marker.after));
     if (known == index_.end()) return;
     open_name_ = known->first;
-    seen_.sightings.push_back({.test = known->second, .started = now()});
+    seen_.runs.push_back({.test = known->second, .started = now()});
   }
 
   /// A program that has replaced the default printer shows no markers, and only its report tells.
@@ -138,8 +141,8 @@ class GoogleTestObserver : public Observer {
         if (known == index_.end()) {
           if (is_failure(test.status)) seen_.problem = "failed outside any case";
         } else if (test.status != Status::Suppressed) {
-          Sighting& sighting = seen_.sightings.emplace_back(known->second, test.status, std::nullopt, test.seconds);
-          sighting.transcript.add_text(test.output.value_or(""));
+          CaseRun& run = seen_.runs.emplace_back(known->second, test.status, std::nullopt, test.seconds);
+          run.transcript.add_text(test.output.value_or(""));
           if (!shared_) seen_.transcript.add_text(test.output.value_or(""));
         }
       }
@@ -157,13 +160,16 @@ class GoogleTestObserver : public Observer {
   bool ended_ = false;
 };
 
-class GoogleTest : public Framework {
+class GoogleTest : public NativeFramework {
  public:
   Listing list(const Command& program, const ScratchFolder& scratch, double timeout) const override {
     const std::string path = scratch.fresh_path("list.xml");
     Listing listing{.process = capture(program.with({"--gtest_list_tests", "--gtest_output=xml:" + path}), timeout)};
     listing.succeeded = listing.process.exit.is_clean();
     listing.tests = read_list(path, listing.process.output);
+    if (std::ranges::count(program.arguments, "--gtest_also_run_disabled_tests") > 0) {
+      for (Test& test : listing.tests) test.disabled = false;
+    }
     return listing;
   }
 
@@ -172,8 +178,8 @@ class GoogleTest : public Framework {
     return document.load_file(path.c_str()) ? read_xml_list(document.document_element()) : read_printed_list(printed);
   }
 
-  Command command_for(const Command& program, const Test& test) const override {
-    return program.with({"--gtest_filter=" + pattern_for(test)});
+  Command command_for(const Command& program, const std::vector<const Test*>& tests) const override {
+    return program.with({filter_for(tests)});
   }
 
   std::unique_ptr<Observer> observe(const Command& program, std::vector<const Test*> tests,
@@ -184,13 +190,9 @@ class GoogleTest : public Framework {
 
 }  // namespace
 
-FrameworkPointer googletest_framework() {
-  static const FrameworkPointer framework = std::make_shared<GoogleTest>();
+NativePointer googletest_framework() {
+  static const NativePointer framework = std::make_shared<GoogleTest>();
   return framework;
-}
-
-bool is_disabled_in_googletest(std::string_view name) {
-  return name.starts_with("DISABLED_") || contains(name, ".DISABLED_") || contains(name, "/DISABLED_");
 }
 
 }  // namespace assay

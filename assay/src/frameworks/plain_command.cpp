@@ -1,59 +1,30 @@
 #include "frameworks/plain_command.h"
 
 #include <algorithm>
-#include <list>
+#include <iterator>
+#include <utility>
 
+#include "support/paths.h"
 #include "support/regex.h"
+#include "support/text.h"
 
 namespace assay {
 namespace {
 
-/// In CMake's expressions braces are ordinary, and a backslash makes any character ordinary.
-std::string to_posix(std::string_view pattern) {
-  std::string result;
-  for (size_t i = 0; i < pattern.size(); ++i) {
-    if (pattern[i] == '[') {
-      const size_t end = std::min(pattern.find(']', i + (pattern.substr(i + 1, 1) == "^" ? 3 : 2)), pattern.size() - 1);
-      result += pattern.substr(i, end - i + 1);
-      i = end;
-      continue;
-    }
-    const bool escaped = pattern[i] == '\\' && i + 1 < pattern.size();
-    const char c = pattern[escaped ? ++i : i];
-    if (c == '{' || c == '}' || (escaped && std::string_view("^$.[]()|*+?\\").find(c) != std::string_view::npos)) {
-      result += '\\';
-    }
-    result += c;
-  }
-  return result;
-}
-
-class Expressions {
- public:
-  explicit Expressions(const std::vector<std::string>& patterns) {
-    for (const std::string& pattern : patterns) compiled_.emplace_back(to_posix(pattern));
-  }
-
-  bool empty() const { return compiled_.empty(); }
-
-  bool found_in(std::string_view text) const {
-    return std::ranges::any_of(compiled_, [&](const Regex& regex) { return regex.found_in(text); });
-  }
-
- private:
-  std::list<Regex> compiled_;
-};
-
 struct CompiledRules {
   VerdictRules stated;
-  Expressions pass{stated.pass_expressions};
-  Expressions fail{stated.fail_expressions};
-  Expressions skip{stated.skip_expressions};
+  CMakeExpressions pass{stated.pass_expressions};
+  CMakeExpressions fail{stated.fail_expressions};
+  CMakeExpressions skip{stated.skip_expressions};
+  CMakeExpressions timeout{stated.timeout_expressions};
+
+  bool reads_output() const { return !pass.empty() || !fail.empty() || !skip.empty() || !timeout.empty(); }
 };
 
 class PlainObserver : public Observer {
  public:
   PlainObserver(Command command, const CompiledRules& rules) : command_(std::move(command)), rules_(rules) {
+    seen_.problem = rules.stated.invalid;
     for (const std::string& file : rules.stated.required_files) {
       if (file_exists(file.starts_with('/') ? file : command_.directory + "/" + file)) continue;
       seen_.problem = "its required file " + file + " is missing";
@@ -63,12 +34,28 @@ class PlainObserver : public Observer {
   Command command() const override { return seen_.problem.empty() ? command_ : Command{}; }
   size_t cases_begun() override { return 1; }
 
+  void adjust(Watch& watch) override {
+    watch.verbatim_output = rules_.reads_output();
+    if (rules_.timeout.empty()) return;
+    watch.new_timeout = [this]() -> std::optional<double> {
+      if (timeout_changed_ || !std::exchange(has_new_output_, false)) return std::nullopt;
+      timeout_changed_ = rules_.timeout.any_found_in(unsearched_);
+      // To CTest, 0 is no time at all here.
+      return timeout_changed_ ? std::optional(std::max(rules_.stated.timeout_after_match, 1e-9)) : std::nullopt;
+    };
+  }
+
   bool read_line(std::string_view line) override {
     constexpr size_t window = size_t{16} << 20U;  // expressions see all the output, this much at a time
-    seen_.transcript.add_line(line);
-    if (rules_.pass.empty() && rules_.fail.empty() && rules_.skip.empty()) return true;
-    unsearched_.append(line) += '\n';
+    std::string scratch;
+    seen_.transcript.add_line(clean_line(line, scratch));
+    if (!rules_.reads_output()) return true;
     if (unsearched_.size() > window) search();
+    // CTest drops carriage returns at a line's end, and takes NUL for a line break.
+    while (line.ends_with('\r')) line.remove_suffix(1);
+    std::ranges::replace_copy(line, std::back_inserter(unsearched_), '\0', '\n');
+    unsearched_ += '\n';
+    has_new_output_ = true;
     return true;
   }
 
@@ -79,18 +66,18 @@ class PlainObserver : public Observer {
       seen_.exit_code_is_explained = true;
       const bool skipped = found_skip_ || exit.code == rules_.stated.skip_code;
       if (!skipped) seen_.problem = objection(exit);
-      seen_.sightings.push_back({.verdict = skipped ? Status::Skipped : Status::Passed});
+      seen_.runs.push_back({.verdict = skipped ? Status::Skipped : Status::Passed});
     } else if (exit.kind != Exit::Kind::NotStarted) {
-      seen_.sightings.emplace_back();
+      seen_.runs.emplace_back();
     }
     return std::move(seen_);
   }
 
  private:
   void search() {
-    found_pass_ |= rules_.pass.found_in(unsearched_);
-    found_fail_ |= rules_.fail.found_in(unsearched_);
-    found_skip_ |= rules_.skip.found_in(unsearched_);
+    found_pass_ |= rules_.pass.any_found_in(unsearched_);
+    found_fail_ |= rules_.fail.any_found_in(unsearched_);
+    found_skip_ |= rules_.skip.any_found_in(unsearched_);
     unsearched_.clear();
   }
 
@@ -107,14 +94,17 @@ class PlainObserver : public Observer {
   const CompiledRules& rules_;
   Observation seen_;
   std::string unsearched_;
+  bool has_new_output_ = false;
+  bool timeout_changed_ = false;
   bool found_pass_ = false;
   bool found_fail_ = false;
   bool found_skip_ = false;
 };
 
-class PlainCommand : public Framework {
+class PlainCommand : public NativeFramework {
  public:
-  explicit PlainCommand(const VerdictRules& rules) : rules_{rules} {}
+  PlainCommand(const VerdictRules& rules, FindCommand find_command)
+      : rules_{rules}, find_command_(std::move(find_command)) {}
 
   Listing list(const Command& /*program*/, const ScratchFolder& /*scratch*/, double /*timeout*/) const override {
     return {.succeeded = true};
@@ -122,19 +112,24 @@ class PlainCommand : public Framework {
 
   std::vector<Test> read_list(const std::string& /*path*/, std::string_view /*printed*/) const override { return {}; }
 
-  Command command_for(const Command& program, const Test& /*test*/) const override { return program; }
+  Command command_for(const Command& program, const std::vector<const Test*>& /*tests*/) const override {
+    return find_command_ ? program.with(find_command_()) : program;
+  }
 
-  std::unique_ptr<Observer> observe(const Command& program, std::vector<const Test*> /*tests*/,
+  std::unique_ptr<Observer> observe(const Command& program, std::vector<const Test*> tests,
                                     const ScratchFolder& /*scratch*/) const override {
-    return std::make_unique<PlainObserver>(program, rules_);
+    return std::make_unique<PlainObserver>(command_for(program, tests), rules_);
   }
 
  private:
   CompiledRules rules_;
+  FindCommand find_command_;
 };
 
 }  // namespace
 
-FrameworkPointer plain_command_framework(const VerdictRules& rules) { return std::make_shared<PlainCommand>(rules); }
+NativePointer plain_command_framework(const VerdictRules& rules, FindCommand find_command) {
+  return std::make_shared<PlainCommand>(rules, std::move(find_command));
+}
 
 }  // namespace assay

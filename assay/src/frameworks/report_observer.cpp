@@ -10,8 +10,8 @@ std::string trimmed_text(pugi::xml_node element) { return std::string(trim(text_
 
 /// Prints the assertions and messages under `parent` the way GoogleTest would.
 void describe_events(pugi::xml_node parent, Transcript& transcript, int depth = 0) {
-  constexpr int deepest_section = 100;
-  if (depth > deepest_section) return;
+  constexpr int max_section_depth = 100;
+  if (depth > max_section_depth) return;
   for (const pugi::xml_node event : parent.children()) {
     const std::string_view tag = event.name();
     const std::string type = event.attribute("type").value();
@@ -75,9 +75,8 @@ Observation ReportObserver::finish(const Exit& /*exit*/) {
       if (verdict == Status::Failed) seen_.exit_code_is_explained = true;
       continue;
     }
-    Sighting& sighting =
-        seen_.sightings.emplace_back(index_.empty() ? 0 : known->second, verdict, std::nullopt, seconds);
-    describe_events(element, index_.size() > 1 ? sighting.transcript : seen_.transcript);
+    CaseRun& run = seen_.runs.emplace_back(index_.empty() ? 0 : known->second, verdict, std::nullopt, seconds);
+    describe_events(element, index_.size() > 1 ? run.transcript : seen_.transcript);
   }
   return std::move(seen_);
 }

@@ -5,7 +5,7 @@
 #include <unordered_map>
 #include <vector>
 
-#include "frameworks/framework.h"
+#include "frameworks/native.h"
 
 namespace assay {
 

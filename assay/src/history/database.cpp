@@ -54,8 +54,8 @@ Database::Database(std::string path) : path_(std::move(path)), handle_(nullptr, 
   const int result = sqlite3_open_v2(path_.c_str(), &opened, flags, nullptr);
   handle_.reset(opened);
   if (result != SQLITE_OK) fail();
-  constexpr int patience_milliseconds = 60'000;  // for another run that is recording
-  sqlite3_busy_timeout(opened, patience_milliseconds);
+  constexpr int timeout_milliseconds = 60'000;  // for another run that is recording
+  sqlite3_busy_timeout(opened, timeout_milliseconds);
 }
 
 void Database::execute(const std::string& sql) {

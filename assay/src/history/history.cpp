@@ -13,7 +13,7 @@
 namespace assay {
 namespace {
 
-// A change to the tables needs a higher version, a migration from each earlier one, and a new fixture in the tests.
+// A change that older releases would misread needs a higher version and a migration. Any change needs a new fixture.
 constexpr int format_version = 1;
 constexpr int application_id = 0x61737379;  // "assy"
 
@@ -30,6 +30,9 @@ CREATE INDEX targets_by_run ON targets (run);
 CREATE TABLE cases (id INTEGER PRIMARY KEY, name TEXT NOT NULL, status TEXT NOT NULL, shard INTEGER, worker INTEGER,
                     started REAL, seconds REAL, parameters TEXT, details TEXT);
 )";
+
+// Release 0.1.0 wrote no such table, and promised to delete nothing. So a history without it has no size limit.
+constexpr const char* settings_schema = "CREATE TABLE IF NOT EXISTS settings (name TEXT PRIMARY KEY, value NOT NULL);";
 
 Status status_in(const Statement& row, int column) { return parse_status(row.text(column)).value_or(Status::Failed); }
 
@@ -49,11 +52,11 @@ Case case_in(const Statement& row, History::Detail detail) {
 
 /// Many rows to a statement, which SQLite takes much faster than one by one.
 void add_cases(const Database& database, std::span<const Case> cases) {
-  constexpr size_t most_rows = 64;
+  constexpr size_t max_rows = 64;
   std::optional<Statement> insert;
   std::vector<std::optional<std::string>> details;
   for (; !cases.empty(); cases = cases.subspan(details.size())) {
-    if (const size_t rows = std::min(cases.size(), most_rows); rows != details.size()) {
+    if (const size_t rows = std::min(cases.size(), max_rows); rows != details.size()) {
       details.resize(rows);
       std::string sql = "INSERT OR FAIL INTO cases VALUES ";
       for (size_t i = 0; i < rows; ++i) sql.append(i == 0 ? "" : ",").append("(NULL, ?, ?, ?, ?, ?, ?, ?, ?)");
@@ -79,6 +82,7 @@ History::History(const std::string& path) : database_(path) {
       if (!is_blank()) return;  // another run came first
       database_.execute(fmt::format("{} PRAGMA application_id = {}; PRAGMA user_version = {};", schema, application_id,
                                     format_version));
+      set_size_limit(default_size_limit);
     });
   }
   if (database_.query_integer("PRAGMA application_id") != application_id) {
@@ -99,7 +103,7 @@ int64_t History::record(const Report& report, const std::string& title) {
               static_cast<int64_t>(totals.skipped))
         .step();
     run = database_.last_row();
-    int64_t last_case = database_.query_integer("SELECT max(id) FROM cases");
+    int64_t last_case = database_.query_integer("SELECT last_case FROM targets ORDER BY id DESC LIMIT 1");
     Statement add_target(database_, "INSERT INTO targets VALUES (NULL, ?, ?, ?, ?, ?, ?, ?)");
     for (const Target& target : report.targets) {
       const int64_t first_case = last_case + 1;
@@ -109,8 +113,48 @@ int64_t History::record(const Report& report, const std::string& title) {
           .step();
       add_cases(database_, target.cases);
     }
+    delete_old_runs(std::nullopt);
   });
   return run;
+}
+
+std::optional<int64_t> History::size_limit() {
+  if (database_.query_integer("SELECT count(*) FROM sqlite_master WHERE name = 'settings'") == 0) return std::nullopt;
+  const int64_t bytes = database_.query_integer("SELECT value FROM settings WHERE name = 'max_bytes'");
+  return bytes > 0 ? std::optional(bytes) : std::nullopt;
+}
+
+void History::set_size_limit(int64_t bytes) {
+  database_.execute(fmt::format("{} REPLACE INTO settings VALUES ('max_bytes', {})", settings_schema, bytes));
+}
+
+int64_t History::size() {
+  return (database_.query_integer("PRAGMA page_count") - database_.query_integer("PRAGMA freelist_count")) *
+         database_.query_integer("PRAGMA page_size");
+}
+
+int64_t History::delete_old_runs(std::optional<int64_t> kept_runs) {
+  const std::optional<int64_t> limit = size_limit();
+  const int64_t runs = database_.query_integer("SELECT count(*) FROM runs");
+  int64_t left = runs;
+  // The newest always stays, so no run's number is ever used again.
+  for (; left > 1 && (left > kept_runs.value_or(left) || (limit && size() > *limit)); --left) {
+    database_.execute(R"(
+DELETE FROM cases WHERE id <= (SELECT max(last_case) FROM targets WHERE run = (SELECT min(id) FROM runs));
+DELETE FROM targets WHERE run = (SELECT min(id) FROM runs);
+DELETE FROM runs WHERE id = (SELECT min(id) FROM runs);)");
+  }
+  return runs - left;
+}
+
+int64_t History::prune(std::optional<int64_t> kept_runs, std::optional<int64_t> new_size_limit) {
+  int64_t deleted = 0;
+  database_.transaction([&] {
+    if (new_size_limit) set_size_limit(*new_size_limit);
+    deleted = delete_old_runs(kept_runs);
+  });
+  database_.execute("VACUUM");
+  return deleted;
 }
 
 std::optional<Report> History::load(int64_t run, Detail detail) {
@@ -146,10 +190,11 @@ std::vector<RunSummary> History::runs() {
   return result;
 }
 
-std::optional<int64_t> History::run_before(int64_t run) {
-  Statement row(database_,
-                "SELECT max(run) FROM targets WHERE run < ?1 AND name IN (SELECT name FROM targets WHERE run = ?1)");
-  return row.with(run).step() ? row.integer(0) : std::nullopt;
+std::set<int64_t> History::runs_like(int64_t run) {
+  std::set<int64_t> runs;
+  Statement rows(database_, "SELECT DISTINCT run FROM targets WHERE name IN (SELECT name FROM targets WHERE run = ?)");
+  for (rows.with(run); rows.step();) runs.insert(rows.integer(0).value_or(0));
+  return runs;
 }
 
 std::vector<std::string> History::target_names() {
@@ -174,7 +219,7 @@ Samples History::samples(const std::string& target, int window) {
       if (series.empty() || series.back().run != run) {
         series.push_back(sample);
       } else if (is_failure(sample.status)) {
-        series.back() = sample;  // a name that a report repeats has failed if any of its bearers did
+        series.back() = sample;  // a name that a report repeats has failed if any such case did
       }
     }
   }

@@ -5,8 +5,10 @@
 #include <algorithm>
 #include <tuple>
 
+#include "report/console.h"
 #include "report/json_report.h"
 #include "report/json_writer.h"
+#include "support/encoding.h"
 #include "support/times.h"
 
 namespace assay {
@@ -16,7 +18,7 @@ namespace {
 constexpr int changes_that_mean_flaky = 3;
 constexpr double slower_factor = 1.5;
 constexpr double slower_margin_seconds = 0.05;  // below this, a busy machine explains it
-constexpr size_t most_printed = 20;
+constexpr size_t max_printed = 20;
 
 bool is_flaky(const std::vector<Sample>& samples) {
   int changes = 0;
@@ -69,10 +71,10 @@ void print_list(std::FILE* out, const char* heading, const std::vector<Trend>& t
                 std::string (*describe)(const Trend&)) {
   if (trends.empty()) return;
   fmt::print(out, "\n{}\n", heading);
-  for (size_t i = 0; i < std::min(trends.size(), most_printed); ++i) {
-    fmt::print(out, "  {}  ({}): {}\n", trends[i].name, trends[i].target, describe(trends[i]));
+  for (size_t i = 0; i < std::min(trends.size(), max_printed); ++i) {
+    print_line(out, fmt::format("  {}  ({}): {}", trends[i].name, trends[i].target, describe(trends[i])));
   }
-  if (trends.size() > most_printed) fmt::print(out, "  and {} more\n", trends.size() - most_printed);
+  if (trends.size() > max_printed) fmt::print(out, "  and {} more\n", trends.size() - max_printed);
 }
 
 }  // namespace
@@ -126,10 +128,10 @@ void print_trends(const Trends& trends, std::FILE* out) {
   }
   constexpr const char* row = "{:>5}  {:<19}  {:>7} {:>7} {:>7}  {}\n";
   fmt::print(out, row, "run", "recorded (UTC)", "passed", "failed", "skipped", "command");
-  for (size_t i = 0; i < std::min(trends.runs.size(), most_printed); ++i) {
+  for (size_t i = 0; i < std::min(trends.runs.size(), max_printed); ++i) {
     const RunSummary& run = trends.runs[i];
     fmt::print(out, row, run.id, format_instant(run.recorded).substr(0, 19).replace(10, 1, " "), run.totals.passed,
-               run.totals.failed, run.totals.skipped, run.title);
+               run.totals.failed, run.totals.skipped, printable(run.title));
   }
   print_list(out, "Failing", trends.failing, [](const Trend& trend) {
     const bool no_pass = trend.first_failure == trend.samples.front().run;

@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "history/history.h"
-#include "support/files.h"
+#include "support/output_file.h"
 
 namespace assay {
 

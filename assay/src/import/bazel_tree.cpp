@@ -26,22 +26,19 @@ std::vector<fs::path> find_reports(const std::string& folder) {
   return reports;
 }
 
-Target read_as_one_target(const fs::path& report, const std::string& label) {
-  Report joined;
-  for (Target& target : import_file(report, label).targets) {
-    target.name = label;
-    joined.merge(std::move(target));
-  }
-  return std::move(joined.targets.at(0));
+Target read_as_one_target(const fs::path& report, const std::string& label, const std::string& encoding) {
+  std::vector<Target> parts = import_file(report, label, encoding).targets;
+  for (Target& part : parts) part.name = label;
+  return std::move(merge_targets(std::move(parts)).at(0));
 }
 
 /// With --flaky_test_attempts, the tries before the last are in test_attempts/attempt_N.xml.
-void add_earlier_attempts(const fs::path& folder, Target& target) {
+void add_earlier_attempts(const fs::path& folder, const std::string& encoding, Target& target) {
   std::unordered_map<std::string, std::vector<Attempt>> earlier;
   for (int number = 1;; ++number) {
     const fs::path report = folder / "test_attempts" / ("attempt_" + std::to_string(number) + ".xml");
     if (!fs::exists(report)) break;
-    const Target attempt = read_as_one_target(report, target.name);
+    const Target attempt = read_as_one_target(report, target.name, encoding);
     for (const Case& test : attempt.cases) earlier[test.name].push_back(test.as_attempt());
     if (target.status() == Status::Passed) target.stated_status = Status::Flaky;
   }
@@ -55,7 +52,7 @@ void add_earlier_attempts(const fs::path& folder, Target& target) {
 }
 
 /// "a/b/conv_test/shard_2_of_4/test.xml" is shard 2 of //a/b:conv_test.
-Target read_report(const fs::path& report, const fs::path& root) {
+Target read_report(const fs::path& report, const fs::path& root, const std::string& encoding) {
   static const Regex part_of_run("^(shard_([0-9]+)_of_[0-9]+_?)?(run_[0-9]+_of_[0-9]+)?$");
   fs::path folder = fs::absolute(report).lexically_normal().parent_path();
   std::optional<int> shard;
@@ -65,25 +62,26 @@ Target read_report(const fs::path& report, const fs::path& root) {
     folder = folder.parent_path();
   }
   const fs::path package = folder.lexically_relative(fs::absolute(root).lexically_normal()).parent_path();
-  Target target = read_as_one_target(report, "//" + package.string() + ":" + folder.filename().string());
+  Target target = read_as_one_target(report, "//" + package.string() + ":" + folder.filename().string(), encoding);
   if (shard) {
     for (Case& test : target.cases) test.shard = shard;
   }
-  add_earlier_attempts(report.parent_path(), target);
+  add_earlier_attempts(report.parent_path(), encoding, target);
   return target;
 }
 
 }  // namespace
 
-Imported import_bazel_tree(const std::string& folder, std::vector<std::string>& errors) {
+Imported import_bazel_tree(const std::string& folder, const std::string& encoding, std::vector<std::string>& errors) {
   const std::vector<fs::path> reports = find_reports(folder);
   if (reports.empty()) {
     throw InputError(folder + ": no test.xml in this folder. Name a bazel-testlogs folder, or the result files.");
   }
   Imported result;
   for (const fs::path& report : reports) {
+    result.files.push_back(report);
     try {
-      result.targets.push_back(read_report(report, folder));
+      result.targets.push_back(read_report(report, folder, encoding));
     } catch (const InputError& error) {
       errors.emplace_back(error.what());
     }

@@ -4,6 +4,7 @@
 
 #include "import/xml_readers.h"
 #include "results/transcript.h"
+#include "support/encoding.h"
 #include "support/error.h"
 #include "support/text.h"
 #include "support/times.h"
@@ -12,23 +13,6 @@ namespace assay {
 namespace {
 
 constexpr size_t longest_inflated_output = size_t{256} << 20U;
-
-std::string decode_base64(std::string_view text) {
-  constexpr std::string_view alphabet = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
-  std::string bytes;
-  unsigned bits = 0;
-  unsigned count = 0;
-  for (const char c : text) {
-    const size_t value = alphabet.find(c);
-    if (value == std::string_view::npos) continue;
-    bits = bits << 6U | static_cast<unsigned>(value);
-    count += 6;
-    if (count < 8) continue;
-    count -= 8;
-    bytes += static_cast<char>(bits >> count);
-  }
-  return bytes;
-}
 
 /// CTest says "gzip" and writes a zlib stream; either is read.
 std::optional<std::string> decompress(std::string packed) {
@@ -60,7 +44,7 @@ std::string output_of(pugi::xml_node results, const std::string& test_name) {
   return std::move(*inflated);
 }
 
-Case read_test(pugi::xml_node element) {
+Case read_ctest_case(pugi::xml_node element) {
   const pugi::xml_node results = element.child("Results");
   const auto measurement = [&](const char* name) {
     return std::string(trim(results.find_child_by_attribute("NamedMeasurement", "name", name).child_value("Value")));
@@ -88,12 +72,15 @@ Status ctest_status(std::string_view reason, bool was_run) {
   if (!was_run) {
     if (words.starts_with("skip_")) return Status::Skipped;
     // CTest files these under "not run", and yet fails them.
-    const bool broken = words.starts_with("unable to find executable") || words.starts_with("required files missing");
-    return broken ? Status::Failed : Status::Suppressed;
+    for (const char* failure : {"unable to find", "required files missing", "missing configuration", "failed to ",
+                                "insufficient resources", "invalid test properties"}) {
+      if (words.starts_with(failure)) return Status::Failed;
+    }
+    return Status::Suppressed;
   }
   if (words == "timeout") return Status::TimedOut;
-  for (const char* sign : {"segfault", "illegal", "numerical", "other_fault", "subprocess ", "child ", "bus error"}) {
-    if (words.starts_with(sign)) return Status::Crashed;
+  for (const char* crash : {"segfault", "illegal", "numerical", "other_fault", "subprocess ", "child ", "bus error"}) {
+    if (words.starts_with(crash)) return Status::Crashed;
   }
   return Status::Failed;
 }
@@ -105,7 +92,7 @@ Target read_ctest_site(pugi::xml_node site, const std::string& name) {
   const auto end = parse_seconds(testing.child_value("EndTestTime"));
   target.started = start;
   if (start && end && *end > *start) target.seconds = *end - *start;
-  for (const pugi::xml_node element : testing.children("Test")) target.cases.push_back(read_test(element));
+  for (const pugi::xml_node element : testing.children("Test")) target.cases.push_back(read_ctest_case(element));
   return target;
 }
 

@@ -91,6 +91,9 @@ class LogReader {
   void close_case(const GtestMarker& marker, std::string_view name, Status verdict);
   void abandon_open_case();
   void fail_suite(std::string_view suite);
+  void read_outside_cases(std::string_view line);
+  void settle_outside_failure(const GtestMarker& next);
+  void add_environment_failure();
   void end_program(int stated_cases);
   void drop_quotations();
   Place add_case(std::string_view name, Status status);
@@ -108,6 +111,11 @@ class LogReader {
   // Their RUN is cut off or hidden by --gtest_brief, or the text around the log quotes their last line.
   std::vector<Place> without_start_;
   std::unordered_set<size_t> repeated_targets_;
+  // A failure that no case holds. GoogleTest gives it no marker, and counts it as "0 FAILED TESTS".
+  std::optional<Transcript> outside_failure_;
+  bool in_environment_ = false;  // the global one is being set up or torn down
+  bool outside_failure_shown_ = false;
+  bool zero_failed_tests_ = false;
   bool repeat_announced_ = false;
   bool program_ended_ = false;
   size_t stated_cases_ = 0;
@@ -117,7 +125,7 @@ void LogReader::read_line(std::string_view line) {
   std::optional<GtestMarker> marker = find_gtest_marker(line);
   if (!marker) {
     if (open_) transcript_.add_line(prefix_.empty() ? line : without_prefix_like(line, prefix_));
-    if (!open_ && contains(line, "Repeating all tests (iteration ")) repeat_announced_ = !contains(line, " 1)");
+    if (!open_) read_outside_cases(line);
     return;
   }
   // A paste may have lost its line breaks.
@@ -129,7 +137,33 @@ void LogReader::read_line(std::string_view line) {
   }
 }
 
+void LogReader::read_outside_cases(std::string_view line) {
+  if (contains(line, "Repeating all tests (iteration ")) repeat_announced_ = !contains(line, " 1)");
+  if (!outside_failure_ && (trim(line).ends_with(": Failure") || contains(line, "): error: "))) {
+    outside_failure_.emplace();
+  }
+  if (outside_failure_) outside_failure_->add_line(line);
+}
+
+/// Elsewhere than around the cases, it is a suite's failure or that of a case whose RUN is hidden, and a marker names
+/// it.
+void LogReader::settle_outside_failure(const GtestMarker& next) {
+  if (next.kind != Kind::Failed && (in_environment_ || (next.finished_cases() && unfinished_.empty()))) {
+    add_environment_failure();
+  }
+  outside_failure_.reset();
+}
+
+void LogReader::add_environment_failure() {
+  Case& test = at(add_case("(global environment)", Status::Failed));
+  outside_failure_.value_or(Transcript()).move_into(test, "failed outside any case");
+  outside_failure_shown_ = true;
+}
+
 void LogReader::read_marker(const GtestMarker& marker) {
+  if (outside_failure_) settle_outside_failure(marker);
+  in_environment_ = marker.kind == Kind::Rule && marker.after.starts_with("Global test environment");
+  if (marker.kind == Kind::Failed && marker.after.starts_with("0 tests")) zero_failed_tests_ = true;
   if (open_) {
     const std::string_view output = without_prefix_like(marker.before, prefix_);
     if (!output.empty()) transcript_.add_line(output);
@@ -162,6 +196,8 @@ void LogReader::read_marker(const GtestMarker& marker) {
 
 void LogReader::begin_program() {
   abandon_open_case();
+  if (std::exchange(zero_failed_tests_, false) && !outside_failure_shown_) add_environment_failure();
+  outside_failure_shown_ = false;
   program_ended_ = false;
   if (std::exchange(repeat_announced_, false) && !result_.targets.empty()) {
     repeated_targets_.insert(result_.targets.size() - 1);
@@ -211,6 +247,7 @@ void LogReader::abandon_open_case() {
 
 void LogReader::fail_suite(std::string_view suite) {
   if (result_.targets.empty()) result_.targets.emplace_back();
+  outside_failure_shown_ = true;
   const std::string prefix = std::string(suite) + ".";
   const auto blame = [](Case& test) {
     test.status = Status::Failed;
@@ -230,12 +267,11 @@ void LogReader::fail_suite(std::string_view suite) {
 LogReader::Place LogReader::add_case(std::string_view name, Status status) {
   if (result_.targets.empty()) result_.targets.emplace_back();
   std::vector<Case>& cases = result_.targets.back().cases;
-  // A huge program gets room for all that the log could hold, at once: growing step by step would touch twice the
-  // memory, and room that is never touched costs nothing.
+  // A huge program gets capacity for all that the log could hold, at once: growing step by step would touch twice the
+  // memory, and capacity that is never touched costs nothing.
   constexpr size_t huge_program = 1 << 14;
-  constexpr size_t least_bytes_of_a_case = 64;
-  if (cases.size() == huge_program && result_.targets.size() == 1)
-    reserve_large(cases, log_bytes_ / least_bytes_of_a_case);
+  constexpr size_t min_case_bytes = 64;
+  if (cases.size() == huge_program && result_.targets.size() == 1) reserve_large(cases, log_bytes_ / min_case_bytes);
   Case& test = cases.emplace_back();
   test.name = name;
   test.status = status;
@@ -260,6 +296,8 @@ void LogReader::drop_quotations() {
 
 Imported LogReader::finish(const std::string& name) {
   abandon_open_case();
+  if ((outside_failure_ && in_environment_) || (zero_failed_tests_ && !outside_failure_shown_))
+    add_environment_failure();
   drop_quotations();
   for (const size_t index : repeated_targets_) fold_repeats(result_.targets[index]);
   if (result_.targets.size() > 1 && result_.targets.front().cases.empty())

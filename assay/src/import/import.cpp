@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "support/encoding.h"
 #include "support/error.h"
 #include "support/files.h"
 #include "support/text.h"
@@ -27,11 +28,11 @@ void blank_fence(std::string& text) {
   std::fill_n(&text[start], first_break, ' ');
 }
 
-Imported read_any(std::string& text, const std::string& name) {
+Imported read_any(std::string& text, const std::string& name, bool is_decoded) {
   blank_fence(text);
   const std::string_view start = trim(text);
   if (start.empty()) throw InputError("line 1: the file is empty. Did the test program end before it wrote it?");
-  if (looks_like_xml(start)) return read_xml(text, name);
+  if (looks_like_xml(start)) return read_xml(text, name, is_decoded);
   if (looks_like_json(start)) return read_json(text, name);
   replace_all(text, "\u00A0", " ");  // web pages pad the markers with no-break spaces
   if (!contains(text, "\n")) std::ranges::replace(text, '\r', '\n');
@@ -40,16 +41,17 @@ Imported read_any(std::string& text, const std::string& name) {
   if (!result.targets.empty()) return result;
   throw InputError(
       "no test results from line 1 to the end. Expected a GoogleTest log, XML or JSON, JUnit or CTest XML, assay's "
-      "JSON, or the text of a ResultStore page.");
+      "JSON, or the text of a ResultStore page. If the file is not in UTF-8, name its encoding with --encoding.");
 }
 
 }  // namespace
 
-Imported import_file(const std::string& path, const std::string& name) {
-  std::string text = read_text_file(path);
+Imported import_file(const std::string& path, const std::string& name, const std::string& encoding) {
+  std::string text = read_file(path);
+  const bool is_decoded = decode(text, encoding);
   Imported result;
   try {
-    result = read_any(text, name);
+    result = read_any(text, name, is_decoded);
   } catch (const InputError& error) {
     throw InputError(path + ": " + error.what());
   }

@@ -7,7 +7,9 @@
 #include "report/json_report.h"
 #include "results/causes.h"
 #include "results/transcript.h"
+#include "support/encoding.h"
 #include "support/error.h"
+#include "support/files.h"
 #include "support/text.h"
 #include "support/times.h"
 
@@ -91,8 +93,8 @@ class Object {
 };
 
 /// A parsed value takes many times the memory of its text, and copying one recurses.
-void require_modest(std::string_view text) {
-  constexpr int deepest = 100;
+void check_size_and_depth(std::string_view text) {
+  constexpr int max_depth = 100;
   int depth = 0;
   size_t values = 0;
   for (size_t i = 0; i < text.size(); ++i) {
@@ -102,7 +104,7 @@ void require_modest(std::string_view text) {
     } else if (c == ']' || c == '}') {
       --depth;
     } else if (c == '[' || c == '{' || c == ',') {
-      if (c != ',' && ++depth > deepest) {
+      if (c != ',' && ++depth > max_depth) {
         throw InputError(describe_place(text, i) + ": it nests more than 100 deep, which no test report does");
       }
       ++values;
@@ -124,6 +126,20 @@ Case read_own_case(const Object& object) {
   if (object.find("kernel") != nullptr) test.edit_diagnosis().kernel = object.text("kernel");
   for (const auto& [key, member] : optional_diagnosis_fields) {
     if (object.find(key) != nullptr) test.edit_diagnosis().*member = object.text(key);
+  }
+  if (const json* culprits = object.find("poisoned_by")) {
+    test.edit_diagnosis().passes_alone = true;
+    for (const json& name : *culprits) {
+      if (!name.is_string()) object.reject("poisoned_by", "an array of names");
+      test.edit_diagnosis().poisoned_by.push_back(name.get<std::string>());
+    }
+  }
+  for (const Object& property : object.objects("properties")) {
+    test.edit_diagnosis().properties.emplace_back(property.text("name"), property.text("value"));
+  }
+  for (const Object& file : object.objects("attachments")) {
+    test.edit_diagnosis().attachments.push_back(
+        {file.text("name"), file.number("bytes"), file.text("text"), file.text("base64")});
   }
   for (const Object& attempt : object.objects("attempts")) {
     const json* traced = attempt.find("traced");
@@ -182,6 +198,21 @@ Case read_gtest_case(const Object& object, const std::string& suite) {
   return test;
 }
 
+/// GoogleTest 1.11 and 1.12 leave out the comma before the entries that hold a failure outside any case.
+std::string with_missing_commas(std::string_view text) {
+  std::string mended(text);
+  for (const std::string_view entry : {R"("name": "NonTestSuiteFailure")", R"("name": "",)"}) {
+    for (size_t at = text.find(entry); at != std::string_view::npos; at = text.find(entry, at + 1)) {
+      std::string_view before = trim(text.substr(0, at));
+      if (!before.ends_with('{')) continue;
+      const size_t end = trim(before.substr(0, before.size() - 1)).size();
+      if (before.substr(0, end).ends_with('}') && is_space(before[end]))
+        mended[before.data() - text.data() + end] = ',';
+    }
+  }
+  return mended;
+}
+
 Target read_gtest_report(const Object& root, const std::string& name) {
   Target target{.name = name, .started = root.instant("timestamp"), .seconds = root.number("time")};
   for (const Object& suite : root.objects("testsuites")) {
@@ -195,30 +226,33 @@ Target read_gtest_report(const Object& root, const std::string& name) {
 }  // namespace
 
 json parse_json(std::string_view text) {
-  require_modest(text);
+  check_size_and_depth(text);
   // GoogleTest copies a message's bytes into its JSON, whatever their encoding.
-  std::string valid;
-  valid.reserve(text.size());
-  for (std::string_view rest = text; !rest.empty();) {
-    if (static_cast<unsigned char>(rest.front()) >= 0x80) {
-      move_wide_character(rest, valid);
-    } else {
-      valid += rest.front();
-      rest.remove_prefix(1);
-    }
-  }
+  const std::string valid = valid_utf8(text);
   try {
     return json::parse(valid);
   } catch (const json::parse_error& error) {
     throw InputError(describe_place(valid, error.byte - 1) +
-                     ": malformed JSON. If its writer crashed, import the console log instead.");
+                     ": malformed JSON. If its writer crashed, import the console log instead. If it is not in UTF-8, "
+                     "give --encoding.");
   } catch (const json::exception& error) {
     throw InputError(std::string("malformed JSON: ") + error.what());
   }
 }
 
+json read_json_file(const std::string& path) {
+  std::string text = read_file(path);
+  decode(text, "");
+  try {
+    check_size_and_depth(text);
+    return json::parse(valid_utf8(text), nullptr, true, true);
+  } catch (const std::exception& error) {
+    throw InputError(path + ": malformed JSON: " + error.what());
+  }
+}
+
 Imported read_json(std::string_view text, const std::string& name) {
-  const json document = parse_json(text);
+  const json document = parse_json(with_missing_commas(text));
   const Object root(document, "");
   Imported result;
   if (root.find("testsuites") != nullptr) {

@@ -9,7 +9,7 @@
 namespace assay {
 namespace {
 
-constexpr int deepest_suite = 100;
+constexpr int max_suite_depth = 100;
 
 std::string_view attribute(pugi::xml_node node, const char* name) { return node.attribute(name).value(); }
 
@@ -31,7 +31,13 @@ std::string text_with_message(pugi::xml_node element) {
   return std::string(trim(std::string(lead) + "\n" + std::string(trim(body))));
 }
 
+/// Catch2 writes the failures that [!mayfail] and [!shouldfail] allow like any others, after this mark.
+bool is_allowed_to_fail(pugi::xml_node element) {
+  return attribute(element.child("skipped"), "message") == "TEST_CASE tagged with !mayfail";
+}
+
 Status status_of(pugi::xml_node element) {
+  if (is_allowed_to_fail(element)) return Status::Passed;
   const std::string status = lower_case(attribute(element, "status"));
   const std::string result = lower_case(attribute(element, "result"));
   if (const pugi::xml_node failure = element.find_child(is_failure_element)) {
@@ -78,7 +84,7 @@ void read_attempts(pugi::xml_node element, Case& test) {
 }
 
 /// Bazel writes one case named after the program for a test that leaves no XML, with the log in the suite.
-bool is_bazel_stand_in(pugi::xml_node suite) {
+bool is_bazel_placeholder(pugi::xml_node suite) {
   const pugi::xml_node only = suite.child("testcase");
   return !only.empty() && only.next_sibling("testcase").empty() && !only.attribute("duration").empty() &&
          only.attribute("classname").empty() && attribute(only, "name") == attribute(suite, "name");
@@ -100,16 +106,21 @@ Case read_case(pugi::xml_node element, bool with_class) {
     test.edit_diagnosis().message = summarise(message.empty() ? text_of(child) : message);
   }
   add_streams(transcript, element);
-  if (element.next_sibling("testcase").empty() && is_bazel_stand_in(element.parent()))
+  if (element.next_sibling("testcase").empty() && is_bazel_placeholder(element.parent()))
     add_streams(transcript, element.parent());
   transcript.move_into(test);
+  if (is_allowed_to_fail(element) || attribute(element.child("skipped"), "type") == "pytest.xfail") {
+    test.edit_diagnosis().outcome = "expected failure";
+  }
+  if (is_failure(test.status) && test.diagnosis().location.empty())
+    test.edit_diagnosis().location = location_in(element, "file");
   read_attempts(element, test);
   if (test.output->empty()) test.output.reset();
   return test;
 }
 
 void read_suite(pugi::xml_node suite, Target& target, bool with_class, int depth) {
-  if (depth > deepest_suite) throw InputError("its suites nest more than 100 deep, which no test report does");
+  if (depth > max_suite_depth) throw InputError("its suites nest more than 100 deep, which no test report does");
   for (const pugi::xml_node child : suite.children()) {
     if (has_tag(child, "testcase")) {
       target.cases.push_back(read_case(child, with_class));
@@ -153,7 +164,8 @@ std::vector<Target> read_junit(pugi::xml_node root, const std::string& name) {
   // Elsewhere a suite is a class or a fixture, and the file is the target.
   const bool own = has_tag(root, "testsuites") && attribute(root, "name") == "assay";
   bool suites_are_targets = !root.child("testsuite").empty() && root.child("testcase").empty();
-  for (const pugi::xml_node suite : root.children("testsuite")) suites_are_targets &= own || is_bazel_stand_in(suite);
+  for (const pugi::xml_node suite : root.children("testsuite"))
+    suites_are_targets &= own || is_bazel_placeholder(suite);
   std::vector<Target> targets;
   if (!suites_are_targets) {
     targets.push_back(read_target(root, name, true));

@@ -9,9 +9,9 @@
 namespace assay {
 
 inline void require_few_values(size_t count) {
-  constexpr size_t most_values = size_t{1} << 26U;
-  if (count > most_values) {
-    throw InputError("it holds more than " + std::to_string(most_values) + " values or tags. Split the report.");
+  constexpr size_t max_values = size_t{1} << 26U;
+  if (count > max_values) {
+    throw InputError("it holds more than " + std::to_string(max_values) + " values or tags. Split the report.");
   }
 }
 

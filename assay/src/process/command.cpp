@@ -1,5 +1,6 @@
 #include "process/command.h"
 
+#include <sched.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -33,7 +34,8 @@ bool steers_test_frameworks(std::string_view name) {
   return std::ranges::find(names, name) != std::end(names);
 }
 
-std::string quoted(std::string word) {
+std::string shell_word(std::string word) {
+  if (word.starts_with("~/")) return "~/" + shell_word(word.substr(2));
   const auto is_safe = [](char c) {
     return std::isalnum(static_cast<unsigned char>(c)) != 0 || contains("_-+=./:,@%", {&c, 1});
   };
@@ -50,18 +52,24 @@ Command Command::with(const std::vector<std::string>& more_arguments) const {
   return result;
 }
 
+std::optional<std::string> Command::variable(const std::string& name) const {
+  if (const auto set = environment.find(name); set != environment.end()) return set->second;
+  const char* inherited = std::getenv(name.c_str());
+  return inherited != nullptr ? std::optional<std::string>(inherited) : std::nullopt;
+}
+
 std::string Command::to_string() const {
   std::string unset;
   std::string words;
   for (const auto& [name, value] : environment) {
     if (value) {
-      words += name + "=" + quoted(*value) + " ";
+      words += name + "=" + shell_word(*value) + " ";
     } else {
       unset += "-u " + name + " ";
     }
   }
-  for (const std::string& argument : arguments) words += quoted(argument) + " ";
-  return (directory.empty() ? "" : "cd " + quoted(directory) + " && ") + (unset.empty() ? "" : "env " + unset) +
+  for (const std::string& argument : arguments) words += shell_word(argument) + " ";
+  return (directory.empty() ? "" : "cd " + shell_word(directory) + " && ") + (unset.empty() ? "" : "env " + unset) +
          std::string(trim(words));
 }
 
@@ -76,6 +84,20 @@ std::vector<std::string> Command::full_environment() const {
     if (value) entries.push_back(name + "=" + *value);
   }
   return entries;
+}
+
+void show_only_device(Command& command, const std::string& device) {
+  command.environment["CUDA_VISIBLE_DEVICES"] = command.environment["HIP_VISIBLE_DEVICES"] = device;
+}
+
+std::vector<int> allowed_cpus() {
+  std::vector<int> cpus;
+  cpu_set_t allowed;
+  if (sched_getaffinity(0, sizeof allowed, &allowed) != 0) return cpus;
+  for (int cpu = 0; cpu < CPU_SETSIZE; ++cpu) {
+    if (CPU_ISSET(cpu, &allowed)) cpus.push_back(cpu);
+  }
+  return cpus;
 }
 
 std::optional<std::string> find_on_path(const std::string& name) {

@@ -3,6 +3,8 @@
 #include <dirent.h>
 #include <fcntl.h>
 #include <poll.h>
+#include <sched.h>
+#include <sys/socket.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -22,7 +24,6 @@
 namespace assay {
 namespace {
 
-using Clock = std::chrono::steady_clock;
 using Seconds = std::chrono::duration<double>;
 constexpr std::chrono::microseconds longest_wait(20'000);
 
@@ -36,18 +37,32 @@ std::vector<char*> pointers_to(std::vector<std::string>& strings) {
   return pointers;
 }
 
+struct Launch {
+  char** arguments;  // the shell, and then the program's own
+  char** environment;
+  const char* program;
+  const char* directory;
+  const cpu_set_t* cpus;
+  int input;
+  int output;
+  volatile int error = 0;
+};
+
 /// vfork, because posix_spawn cannot change the directory before glibc 2.29, and fork copies the page tables.
-/// The child shares our memory until it calls execve, so `error` comes back.
-[[gnu::noinline]] pid_t launch(const char* program, char** arguments, char** environment, const char* directory,
-                               int output, volatile int* error) {
+/// The child shares our memory until it calls execve, so the error comes back.
+[[gnu::noinline]] pid_t launch(Launch& child) {
   const pid_t pid = vfork();  // NOLINT(bugprone-unsafe-functions): the child makes only system calls
   if (pid != 0) return pid;
   setsid();
-  dup2(open("/dev/null", O_RDONLY | O_CLOEXEC), STDIN_FILENO);
-  dup2(output, STDOUT_FILENO);
-  dup2(output, STDERR_FILENO);
-  if (*directory == '\0' || chdir(directory) == 0) execve(program, arguments, environment);
-  *error = errno;
+  dup2(child.input >= 0 ? child.input : open("/dev/null", O_RDONLY | O_CLOEXEC), STDIN_FILENO);
+  dup2(child.output, STDOUT_FILENO);
+  dup2(child.output, STDERR_FILENO);
+  if (child.cpus != nullptr) sched_setaffinity(0, sizeof *child.cpus, child.cpus);
+  if (*child.directory == '\0' || chdir(child.directory) == 0) {
+    execve(child.program, child.arguments + 1, child.environment);
+    if (errno == ENOEXEC) execve(child.arguments[0], child.arguments, child.environment);  // a script without #!
+  }
+  child.error = errno;
   _exit(127);
 }
 
@@ -62,72 +77,64 @@ void end_session(pid_t session) {
   closedir(processes);
 }
 
-/// A child process, and the lines of its pipe.
-class Child {
- public:
-  Child(const Command& command, const Watch& watch);
-  ~Child();
-  Child(const Child&) = delete;
-  Child& operator=(const Child&) = delete;
+}  // namespace
 
-  int launch_error() const { return launch_error_; }
-  pid_t pid() const { return pid_; }
-  bool is_unwanted() const { return unwanted_; }
-
-  /// Leaves it a zombie, so that its number cannot pass to another process before its group is ended.
-  bool has_ended() const;
-  void wait_briefly();
-  void drain();
-  int reap();
-
- private:
-  bool read_once(int patience_milliseconds);
-  void deliver(std::string_view line);
-
-  const Watch& watch_;
-  pid_t pid_ = -1;
-  int pipe_ = -1;
-  int launch_error_ = 0;
-  bool at_end_ = false;
-  bool unwanted_ = false;
-  std::chrono::microseconds pause_{20};
-  std::string pending_;
-  std::string scratch_;
-};
-
-Child::Child(const Command& command, const Watch& watch) : watch_(watch) {
-  std::vector<std::string> arguments = command.arguments;
+Process::Process(const Command& command, Input input) : started_(now()) {
+  std::vector<std::string> arguments = Command{{"/bin/sh"}}.with(command.arguments).arguments;
   std::vector<std::string> environment = command.full_environment();
-  const auto program = arguments.empty() ? std::nullopt : find_on_path(arguments.front());
-  std::array<int, 2> ends{};
-  if (!program || pipe2(ends.data(), O_CLOEXEC) != 0) {
+  const auto program = command.arguments.empty() ? std::nullopt : find_on_path(command.arguments.front());
+  std::array<int, 2> output_ends{-1, -1};
+  std::array<int, 2> input_ends{-1, -1};
+  // A socket, because sending to one that has closed can be kept from raising SIGPIPE.
+  if (!program || pipe2(output_ends.data(), O_CLOEXEC) != 0 ||
+      (input == Input::Pipe && socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, input_ends.data()) != 0)) {
     launch_error_ = program ? errno : ENOENT;
-    return;
+  } else {
+    cpu_set_t cpus;
+    CPU_ZERO(&cpus);
+    for (const int cpu : command.cpus) CPU_SET(cpu, &cpus);
+    std::vector<char*> argument_pointers = pointers_to(arguments);
+    std::vector<char*> environment_pointers = pointers_to(environment);
+    Launch child{argument_pointers.data(),
+                 environment_pointers.data(),
+                 program->c_str(),
+                 command.directory.c_str(),
+                 command.cpus.empty() ? nullptr : &cpus,
+                 input_ends[0],
+                 output_ends[1]};
+    pid_ = launch(child);
+    launch_error_ = pid_ < 0 ? errno : child.error;
   }
-  pipe_ = ends[0];
-  volatile int error = 0;
-  pid_ = launch(program->c_str(), pointers_to(arguments).data(), pointers_to(environment).data(),
-                command.directory.c_str(), ends[1], &error);
-  launch_error_ = pid_ < 0 ? errno : error;
-  close(ends[1]);
+  output_ = output_ends[0];
+  input_ = input_ends[1];
+  for (const int childs_end : {output_ends[1], input_ends[0]}) {
+    if (childs_end >= 0) close(childs_end);
+  }
 }
 
-Child::~Child() {
+Process::~Process() {
   if (pid_ > 0) {
     kill(-pid_, SIGKILL);
     reap();
   }
-  if (pipe_ >= 0) close(pipe_);
+  if (output_ >= 0) close(output_);
+  close_input();
 }
 
-bool Child::has_ended() const {
+void Process::send(std::string_view text) const { ::send(input_, text.data(), text.size(), MSG_NOSIGNAL); }
+
+void Process::close_input() {
+  if (input_ >= 0) close(std::exchange(input_, -1));
+}
+
+bool Process::has_ended() const {
   siginfo_t info{};
   return waitid(P_PID, pid_, &info, WEXITED | WNOHANG | WNOWAIT) != 0 || info.si_pid != 0;
 }
 
-void Child::wait_briefly() {
+void Process::wait_briefly(const Watch& watch) {
   if (!at_end_) {
-    read_once(static_cast<int>(longest_wait.count() / 1000));
+    read_once(watch, static_cast<int>(longest_wait.count() / 1000));
     return;
   }
   // The pipe closes a moment before the process ends, unless the process closed it early.
@@ -135,80 +142,88 @@ void Child::wait_briefly() {
   pause_ = std::min(pause_ * 3 / 2, longest_wait);
 }
 
-void Child::drain() {
-  // Bounded, for a descendant that escaped may go on writing. No pipe holds more than this.
-  constexpr int most_reads = 32;
-  int reads = 0;
-  while (reads < most_reads && !at_end_ && read_once(0)) ++reads;
-  if (!pending_.empty()) deliver(pending_);
-}
-
-int Child::reap() {
+int Process::reap() {
   int status = 0;
   while (waitpid(pid_, &status, 0) < 0 && errno == EINTR) continue;
   pid_ = -1;
   return status;
 }
 
-bool Child::read_once(int patience_milliseconds) {
-  pollfd request{.fd = pipe_, .events = POLLIN};
-  if (poll(&request, 1, patience_milliseconds) <= 0) return false;
+bool Process::read_once(const Watch& watch, int timeout_milliseconds) {
+  pollfd request{.fd = output_, .events = POLLIN};
+  if (poll(&request, 1, timeout_milliseconds) <= 0) return false;
   std::array<char, 1 << 16> block;
-  const ssize_t size = read(pipe_, block.data(), block.size());
+  const ssize_t size = read(output_, block.data(), block.size());
   at_end_ = size == 0;
   if (size <= 0) return false;
   std::string_view rest = pending_.append(block.data(), size);
-  while (contains(rest, "\n")) deliver(take_until(rest, '\n'));
+  while (contains(rest, "\n")) deliver(watch, take_until(rest, '\n'));
   // An endless line goes out in pieces. Its end is held back, so that a marker there stays whole.
-  constexpr size_t held_back = 4096;
-  if (rest.size() > block.size()) {
-    deliver(rest.substr(0, rest.size() - held_back));
+  constexpr size_t held_back = 8192;
+  if (rest.size() > (watch.verbatim_output ? size_t{16} << 20U : block.size())) {
+    deliver(watch, rest.substr(0, rest.size() - held_back));
     rest.remove_prefix(rest.size() - held_back);
   }
   pending_.erase(0, pending_.size() - rest.size());
   return true;
 }
 
-void Child::deliver(std::string_view line) {
-  if (!unwanted_) unwanted_ = !watch_.on_line(clean_line(line, scratch_));
+void Process::deliver(const Watch& watch, std::string_view line) {
+  if (!unwanted_) unwanted_ = !watch.on_line(watch.verbatim_output ? line : clean_line(line, scratch_));
 }
 
-/// Returns why the child must be ended, or Exited if it ended by itself.
-Exit::Kind supervise(Child& child, const Watch& watch) {
+/// Why the process must be killed, or Exited if it ended by itself, or nothing if it may go on.
+std::optional<Exit::Kind> Process::supervise(const Watch& watch, const std::function<bool()>& is_done) {
   Clock::time_point last_progress = Clock::now();
   Clock::time_point last_asked = last_progress;
   size_t progress = 0;
-  while (!child.has_ended()) {
+  double timeout = watch.timeout;
+  const bool awaits_output = watch.verbatim_output && watch.orphans != Watch::Orphans::Keep;
+  while (!has_ended() || (awaits_output && !at_end_)) {
     if (interrupt_signal() != 0) return Exit::Kind::Interrupted;
-    if (child.is_unwanted()) return Exit::Kind::Stopped;
-    if (const Clock::time_point time = Clock::now(); watch.timeout > 0) {
-      const auto is_overdue = [&] { return Seconds(time - last_progress).count() > watch.timeout; };
-      if (watch.progress && (is_overdue() || Seconds(time - last_asked).count() > watch.timeout / 20)) {
+    if (unwanted_) return Exit::Kind::Stopped;
+    if (is_done()) return std::nullopt;
+    const Clock::time_point time = Clock::now();
+    if (const auto seconds = watch.new_timeout ? watch.new_timeout() : std::nullopt) {
+      timeout = *seconds;
+      last_progress = time;
+    }
+    if (timeout > 0) {
+      const auto is_overdue = [&] { return Seconds(time - last_progress).count() > timeout; };
+      if (watch.progress && (is_overdue() || Seconds(time - last_asked).count() > timeout / 20)) {
         last_asked = time;
         if (const size_t latest = watch.progress(); std::exchange(progress, latest) != latest) last_progress = time;
       }
       if (is_overdue()) return Exit::Kind::TimedOut;
     }
-    child.wait_briefly();
+    wait_briefly(watch);
   }
   return Exit::Kind::Exited;
 }
 
-}  // namespace
+void Process::allow_grace_period(const Watch& watch) {
+  kill(pid_, watch.timeout_signal);
+  const Clock::time_point sent = Clock::now();
+  while (!has_ended() && interrupt_signal() == 0 && Seconds(Clock::now() - sent).count() < watch.grace_seconds) {
+    wait_briefly(watch);
+  }
+}
 
-Exit run_process(const Command& command, const Watch& watch) {
-  Exit exit{.started = now()};
-  const Clock::time_point start = Clock::now();
-  Child child(command, watch);
-  if (child.launch_error() != 0) return {Exit::Kind::NotStarted, child.launch_error(), exit.started};
-  exit.kind = supervise(child, watch);
-  exit.seconds = Seconds(Clock::now() - start).count();
-  if (exit.kind == Exit::Kind::TimedOut && watch.on_timeout) watch.on_timeout(child.pid());
+std::optional<Exit> Process::wait_until(const Watch& watch, const std::function<bool()>& is_done) {
+  if (launch_error_ != 0) return Exit{Exit::Kind::NotStarted, launch_error_, started_};
+  const std::optional<Exit::Kind> kind = supervise(watch, is_done);
+  if (!kind) return std::nullopt;
+  Exit exit{.kind = *kind, .started = started_, .seconds = Seconds(Clock::now() - start_).count()};
+  if (exit.kind == Exit::Kind::TimedOut && watch.on_timeout) watch.on_timeout(pid_);
+  if (exit.kind == Exit::Kind::TimedOut && watch.timeout_signal != 0) allow_grace_period(watch);
   const bool by_itself = exit.kind == Exit::Kind::Exited;
-  if (!by_itself || watch.leftovers != Watch::Leftovers::Keep) kill(-child.pid(), SIGKILL);
-  if (!by_itself || watch.leftovers == Watch::Leftovers::EndSession) end_session(child.pid());
-  child.drain();
-  const int status = child.reap();
+  if (!by_itself || watch.orphans != Watch::Orphans::Keep) kill(-pid_, SIGKILL);
+  if (!by_itself || watch.orphans == Watch::Orphans::KillSession) end_session(pid_);
+  // Bounded, for a descendant that escaped may go on writing. No pipe holds more than this.
+  constexpr int max_reads = 32;
+  for (int reads = 0; reads < max_reads && !at_end_ && read_once(watch, 0);) ++reads;
+  if (!pending_.empty()) deliver(watch, pending_);
+  const int status = reap();
   if (by_itself) {
     exit.kind = WIFSIGNALED(status) ? Exit::Kind::Signalled : Exit::Kind::Exited;
     exit.code = WIFSIGNALED(status) ? WTERMSIG(status) : WEXITSTATUS(status);
@@ -216,11 +231,15 @@ Exit run_process(const Command& command, const Watch& watch) {
   return exit;
 }
 
+Exit run_process(const Command& command, const Watch& watch) {
+  return *Process(command).wait_until(watch, [] { return false; });
+}
+
 Captured capture(const Command& command, double timeout) {
-  constexpr size_t most_bytes = size_t{256} << 20U;
+  constexpr size_t max_bytes = size_t{256} << 20U;
   Captured result;
-  const auto keep = [&](std::string_view line) { return (result.output.append(line) += '\n').size() < most_bytes; };
-  result.exit = run_process(command, {.timeout = timeout, .on_line = keep, .leftovers = Watch::Leftovers::EndSession});
+  const auto keep = [&](std::string_view line) { return (result.output.append(line) += '\n').size() < max_bytes; };
+  result.exit = run_process(command, {.timeout = timeout, .on_line = keep, .orphans = Watch::Orphans::KillSession});
   return result;
 }
 
@@ -246,7 +265,8 @@ std::string signal_name(int signal) {
   static constexpr std::pair<int, const char*> names[] = {
       {SIGABRT, "SIGABRT"}, {SIGALRM, "SIGALRM"}, {SIGBUS, "SIGBUS"},   {SIGFPE, "SIGFPE"},   {SIGHUP, "SIGHUP"},
       {SIGILL, "SIGILL"},   {SIGINT, "SIGINT"},   {SIGKILL, "SIGKILL"}, {SIGPIPE, "SIGPIPE"}, {SIGSEGV, "SIGSEGV"},
-      {SIGSYS, "SIGSYS"},   {SIGTERM, "SIGTERM"}, {SIGTRAP, "SIGTRAP"}, {SIGXCPU, "SIGXCPU"}};
+      {SIGSYS, "SIGSYS"},   {SIGTERM, "SIGTERM"}, {SIGTRAP, "SIGTRAP"}, {SIGXCPU, "SIGXCPU"}, {SIGQUIT, "SIGQUIT"},
+      {SIGUSR1, "SIGUSR1"}, {SIGUSR2, "SIGUSR2"}};
   for (const auto& [number, name] : names) {
     if (number == signal) return name;
   }
@@ -263,7 +283,7 @@ void catch_interrupts() {
   if (hang_up.sa_handler != SIG_IGN) sigaction(SIGHUP, &action, nullptr);  // nohup is respected
   // A handler and not SIG_IGN, which the tests would inherit.
   action.sa_handler = [](int) {};
-  sigaction(SIGPIPE, &action, nullptr);
+  for (const int signal : {SIGPIPE, SIGXFSZ}) sigaction(signal, &action, nullptr);
   std::signal(SIGCHLD, SIG_DFL);  // if it came ignored, no exit status would be kept
 }
 

@@ -3,10 +3,14 @@
 #include <cstddef>
 #include <cstdio>
 #include <string>
+#include <string_view>
 
 #include "results/results.h"
 
 namespace assay {
+
+/// The one way for a user's text to reach a terminal: control characters are spelled out.
+void print_line(std::FILE* out, std::string_view text);
 
 /// Failures by cause, flaky cases, and last of all the line "N passed, N failed, N skipped".
 void print_summary(const Report& report, std::FILE* out);

@@ -27,14 +27,41 @@ void write_kernels(JsonWriter& json, const std::vector<KernelUse>& kernels) {
   json.close(']');
 }
 
+void write_lists(JsonWriter& json, const Diagnosis& diagnosis) {
+  if (diagnosis.passes_alone) {
+    json.key("poisoned_by").open('[');
+    for (const std::string& name : diagnosis.poisoned_by) json.text(name);
+    json.close(']');
+  }
+  if (!diagnosis.properties.empty()) {
+    json.key("properties").open('[');
+    for (const auto& [name, value] : diagnosis.properties) {
+      json.open('{').key("name").text(name).key("value").text(value).close('}');
+    }
+    json.close(']');
+  }
+  if (diagnosis.attachments.empty()) return;
+  json.key("attachments").open('[');
+  for (const Attachment& file : diagnosis.attachments) {
+    json.open('{').key("name").text(file.name).key("bytes").integer(file.bytes);
+    if (!file.text.empty()) json.key("text").text(file.text);
+    if (!file.base64.empty()) json.key("base64").text(file.base64);
+    json.close('}');
+  }
+  json.close(']');
+}
+
 void write_case(JsonWriter& json, const Case& test) {
   const Diagnosis& diagnosis = test.diagnosis();
   json.open('{').key("name").text(test.name).key("status").text(status_name(test.status));
   json.key("shard").integer(test.shard).key("started").instant(test.started).key("seconds").number(test.seconds);
   test.output ? json.key("output").text(*test.output) : json.key("output").null();
   diagnosis.kernel.empty() ? json.key("kernel").null() : json.key("kernel").text(diagnosis.kernel);
-  for (const auto& [key, member] : optional_diagnosis_fields) {
-    if (!(diagnosis.*member).empty()) json.key(key).text(diagnosis.*member);
+  if (test.has_diagnosis()) {
+    for (const auto& [key, member] : optional_diagnosis_fields) {
+      if (!(diagnosis.*member).empty()) json.key(key).text(diagnosis.*member);
+    }
+    write_lists(json, diagnosis);
   }
   if (is_failure(test.status)) json.key("cause").text(cause_of(test));
   if (!test.parameters.empty()) json.key("parameters").text(test.parameters);

@@ -2,11 +2,12 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <array>
 #include <cmath>
 #include <utility>
 
-#include "support/text.h"
+#include "support/encoding.h"
 #include "support/times.h"
 
 namespace assay {
@@ -36,9 +37,10 @@ JsonWriter& JsonWriter::text(std::string_view value) {
     if (value.empty()) return close('"');
     const auto c = static_cast<unsigned char>(value.front());
     if (c >= 0x80) {
-      std::string character;
-      move_wide_character(value, character);
-      put(character);
+      const auto is_ascii = [](char byte) { return (byte & 0x80) == 0; };
+      const size_t length = std::ranges::find_if(value, is_ascii) - value.begin();
+      put(valid_utf8(value.substr(0, length)));
+      value.remove_prefix(length);
       continue;
     }
     put("\\");

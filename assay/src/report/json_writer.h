@@ -7,7 +7,7 @@
 #include <string_view>
 #include <utility>
 
-#include "support/files.h"
+#include "support/output_file.h"
 
 namespace assay {
 

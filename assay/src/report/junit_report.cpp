@@ -5,6 +5,8 @@
 #include <algorithm>
 #include <pugixml.hpp>
 
+#include "results/causes.h"
+#include "support/encoding.h"
 #include "support/text.h"
 #include "support/times.h"
 
@@ -14,19 +16,14 @@ namespace {
 /// XML cannot hold control characters or stray bytes, not even escaped.
 std::string xml_text(std::string_view text) {
   std::string result;
-  while (!text.empty()) {
-    const auto c = static_cast<unsigned char>(text.front());
-    if (c >= 0x80) {
-      move_wide_character(text, result);
-      continue;
-    }
-    if (c >= ' ' || is_space(text.front())) {
-      result += text.front();
+  for (const char c : valid_utf8(text)) {
+    if (static_cast<unsigned char>(c) >= ' ' || is_space(c)) {
+      result += c;
     } else {
-      result += fmt::format("\\x{:02x}", c);
+      result += fmt::format("\\x{:02x}", static_cast<int>(c));
     }
-    text.remove_prefix(1);
   }
+  for (const char* noncharacter : {"\xEF\xBF\xBE", "\xEF\xBF\xBF"}) replace_all(result, noncharacter, "\uFFFD");
   return result;
 }
 
@@ -38,15 +35,6 @@ template <typename Timed>
 void set_times(pugi::xml_node node, const Timed& timed) {
   if (timed.seconds) set(node, "time", fmt::format("{:.6f}", *timed.seconds));
   if (timed.started) set(node, "timestamp", format_instant(*timed.started));
-}
-
-std::string describe(const Diagnosis& diagnosis) {
-  std::string text = diagnosis.message + "\n";
-  if (!diagnosis.kernel.empty()) {
-    text += fmt::format("kernel ({}): {} {}\n", diagnosis.kernel_state, diagnosis.kernel, diagnosis.kernel_detail);
-  }
-  if (!diagnosis.reproduce.empty()) text += "reproduce: " + diagnosis.reproduce + "\n";
-  return text + diagnosis.backtrace;
 }
 
 void add_failed_attempts(pugi::xml_node element, const Case& test) {
@@ -71,6 +59,10 @@ void add_case(pugi::xml_node suite, const Target& target, const Case& test) {
   set(element, "classname", target.name);
   set(element, "name", test.name);
   set_times(element, test);
+  if (const std::string& location = test.diagnosis().location; contains(location, ":")) {
+    set(element, "file", location.substr(0, location.rfind(':')));
+    set(element, "line", location.substr(location.rfind(':') + 1));
+  }
   if (test.status == Status::Suppressed) set(element, "status", "disabled");
   if (is_skip(test.status)) set(element.append_child("skipped"), "message", test.diagnosis().message);
   if (is_failure(test.status)) {
@@ -111,6 +103,7 @@ void write_junit(const Report& report, const Sink& sink) {
     set(suite, "name", target.name);
     Totals totals;
     totals.add(target);
+    if (target.fails_without_a_case()) set(suite.append_child("error"), "message", "the target failed");
     const auto errors = static_cast<size_t>(std::ranges::count_if(target.cases, is_error, &Case::status));
     all_errors += errors;
     set_counts(suite, totals, errors);

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "results/results.h"
-#include "support/files.h"
+#include "support/output_file.h"
 
 namespace assay {
 

@@ -11,7 +11,8 @@ namespace assay {
 namespace {
 
 constexpr size_t longest_message = 240;
-constexpr int most_message_lines = 5;
+constexpr int max_message_lines = 5;
+constexpr int max_searched_lines = 10'000;
 
 /// "conv_test.cc:20", or the same followed by ": Failure" or ": Skipped".
 bool is_location(std::string_view line) {
@@ -25,9 +26,9 @@ std::string_view line_around(std::string_view text, size_t offset) {
   return take_until(text, '\n');
 }
 
-size_t find_any(std::string_view text, std::initializer_list<std::string_view> signs) {
-  for (const std::string_view sign : signs) {
-    if (const size_t at = text.find(sign); at != std::string_view::npos) return at;
+size_t find_any(std::string_view text, std::initializer_list<std::string_view> patterns) {
+  for (const std::string_view pattern : patterns) {
+    if (const size_t at = text.find(pattern); at != std::string_view::npos) return at;
   }
   return std::string_view::npos;
 }
@@ -38,10 +39,10 @@ size_t find_launch_error(std::string_view text) {
                          "could not execute a primitive"});
 }
 
-std::string find_clue(std::string_view output) {
-  for (const std::string_view sign : {": Failure\n", ": error: "}) {
-    if (const size_t at = output.find(sign); at != std::string_view::npos) {
-      return summarise(output.substr(at + sign.size()));
+std::string find_error_text(std::string_view output) {
+  for (const std::string_view pattern : {": Failure\n", ": error: "}) {
+    if (const size_t at = output.find(pattern); at != std::string_view::npos) {
+      return summarise(output.substr(at + pattern.size()));
     }
   }
   size_t at = find_any(output, {"SUMMARY: ", "what():", "Assertion ", "Check failed"});
@@ -68,6 +69,12 @@ std::string blank_numbers(std::string_view message) {
   return result;
 }
 
+std::string list_of_culprits(const Diagnosis& diagnosis) {
+  std::string names;
+  for (const std::string& name : diagnosis.poisoned_by) names += (names.empty() ? "" : " and ") + name;
+  return names;
+}
+
 }  // namespace
 
 bool mentions_launch_error(std::string_view text) { return find_launch_error(text) != std::string_view::npos; }
@@ -75,7 +82,7 @@ bool mentions_launch_error(std::string_view text) { return find_launch_error(tex
 std::string summarise(std::string_view failure) {
   failure = trim(failure);
   std::string joined;
-  for (int count = 0; count < most_message_lines && !failure.empty(); ++count) {
+  for (int count = 0; count < max_message_lines && !failure.empty(); ++count) {
     const std::string_view line = trim(take_until(failure, '\n'));
     const bool ends_message =
         line.empty() || is_location(line) || line.starts_with("at ") || contains(line, "_verbose,");
@@ -92,14 +99,54 @@ std::string summarise(std::string_view failure) {
 }
 
 std::string failure_message(std::string_view reason, std::string_view output) {
-  const std::string clue = find_clue(output);
-  if (reason.empty()) return clue.empty() ? summarise(output) : clue;
-  return std::string(reason) + (clue.empty() ? "" : ": " + clue);
+  const std::string error_text = find_error_text(output);
+  if (reason.empty()) return error_text.empty() ? summarise(output) : error_text;
+  return std::string(reason) + (error_text.empty() ? "" : ": " + error_text);
+}
+
+std::string failure_location(std::string_view output) {
+  for (int lines = 0; lines < max_searched_lines && !output.empty(); ++lines) {
+    std::string_view line = trim(take_until(output, '\n'));
+    // GoogleTest's reports give the place alone on their first line.
+    if (const size_t end = find_any(line, {": Failure", ": error: ", ": ERROR: ", ": FAILED:"}); end != line.npos) {
+      line = line.substr(0, end);
+    } else if (lines > 0) {
+      continue;
+    }
+    const size_t colon = line.rfind(':');
+    if (colon != line.npos && contains(line.substr(0, colon), ".") && !contains(line, ": ") &&
+        parse_integer(line.substr(colon + 1))) {
+      return std::string(line);
+    }
+  }
+  return "";
+}
+
+std::string describe(const Diagnosis& diagnosis, bool with_stacks) {
+  std::string text = diagnosis.message + "\n";
+  if (!diagnosis.kernel.empty()) {
+    text += diagnosis.kernel_state + ": " + diagnosis.kernel + " " + diagnosis.kernel_detail + "\n";
+  }
+  if (!diagnosis.poisoned_by.empty()) {
+    text += "passes alone; poisoned by " + list_of_culprits(diagnosis) + "\n";
+  } else if (diagnosis.passes_alone) {
+    text += "passes alone; no earlier case was found to make it fail\n";
+  }
+  if (!diagnosis.reproduce.empty()) text += "reproduce: " + diagnosis.reproduce + "\n";
+  return with_stacks ? text + diagnosis.python_stack + diagnosis.backtrace : text;
+}
+
+const std::string& Cause::title() const {
+  const Diagnosis& first = members.front().test->diagnosis();
+  const auto has_same_message = [&](const Member& member) { return member.test->diagnosis().message == first.message; };
+  const bool is_by_message = first.kernel.empty() && first.poisoned_by.empty() && !first.message.empty();
+  return is_by_message && std::ranges::all_of(members, has_same_message) ? first.message : description;
 }
 
 std::string cause_of(const Case& test) {
   const Diagnosis& diagnosis = test.diagnosis();
   if (!diagnosis.kernel.empty()) return "kernel " + diagnosis.kernel + " (" + diagnosis.kernel_state + ")";
+  if (!diagnosis.poisoned_by.empty()) return "poisoned by " + list_of_culprits(diagnosis);
   return diagnosis.message.empty() ? "no message" : blank_numbers(diagnosis.message);
 }
 

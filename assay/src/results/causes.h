@@ -17,7 +17,14 @@ std::string summarise(std::string_view failure);
 /// One line that joins `reason`, which may be empty, with the most telling part of the output.
 std::string failure_message(std::string_view reason, std::string_view output);
 
-/// What failures of one origin share: the kernel, or else the message with its numbers blanked.
+/// The "file:line" of the first failed assertion in the output, or nothing.
+std::string failure_location(std::string_view output);
+
+/// What is known of a failure, a line or more for each fact.
+std::string describe(const Diagnosis& diagnosis, bool with_stacks = true);
+
+/// What failures of one origin share: the kernel, the case that poisoned them, or else the message with its numbers
+/// blanked.
 std::string cause_of(const Case& test);
 
 struct Cause {
@@ -27,6 +34,9 @@ struct Cause {
   };
   std::string description;
   std::vector<Member> members;
+
+  /// The members' message if they all have the same, and else the description.
+  const std::string& title() const;
 };
 
 /// The report's failures by cause, the commonest first.

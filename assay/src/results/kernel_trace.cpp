@@ -7,8 +7,8 @@
 namespace assay {
 namespace {
 
-constexpr size_t most_rows = 2000;
-constexpr size_t most_running = 256;
+constexpr size_t max_rows = 2000;
+constexpr size_t max_running = 256;
 
 /// Removes and returns the last field.
 std::string_view take_last(std::string_view& fields) {
@@ -23,7 +23,7 @@ bool is_version_or_time(std::string_view field) {
   return !field.empty() && is_digit(field.front());
 }
 
-std::string describe(const KernelUse& use) { return collapse_spaces(use.implementation + " " + use.problem); }
+std::string detail_of(const KernelUse& use) { return collapse_spaces(use.implementation + " " + use.problem); }
 
 }  // namespace
 
@@ -49,7 +49,7 @@ void KernelTrace::read_burnish(std::string_view fields) {
   if (line.name.empty()) return;
   if (event == "start") {
     line.problem = fields;
-    if (running_.size() == most_running) running_.erase(running_.begin());
+    if (running_.size() == max_running) running_.erase(running_.begin());
     running_.push_back(use_of(line));
   } else if (event == "exec") {
     const auto milliseconds = parse_number(take_last(fields));
@@ -89,7 +89,7 @@ void KernelTrace::finish(const Line& seen, std::optional<double> milliseconds) {
     return (hash(line.name) * 31 + hash(line.implementation)) * 31 + hash(line.problem);
   };
   Line line = seen;
-  if (table_.size() >= most_rows && !row_of_hash_.contains(hash_of(line))) line.problem = "(other problems)";
+  if (table_.size() >= max_rows && !row_of_hash_.contains(hash_of(line))) line.problem = "(other problems)";
   const auto [entry, is_new] = row_of_hash_.try_emplace(hash_of(line), table_.size());
   if (is_new) table_.push_back(use_of(line));
   KernelUse& row = table_[entry->second];
@@ -109,7 +109,7 @@ void KernelTrace::name_kernel(Diagnosis& diagnosis) const {
   const auto name = [&](const KernelUse& use, const char* state) {
     diagnosis.kernel = use.name;
     diagnosis.kernel_state = state;
-    diagnosis.kernel_detail = describe(use);
+    diagnosis.kernel_detail = detail_of(use);
   };
   if (!running_.empty()) {
     name(running_.back(), "running");

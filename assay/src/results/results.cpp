@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <iterator>
+#include <unordered_map>
 
 namespace assay {
 namespace {
@@ -59,6 +60,10 @@ Status Target::status() const {
   return Status::Suppressed;
 }
 
+bool Target::fails_without_a_case() const {
+  return is_failure(status()) && std::ranges::none_of(cases, is_failure, &Case::status);
+}
+
 void Target::infer_times() {
   std::optional<double> first;
   std::optional<double> sum;
@@ -81,15 +86,21 @@ void Totals::add(const Target& target) {
   for (const Case& test : target.cases) ++(is_pass(test.status) ? passed : is_skip(test.status) ? skipped : failed);
 }
 
-void Report::merge(Target target) {
-  const auto same = std::ranges::find(targets, target.name, &Target::name);
-  if (same == targets.end()) {
-    targets.push_back(std::move(target));
-    return;
+std::vector<Target> merge_targets(std::vector<Target> parts) {
+  std::vector<Target> targets;
+  std::unordered_map<std::string, size_t> index;
+  for (Target& part : parts) {
+    const auto [entry, is_new] = index.try_emplace(part.name, targets.size());
+    if (is_new) {
+      targets.push_back(std::move(part));
+      continue;
+    }
+    Target& same = targets[entry->second];
+    join_times(same, part);
+    if (!same.stated_status || !is_failure(*same.stated_status)) same.stated_status = part.stated_status;
+    std::ranges::move(part.cases, std::back_inserter(same.cases));
   }
-  join_times(*same, target);
-  if (!same->stated_status || !is_failure(*same->stated_status)) same->stated_status = target.stated_status;
-  std::ranges::move(target.cases, std::back_inserter(same->cases));
+  return targets;
 }
 
 Totals Report::totals() const {

@@ -1,11 +1,13 @@
 #pragma once
 
+#include <array>
 #include <cstddef>
 #include <cstdint>
 #include <memory>
 #include <optional>
 #include <string>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 namespace assay {
@@ -28,16 +30,43 @@ struct KernelUse {
   std::optional<double> milliseconds;
 };
 
-/// Why a case did not pass. An empty field is unknown.
+/// A file that a test left. One that is too large has only its size, and one that is missing only its name.
+struct Attachment {
+  std::string name;
+  std::optional<int64_t> bytes;
+  std::string text;
+  std::string base64;  // instead of `text`, for a binary file
+};
+
+/// What few cases have: why one did not pass, and what it recorded. An empty field is unknown.
 struct Diagnosis {
   std::string message;
+  std::string outcome;   // finer than the status: "expected failure", "error in set-up"
+  std::string location;  // "file:line"
   std::string kernel;
   std::string kernel_state;  // "running", "last finished" or "last created"
   std::string kernel_detail;
   std::string signal;
+  std::string python_stack;
   std::string backtrace;
   std::string reproduce;
+  bool passes_alone = false;
+  std::vector<std::string> poisoned_by;  // earlier cases of its process that make it fail
+  std::vector<std::pair<std::string, std::string>> properties;
+  std::vector<Attachment> attachments;
 };
+
+/// The texts that a case's JSON has only when they are known, by their keys.
+inline constexpr std::array<std::pair<const char*, std::string Diagnosis::*>, 9> optional_diagnosis_fields = {
+    {{"message", &Diagnosis::message},
+     {"outcome", &Diagnosis::outcome},
+     {"location", &Diagnosis::location},
+     {"kernel_state", &Diagnosis::kernel_state},
+     {"kernel_detail", &Diagnosis::kernel_detail},
+     {"signal", &Diagnosis::signal},
+     {"python_stack", &Diagnosis::python_stack},
+     {"backtrace", &Diagnosis::backtrace},
+     {"reproduce", &Diagnosis::reproduce}}};
 
 struct Attempt {
   Status status = Status::Passed;
@@ -61,6 +90,7 @@ class Case {
   std::vector<Attempt> attempts;  // all of them, where there was more than one
   std::vector<KernelUse> kernels;
 
+  bool has_diagnosis() const { return diagnosis_ != nullptr; }
   const Diagnosis& diagnosis() const;
   Diagnosis& edit_diagnosis();
   Attempt as_attempt() const;
@@ -77,6 +107,7 @@ struct Target {
   std::vector<Case> cases;
 
   Status status() const;
+  bool fails_without_a_case() const;
 
   /// Fills in whichever of `started` and `seconds` is unknown from the cases.
   void infer_times();
@@ -92,10 +123,12 @@ struct Totals {
 
 struct Report {
   std::vector<Target> targets;
+  bool interrupted = false;
 
-  /// Adds the target, or joins it to the one of the same name: that is how shards come together.
-  void merge(Target target);
   Totals totals() const;
 };
+
+/// Joins the targets that have one name, which is how shards come together. The order is that of their first parts.
+std::vector<Target> merge_targets(std::vector<Target> parts);
 
 }  // namespace assay

@@ -39,6 +39,7 @@ void Transcript::move_into(Case& test, std::string_view reason) {
   if (is_failure(test.status)) {
     Diagnosis& diagnosis = test.edit_diagnosis();
     if (diagnosis.message.empty()) diagnosis.message = failure_message(reason, *test.output);
+    if (diagnosis.location.empty()) diagnosis.location = failure_location(*test.output);
     // After an ordinary failed assertion, the kernel that happened to run last is no suspect.
     if (test.status != Status::Failed || trace_.has_running_kernel() || mentions_launch_error(*test.output)) {
       trace_.name_kernel(diagnosis);

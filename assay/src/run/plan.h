@@ -1,7 +1,7 @@
 #pragma once
 
 #include <cstddef>
-#include <string_view>
+#include <optional>
 #include <vector>
 
 #include "history/history.h"
@@ -20,20 +20,20 @@ struct Job {
 struct Prerequisites {
   std::vector<size_t> after;      // programs that must have finished
   std::vector<size_t> must_pass;  // those among them that set up a fixture
+  bool has_dependents = false;
 };
 
 struct Plan {
   std::vector<Program> programs;  // with only the selected cases
   std::vector<Prerequisites> prerequisites;
-  std::vector<Job> jobs;  // earlier failures first, then the new and the slow
+  std::vector<Job> jobs;  // earlier failures first, then the costly, the new and the slow
+  std::optional<ResourcePool> resources;
 
   size_t case_count() const;
 };
 
-/// From 1. It depends on the name alone, so machines agree, and a new case moves no other.
-int shard_of(std::string_view name, int shard_count);
-
-/// Throws InputError if the filters match nothing or the dependencies form a circle. `history` may be null.
+/// Throws InputError if the filters match nothing, a resource is lacking, or the dependencies form a cycle.
+/// `history` may be null.
 Plan make_plan(std::vector<Program> programs, const RunOptions& options, History* history);
 
 }  // namespace assay

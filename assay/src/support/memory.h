@@ -7,7 +7,7 @@
 
 namespace assay {
 
-/// Reserves room in a vector or string, in huge pages where it is large. Page faults are otherwise half of the time
+/// Reserves capacity in a vector or string, in huge pages where it is large. Page faults are otherwise half of the time
 /// that a large import takes.
 template <typename Container>
 void reserve_large(Container& container, size_t count) {

@@ -1,10 +1,34 @@
 #include "support/regex.h"
 
+#include <algorithm>
 #include <array>
 
 #include "support/error.h"
 
 namespace assay {
+namespace {
+
+/// In CMake's expressions braces are ordinary, and a backslash makes any character ordinary.
+std::string to_posix(std::string_view pattern) {
+  std::string result;
+  for (size_t i = 0; i < pattern.size(); ++i) {
+    if (pattern[i] == '[') {
+      const size_t end = std::min(pattern.find(']', i + (pattern.substr(i + 1, 1) == "^" ? 3 : 2)), pattern.size() - 1);
+      result += pattern.substr(i, end - i + 1);
+      i = end;
+      continue;
+    }
+    const bool escaped = pattern[i] == '\\' && i + 1 < pattern.size();
+    const char c = pattern[escaped ? ++i : i];
+    if (c == '{' || c == '}' || (escaped && std::string_view("^$.[]()|*+?\\").find(c) != std::string_view::npos)) {
+      result += '\\';
+    }
+    result += c;
+  }
+  return result;
+}
+
+}  // namespace
 
 Regex::Regex(const std::string& pattern) {
   if (const int error = regcomp(&compiled_, pattern.c_str(), REG_EXTENDED)) {
@@ -37,6 +61,20 @@ std::optional<std::vector<std::string_view>> Regex::search(std::string_view text
     if (matches[i].rm_so >= 0) groups[i] = text.substr(matches[i].rm_so, matches[i].rm_eo - matches[i].rm_so);
   }
   return groups;
+}
+
+CMakeExpressions::CMakeExpressions(const std::vector<std::string>& patterns) {
+  for (const std::string& pattern : patterns) compiled_.emplace_back(to_posix(pattern));
+}
+
+bool CMakeExpressions::any_found_in(std::string_view text) const {
+  return std::ranges::any_of(compiled_, [&](const Regex& regex) { return regex.found_in(text); });
+}
+
+bool CMakeExpressions::each_found_in_one_of(const std::vector<std::string>& texts) const {
+  return std::ranges::all_of(compiled_, [&](const Regex& regex) {
+    return std::ranges::any_of(texts, [&](const std::string& text) { return regex.found_in(text); });
+  });
 }
 
 }  // namespace assay

@@ -2,6 +2,7 @@
 
 #include <regex.h>
 
+#include <list>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -26,6 +27,19 @@ class Regex {
   bool execute(std::string_view text, std::vector<regmatch_t>& matches, size_t wanted) const;
 
   regex_t compiled_{};
+};
+
+/// Regular expressions in CMake's dialect. Throws InputError for a malformed one.
+class CMakeExpressions {
+ public:
+  explicit CMakeExpressions(const std::vector<std::string>& patterns);
+
+  bool empty() const { return compiled_.empty(); }
+  bool any_found_in(std::string_view text) const;
+  bool each_found_in_one_of(const std::vector<std::string>& texts) const;
+
+ private:
+  std::list<Regex> compiled_;
 };
 
 }  // namespace assay

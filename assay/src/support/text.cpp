@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <charconv>
 #include <cmath>
+#include <cstdlib>
 
 namespace assay {
 namespace {
@@ -14,23 +15,6 @@ std::optional<Number> parse_whole(std::string_view text) {
   const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), value);
   if (error != std::errc() || end != text.data() + text.size()) return std::nullopt;
   return value;
-}
-
-/// The length of the valid multi-byte sequence that starts the text, or 0.
-size_t utf8_length(std::string_view text) {
-  const auto byte = [&](size_t i) { return static_cast<unsigned char>(text[i]); };
-  const unsigned lead = byte(0);
-  if (lead < 0xC2 || lead > 0xF4) return 0;
-  const size_t length = lead < 0xE0 ? 2 : lead < 0xF0 ? 3 : 4;
-  if (text.size() < length) return 0;
-  unsigned point = lead & (0x7FU >> length);
-  for (size_t i = 1; i < length; ++i) {
-    if ((byte(i) & 0xC0U) != 0x80) return 0;
-    point = point << 6U | (byte(i) & 0x3FU);
-  }
-  const bool overlong = (length == 3 && point < 0x800) || (length == 4 && point < 0x10000);
-  const bool no_character = (point >= 0xD800 && point <= 0xDFFF) || point == 0xFFFE || point == 0xFFFF;
-  return overlong || no_character || point > 0x10FFFF ? 0 : length;
 }
 
 }  // namespace
@@ -126,16 +110,9 @@ std::string_view clean_line(std::string_view line, std::string& scratch) {
   return scratch;
 }
 
-void move_wide_character(std::string_view& text, std::string& out) {
-  if (const size_t length = utf8_length(text)) {
-    out += text.substr(0, length);
-    text.remove_prefix(length);
-    return;
-  }
-  const unsigned byte = static_cast<unsigned char>(text.front());
-  out += static_cast<char>(0xC0U | byte >> 6U);
-  out += static_cast<char>(0x80U | (byte & 0x3FU));
-  text.remove_prefix(1);
+std::string environment_value(const char* name) {
+  const char* value = std::getenv(name);
+  return value != nullptr ? value : "";
 }
 
 std::string describe_place(std::string_view text, size_t offset) {

@@ -44,9 +44,8 @@ bool matches_any_glob(std::string_view text, const std::vector<std::string>& pat
 /// The line without terminal escapes and its closing carriage return. The result may point into `scratch`.
 std::string_view clean_line(std::string_view line, std::string& scratch);
 
-/// Moves the non-ASCII character that starts `text` to `out` as UTF-8. Test output is arbitrary bytes, so a byte that
-/// starts no valid sequence is taken as Latin-1.
-void move_wide_character(std::string_view& text, std::string& out);
+/// Empty if the variable is not set.
+std::string environment_value(const char* name);
 
 /// "line 3, column 14" for a byte offset.
 std::string describe_place(std::string_view text, size_t offset);

@@ -1,11 +1,12 @@
 #include "target.h"
 
-#include "frameworks/framework.h"
+#include "ctest/test_list.h"
+#include "frameworks/native.h"
 #include "import/import.h"
 #include "report/json_report.h"
 #include "report/junit_report.h"
-#include "results/causes.h"
-#include "run/ctest_folder.h"
+#include "report/markdown_report.h"
+#include "results/redaction.h"
 #include "support/error.h"
 #include "support/text.h"
 
@@ -23,18 +24,15 @@ bool is_accepted(const Work& work) {
 }
 
 void save(const std::string& path, std::string_view text) {
-  OutputFile file(path);
-  file.sink()(text);
-  file.commit();
+  write_file(path, [&](const Sink& sink) { sink(text); });
 }
 
 void import_and_write(const std::string& path) {
   Report report;
-  const auto import = [&] {
-    for (Target& target : import_file(path, "target").targets) report.merge(std::move(target));
-  };
-  if (!is_accepted(import)) return;
-  group_failures(report);
+  if (!is_accepted([&] { report.targets = merge_targets(import_file(path, "target").targets); })) return;
+  Redactor().redact(report);
+  markdown_summary(report);
+  github_annotations(report, "/");
   std::string json;
   std::string junit;
   write_json(report, [&](std::string_view piece) { json += piece; });
@@ -43,7 +41,7 @@ void import_and_write(const std::string& path) {
   read_xml(junit, "target");
 }
 
-void observe(const Framework& framework, std::string_view input, const ScratchFolder& scratch) {
+void observe(const NativeFramework& framework, std::string_view input, const ScratchFolder& scratch) {
   const Test first{.name = "Suite.First", .selector = "Suite.First"};
   const Test second{.name = "Suite.Second", .selector = "Suite.Second"};
   const std::string path = scratch.fresh_path("report.xml");
@@ -62,7 +60,7 @@ void fuzz(std::string_view input) {
   import_and_write(path);
   if (contains(input, "\"tests\"")) is_accepted([&] { read_ctest_list(input); });
   for (const auto& framework : {googletest_framework(), catch2_framework(), doctest_framework()}) {
-    for (const Test& test : framework->read_list(path, input)) framework->command_for({}, test);
+    for (const Test& test : framework->read_list(path, input)) framework->command_for({}, {&test});
     if (contains(input, "Suite.First")) observe(*framework, input, scratch);
   }
 }

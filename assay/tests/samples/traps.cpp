@@ -103,6 +103,12 @@ TEST_P(Context, Launches) {
 }
 INSTANTIATE_TEST_SUITE_P(Shared, Context, testing::Range(0, 6));
 
+bool left_dirty = false;
+TEST(Order, Innocent) { SUCCEED(); }
+TEST(Order, LeavesState) { left_dirty = true; }
+TEST(Order, AlsoInnocent) { SUCCEED(); }
+TEST(Order, NeedsCleanState) { EXPECT_FALSE(left_dirty); }
+
 class Device : public testing::TestWithParam<int> {};
 TEST_P(Device, IsMineAlone) {
   report_process();
@@ -117,6 +123,9 @@ class Environment : public testing::Environment {
   void SetUp() override {
     if (variable("TRAP") == "global-skip") GTEST_SKIP() << "no GPU in this machine";
     if (variable("TRAP") == "global-failure") FAIL() << "no driver";
+  }
+  void TearDown() override {
+    if (variable("TRAP") == "global-tear-down") FAIL() << "no driver to close";
   }
 };
 
