@@ -4,7 +4,7 @@
 # make install  the programs, the library and its headers, under PREFIX (default /usr/local) and DESTDIR
 # make archive  the same as a tar file that works wherever it is unpacked, in build/dist
 # make wheel  the Python package with the programs, for PYTHON_VERSION (default 3.11), in build/dist
-# make test   all tests
+# make test   all tests, through assay, with a page in build/release/test-report.html
 # make test-git-install  pip install from this repository's URL, with no conda on PATH; a cold build
 # make sanitize  all tests under the sanitizers
 # make fuzz   each fuzzer for ten minutes
@@ -129,8 +129,7 @@ test-git-install: $(ENV)/python/made-from
 	BURNISH_TEST_GIT_INSTALL=1 $(PYTHON) -m pytest --quiet tests/install/test_install_from_git.py
 
 test: python everything archive wheel
-	$(PYTHON) -m pytest --quiet
-	$(BUILD)/bin/assay run $(BUILD) --html $(BUILD)/test-report.html
+	$(BUILD)/bin/assay run $(BUILD) --pytest $(PYTHON) --timeout 1800 --html $(BUILD)/test-report.html
 
 SANITIZED := build/sanitize/build.ninja build/sanitize-threads/build.ninja
 $(SANITIZED): $(TOOLS)/made-from $(ENV)/python/made-from $(ENV)/sanitize/made-from

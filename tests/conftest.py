@@ -1,5 +1,9 @@
 """The devices that tests run on: the CPU, a GPU, and where there is no GPU a simulated one."""
 
+import os
+import tempfile
+from pathlib import Path
+
 import pytest
 from devices import DEVICES, settings_for, why_absent
 
@@ -7,6 +11,8 @@ from devices import DEVICES, settings_for, why_absent
 @pytest.fixture(scope="session")
 def gpu_folder(tmp_path_factory):
     """This run's kernel cache, and the source of every kernel that the simulator has been given."""
+    if shared := os.environ.get("ASSAY_SHARED_FOLDER"):  # where one worker finds the others' sources
+        return Path(tempfile.mkdtemp(prefix="gpu", dir=shared))
     return tmp_path_factory.mktemp("gpu")
 
 

@@ -32,10 +32,12 @@ def test_a_kernel_that_only_the_host_would_take_is_refused(simulated_gpu):
     assert "__builtin_cpu_init" in complaints(START + " void kernel() { __builtin_cpu_init(); }", 80)
 
 
+@pytest.mark.assay(last=True)
 def test_every_kernel_so_far_compiles_for_sm_80_and_sm_90(simulated_gpu, gpu_folder, record_property):
-    if not (gpu_folder / "sources").exists():
+    sources = "".join(path.read_text() for path in gpu_folder.parent.glob("gpu*/sources"))
+    if not sources:
         pytest.skip("none of the tests that were chosen ran on the simulator")
-    units = [unit.split(START) for unit in (gpu_folder / "sources").read_text().split("\0")[:-1]]
+    units = [unit.split(START) for unit in sources.split("\0")[:-1]]
     (prelude,) = {unit[0] for unit in units}
     kernels = sorted({kernel for unit in units for kernel in unit[1:]})
     record_property("kernels", len(kernels))
