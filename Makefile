@@ -192,6 +192,8 @@ format: $(TOOLS)/made-from $(ENV)/python/made-from
 
 real-models: python
 	PYTHONPATH=$(BUILD)/python $(PYTHON) tests/real_models/compare.py --folder $(BUILD)/real-models
+	$(TOOLS)/bin/ninja -C $(BUILD) data_driver
+	BURNISH_TEST_REAL_TOKENIZERS=1 $(PYTHON) -m pytest --quiet tests/data -k published_tokenizers
 
 clean:
 	rm -rf build

@@ -199,7 +199,7 @@ std::string joined(const Settled& tokens) {
 // Each stage could multiply a token's length.
 Decoder::Stage with_modest_growth(Decoder::Stage stage, const Setting& setting) {
   return [stage = std::move(stage), place = setting.place()](Token token, Settled& settled) {
-    constexpr size_t kLongestToken = size_t{64} << 20;
+    constexpr size_t kLongestToken = size_t{1} << 20;
     if (token && token->size() > kLongestToken) place.refuse("makes a token far too long; correct the file");
     stage(std::move(token), settled);
   };
