@@ -16,7 +16,9 @@ Value whole_arithmetic(std::string_view sign, int64_t a, int64_t b) {
     overflows = __builtin_sub_overflow(a, b, &result);
   } else if (sign == "*") {
     overflows = __builtin_mul_overflow(a, b, &result);
-  } else if (!(overflows = a == INT64_MIN)) {
+  } else if (a == INT64_MIN) {
+    overflows = true;
+  } else {
     const bool rounded_up = a % b != 0 && (a < 0) != (b < 0);
     result = sign == "//" ? a / b - (rounded_up ? 1 : 0) : a % b + (rounded_up ? b : 0);
   }

@@ -35,7 +35,8 @@ class Budget {
   explicit Budget(double bytes) : left_(bytes) {}
 
   void spend(double bytes) {
-    if ((left_ -= bytes) < 0) fault("it takes far more time or memory than a template should");
+    left_ -= bytes;
+    if (left_ < 0) fault("it takes far more time or memory than a template should");
   }
 
  private:

@@ -68,7 +68,7 @@ Cutter splitting_at(std::function<bool(char32_t)> test, Behavior behavior) {
 // `rewrite(text, word, result)` appends what stands for each word.
 template <class Rewrite>
 Cutter by_word(Rewrite rewrite) {
-  return [rewrite](Words& words) {
+  return [rewrite = std::move(rewrite)](Words& words) {
     AlignedText result;
     for (Stretch& word : words.parts) {
       const size_t begin = result.size();

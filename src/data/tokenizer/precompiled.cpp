@@ -15,7 +15,10 @@ std::string from_base64(const Setting& setting) {
     const size_t value = kDigits.find(digit);
     if (value == std::string_view::npos) setting.refuse("is not Base64; correct the file");
     pending = pending << 6 | value;
-    if ((bits += 6) >= 8) bytes += static_cast<char>(pending >> (bits -= 8));
+    bits += 6;
+    if (bits < 8) continue;
+    bits -= 8;
+    bytes += static_cast<char>(pending >> bits);
   }
   return bytes;
 }
