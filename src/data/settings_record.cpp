@@ -90,7 +90,8 @@ size_t SettingsRecord::choice(const char* name, size_t index, std::initializer_l
   }
   const Setting setting = take(name);
   const auto* found = std::ranges::find(names, setting.text());
-  if (found == names.end()) setting.refuse(fmt::format("must be one of {}; correct the file", fmt::join(names.begin(), names.end(), ", ")));
+  if (found == names.end())
+    setting.refuse(fmt::format("must be one of {}; correct the file", fmt::join(names.begin(), names.end(), ", ")));
   return found - names.begin();
 }
 

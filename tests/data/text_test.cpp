@@ -73,7 +73,8 @@ TEST(Setting, TakesPythonsNumbers) {
   EXPECT_EQ(numbers[1].number(), -INFINITY);
   EXPECT_FALSE(numbers[2]);
   EXPECT_EQ(setting["b"].text(), "\"NaN Infinity");
-  EXPECT_THAT([] { Setting::parse("[Inf]", "config"); }, ThrowsMessage<InputError>(HasSubstr("config: it is not valid")));
+  EXPECT_THAT([] { Setting::parse("[Inf]", "config"); },
+              ThrowsMessage<InputError>(HasSubstr("config: it is not valid")));
 }
 
 }  // namespace
