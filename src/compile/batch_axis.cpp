@@ -105,6 +105,7 @@ class Prover {
     const std::vector<Need> needs = needs_for(claim.value, part_of(claim));
     if (!needs.empty()) {
       std::vector<Claim> premises;
+      premises.reserve(needs.size());
       for (size_t i = 0; i < needs.size(); ++i) {
         premises.push_back({node.inputs()[i], needs[i] ? needs[i]->inner : Claim::kShared});
       }

@@ -4,6 +4,7 @@
 #include "backend/fused_ops.h"
 #include "compile/passes.h"
 #include "graph/graph.h"
+#include "graph/node_table.h"
 
 namespace burnish::compile {
 namespace {
@@ -16,11 +17,11 @@ constexpr size_t kLargestGroup = 32;
 
 // For each fusable node, the last node of its group. A node joins a group if all its users are in it, so a group has
 // one result, repeats no work and can form no cycle.
-std::unordered_map<const Node*, const Node*> find_roots(const Values& outputs, const backend::Backend& backend) {
+NodeTable<const Node*> find_roots(const Values& outputs, const backend::Backend& backend) {
   const Users users = users_in(outputs);
-  std::unordered_map<const Node*, const Node*> roots;
-  std::unordered_map<const Node*, size_t> sizes;
-  const auto root_of = [&](const Node* node) { return roots.contains(node) ? roots.at(node) : nullptr; };
+  NodeTable<const Node*> roots;
+  NodeTable<size_t> sizes;
+  const auto root_of = [&](const Node* node) { return node != nullptr ? roots[node] : nullptr; };
   const auto order = topological_order(outputs);
   for (const NodePtr& node : order | std::views::reverse) {
     if ((node->as<Elementwise>() == nullptr && node->as<Convert>() == nullptr) || !backend.is_tuned(*node)) continue;
@@ -68,14 +69,15 @@ Value fuse(const std::vector<Member>& group) {
 }  // namespace
 
 ir::Values fuse_elementwise(const ir::Values& outputs, const backend::Backend& backend) {
-  const auto roots = find_roots(outputs, backend);
+  auto roots = find_roots(outputs, backend);
   std::unordered_map<const Node*, std::vector<Member>> groups;
   return rewrite(outputs, [&](const NodePtr& node, const Values& inputs) -> Values {
-    const auto root = roots.find(node.get());
-    if (root == roots.end()) return {};
-    std::vector<Member>& group = groups[root->second];
+    const Node* root = roots[node.get()];
+    if (root == nullptr) return {};
+    std::vector<Member>& group = groups[root];
     group.push_back({node, inputs});
-    return root->second == node.get() ? Values{fuse(group)} : outputs_of(node);
+    if (root != node.get()) return outputs_of(node);
+    return {fuse(groups.extract(root).mapped())};
   });
 }
 

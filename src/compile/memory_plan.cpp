@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <numeric>
 
+#include "compile/occupancy.h"
 #include "core/memory.h"
 
 namespace burnish::compile {
@@ -75,17 +76,11 @@ void plan_memory(Plan& plan) {
   }
   std::ranges::stable_sort(waiting, std::greater(), room);
 
-  std::vector<size_t> placed;  // by place
+  Occupancy occupancy(plan.launches.size());
   for (const size_t buffer : waiting) {
-    size_t start = 0;
-    for (const size_t other : placed) {
-      if (lifetimes[other].last < lifetimes[buffer].first || lifetimes[buffer].last < lifetimes[other].first) continue;
-      if (place(other) >= start + room(buffer)) break;
-      start = std::max(start, place(other) + room(other));
-    }
-    plan.buffers[buffer].place = start;
-    plan.arena_bytes = std::max(plan.arena_bytes, start + room(buffer));
-    placed.insert(std::ranges::upper_bound(placed, start, {}, place), buffer);
+    if (room(buffer) == 0 || lifetimes[buffer].first < 0) continue;
+    plan.buffers[buffer].place = occupancy.take(lifetimes[buffer], room(buffer));
+    plan.arena_bytes = std::max(plan.arena_bytes, place(buffer) + room(buffer));
   }
   for (size_t buffer = 0; buffer < owners.size(); ++buffer) plan.buffers[buffer].place = place(owners[buffer]);
 }

@@ -1,5 +1,6 @@
-#include <map>
+#include <array>
 #include <memory_resource>
+#include <unordered_map>
 
 #include "compile/passes.h"
 #include "graph/graph.h"
@@ -8,14 +9,17 @@
 namespace burnish::compile {
 
 ir::Values merge_common(const ir::Values& outputs) {
-  using Operands = std::pmr::vector<std::pair<const ir::Node*, int>>;
   std::pmr::monotonic_buffer_resource memory;
-  std::pmr::map<std::tuple<Operands, std::string_view, std::string>, ir::Values> seen(&memory);
+  std::pmr::unordered_map<std::pmr::string, ir::Values> seen(&memory);
+  std::pmr::string key;
   return ir::rewrite(outputs, [&](const ir::NodePtr& node, const ir::Values& inputs) -> ir::Values {
     if (node->as<ir::Parameter>() != nullptr) return {};
-    Operands operands(&memory);
-    for (const ir::Value& input : inputs) operands.emplace_back(input.node().get(), input.index());
-    ir::Values& first = seen[{std::move(operands), node->op().name(), node->op().attributes()}];
+    key.assign(node->op().name()).append(1, '{').append(node->op().attributes()).append(1, '\0');
+    for (const ir::Value& input : inputs) {
+      const std::array operand{reinterpret_cast<uintptr_t>(input.node().get()), static_cast<uintptr_t>(input.index())};
+      key.append(reinterpret_cast<const char*>(operand.data()), sizeof operand);
+    }
+    ir::Values& first = seen[key];
     if (first.empty()) first = ir::reapply(node, inputs);
     return first;
   });

@@ -68,8 +68,10 @@ ir::Values narrow(const ir::Values& outputs, const std::vector<Need>& output_nee
     if (const auto [known, is_first] = wanted.emplace(value, need); !is_first && known->second != need)
       known->second.reset();
   };
-  for (size_t i = 0; i < outputs.size(); ++i) want(outputs[i], output_needs[i]);
   const auto order = topological_order(outputs);
+  const auto takes_part = [](const NodePtr& node) { return part_taken_by(*node).has_value(); };
+  if (std::ranges::none_of(output_needs, &Need::has_value) && std::ranges::none_of(order, takes_part)) return outputs;
+  for (size_t i = 0; i < outputs.size(); ++i) want(outputs[i], output_needs[i]);
   for (const NodePtr& node : order | std::views::reverse) {
     Need& own = wanted[{node, 0}];
     for (int index = 1; index < std::ssize(node->types()); ++index) {

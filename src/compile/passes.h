@@ -25,7 +25,7 @@ ir::Values recognize_composites(const ir::Values& outputs);
 ir::Values narrow_to_slices(const ir::Values& outputs);
 
 /// Turns a sum of zero-padded pieces that do not overlap, which is the gradient of a split, into one Concat.
-ir::Values join_embeddings(const ir::Values& outputs);
+ir::Values merge_zero_padding(const ir::Values& outputs);
 
 /// Lays a recurrence's trained weights out in narrow blocks, which a product reads in place instead of packing them
 /// again at every step.

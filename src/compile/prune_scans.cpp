@@ -6,14 +6,14 @@
 namespace burnish::compile {
 
 ir::Values prune_scans(const ir::Values& outputs) {
-  const ir::Users users = ir::users_in(outputs);
+  ir::LazyUsers users(outputs);
   return ir::rewrite(outputs, [&](const ir::NodePtr& node, const ir::Values& inputs) -> ir::Values {
     const auto* scan = node->as<ir::Scan>();
     if (scan == nullptr) return {};
     ir::Graph body{scan->body.inputs, {}};
     std::vector<int> kept;
     for (int index = 0; index < std::ssize(node->types()); ++index) {
-      if (std::cmp_greater_equal(index, scan->carries) && !users.contains({node, index})) continue;
+      if (std::cmp_greater_equal(index, scan->carries) && users.of({node, index}).empty()) continue;
       kept.push_back(index);
       body.outputs.push_back(scan->body.outputs[index]);
     }

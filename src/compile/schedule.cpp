@@ -1,9 +1,10 @@
 #include "compile/schedule.h"
 
 #include <algorithm>
-#include <unordered_set>
+#include <utility>
 
 #include "graph/graph.h"
+#include "graph/node_table.h"
 
 namespace burnish::compile {
 
@@ -12,8 +13,8 @@ namespace burnish::compile {
 std::vector<ir::NodePtr> schedule(const ir::Values& checks, const ir::Values& outputs) {
   ir::Values roots = checks;
   roots.insert(roots.end(), outputs.begin(), outputs.end());
-  std::unordered_map<const ir::Node*, int> depths;
-  const auto depth_of = [&](const ir::Value& value) { return depths.at(value.node().get()); };
+  ir::NodeTable<int> depths;
+  const auto depth_of = [&](const ir::Value& value) { return depths[value.node().get()]; };
   for (const ir::NodePtr& node : ir::topological_order(roots)) {
     int depth = 0;
     for (const ir::Value& input : node->inputs()) depth = std::max(depth, depth_of(input) + 1);
@@ -22,20 +23,20 @@ std::vector<ir::NodePtr> schedule(const ir::Values& checks, const ir::Values& ou
   std::ranges::stable_sort(roots.begin() + std::ssize(checks), roots.end(), {}, depth_of);
 
   std::vector<ir::NodePtr> order;
-  std::unordered_set<const ir::Node*> done;
+  ir::NodeTable<bool> done;
   ir::Values pending(roots.rbegin(), roots.rend());
   while (!pending.empty()) {
     const ir::NodePtr node = pending.back().node();
     const auto waiting = std::ssize(pending);
     for (const ir::Value& input : node->inputs()) {
-      if (!done.contains(input.node().get())) pending.push_back(input);
+      if (!done[input.node().get()]) pending.push_back(input);
     }
     if (std::ssize(pending) > waiting) {
       std::ranges::stable_sort(pending.begin() + waiting, pending.end(), {}, depth_of);
       continue;
     }
     pending.pop_back();
-    if (done.insert(node.get()).second) order.push_back(node);
+    if (!std::exchange(done[node.get()], true)) order.push_back(node);
   }
   return order;
 }

@@ -19,9 +19,12 @@ Value reorder(const Value& x, const Axes& order) {
 Value before_views(const Node& node, const Values& inputs) {
   const auto varies = [](const Value& input) { return !uniform_value(input); };
   if (node.as<Elementwise>() == nullptr || std::ranges::count_if(inputs, varies) != 1) return {};
+  // The chain is built again after the work, so with no limit it would grow with every layer.
+  constexpr size_t kLongestChain = 8;
   std::vector<OpPtr> views;
   Value source = *std::ranges::find_if(inputs, varies);
   for (; source.made_by<Reshape>() != nullptr || source.made_by<Transpose>() != nullptr; source = source.input(0)) {
+    if (views.size() == kLongestChain) return {};
     views.push_back(source.node()->shared_op());
   }
   if (views.size() < 2 || !is_float(source.dtype())) return {};

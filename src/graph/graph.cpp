@@ -1,51 +1,61 @@
 #include "graph/graph.h"
 
-#include <memory_resource>
-#include <unordered_set>
+#include <algorithm>
 
 #include "core/errors.h"
+#include "graph/node_table.h"
 
 namespace burnish::ir {
 
-std::vector<NodePtr> topological_order(const Values& outputs, const std::function<bool(const NodePtr&)>& stop) {
-  std::vector<NodePtr> order;
-  std::pmr::monotonic_buffer_resource memory;  // a compilation walks its graph some thirty times
-  std::pmr::unordered_set<const Node*> seen(&memory);
+namespace {
+
+// Depth first, with a stack of its own. `enter` says whether to go below a node that is met for the first time, and
+// `leave` is called for each such node after its operands.
+template <class Entry, class Enter, class Leave>
+void walk(const Values& outputs, NodeTable<Entry>& seen, const Enter& enter, const Leave& leave) {
   std::vector<std::pair<const NodePtr*, size_t>> path;  // a node, and its next operand to visit
-  const auto enter = [&](const Value& value) {
-    if (value && seen.insert(value.node().get()).second && !(stop && stop(value.node()))) {
-      path.emplace_back(&value.node(), 0);
-    }
+  const auto meet = [&](const Value& value) {
+    if (value && seen.add(value.node().get()) && enter(value.node())) path.emplace_back(&value.node(), 0);
   };
   for (const Value& output : outputs) {
-    enter(output);
+    meet(output);
     while (!path.empty()) {
       const NodePtr& node = *path.back().first;
       if (const size_t next = path.back().second++; next < node->inputs().size()) {
-        enter(node->inputs()[next]);
+        meet(node->inputs()[next]);
       } else {
-        order.push_back(node);
+        leave(node);
         path.pop_back();
       }
     }
   }
+}
+
+}  // namespace
+
+std::vector<NodePtr> topological_order(const Values& outputs, const std::function<bool(const NodePtr&)>& stop) {
+  std::vector<NodePtr> order;
+  NodeTable<bool> seen;
+  walk(
+      outputs, seen, [&](const NodePtr& node) { return !(stop && stop(node)); },
+      [&](const NodePtr& node) { order.push_back(node); });
   return order;
 }
 
 Values reapply(const NodePtr& node, const Values& inputs) {
-  return inputs == node->inputs() ? outputs_of(node) : ir::apply(node->shared_op(), inputs);
+  return outputs_of(inputs == node->inputs() ? node : std::make_shared<const Node>(*node, inputs));
 }
 
 Values rewrite(const Values& outputs, const Rewriter& rewriter, const std::function<bool(const NodePtr&)>& is_leaf) {
-  std::pmr::monotonic_buffer_resource memory;
-  std::pmr::unordered_map<const Node*, Values> changed(&memory);
+  // Each node is rewritten as the walk leaves it, while it is in cache.
+  Values results;
+  NodeTable<size_t> ends;  // of a changed node's results, which that list has backwards; or zero
   Values new_names;
+  const auto is_changed = [&](const Value& value) { return value && ends[value.node().get()] > 0; };
   const auto renamed = [&](const Values& values) -> const Values& {
-    new_names = values;
-    for (Value& value : new_names) {
-      if (const auto found = changed.find(value.node().get()); found != changed.end()) {
-        value = found->second[value.index()];
-      }
+    new_names.clear();
+    for (const Value& value : values) {
+      new_names.push_back(is_changed(value) ? results[ends[value.node().get()] - 1 - value.index()] : value);
     }
     return new_names;
   };
@@ -53,14 +63,18 @@ Values rewrite(const Values& outputs, const Rewriter& rewriter, const std::funct
     const OriginScope scope(*node);
     Values replaced = rewriter(node, inputs);
     if (replaced.empty() && inputs == node->inputs()) return;
-    changed[node.get()] = replaced.empty() ? ir::apply(node->shared_op(), inputs) : std::move(replaced);
+    if (replaced.empty()) replaced = reapply(node, inputs);
+    std::move(replaced.rbegin(), replaced.rend(), std::back_inserter(results));
+    ends[node.get()] = results.size();
   };
-  const auto visit_if_leaf = [&](const NodePtr& node) {
-    if (!is_leaf || !is_leaf(node)) return false;
+  const auto enter = [&](const NodePtr& node) {
+    if (!is_leaf || !is_leaf(node)) return true;
     visit(node, node->inputs());
-    return true;
+    return false;
   };
-  for (const NodePtr& node : topological_order(outputs, visit_if_leaf)) visit(node, renamed(node->inputs()));
+  walk(outputs, ends, enter, [&](const NodePtr& node) {
+    visit(node, std::ranges::any_of(node->inputs(), is_changed) ? renamed(node->inputs()) : node->inputs());
+  });
   return renamed(outputs);
 }
 

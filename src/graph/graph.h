@@ -40,6 +40,22 @@ inline Values call(const Graph& graph, const Values& arguments) {
 using Users = std::unordered_map<Value, std::vector<const Node*>>;
 Users users_in(const Values& outputs);
 
+/// The same, found when it is first asked for, since many a pass meets nothing to change.
+class LazyUsers {
+ public:
+  explicit LazyUsers(Values outputs) : outputs_(std::move(outputs)) {}
+
+  /// Empty for a value that nothing reads.
+  const std::vector<const Node*>& of(const Value& value) {
+    if (users_.empty()) users_ = users_in(outputs_);
+    return users_[value];
+  }
+
+ private:
+  Values outputs_;
+  Users users_;
+};
+
 /// One line per node.
 std::string to_string(const Graph& graph);
 

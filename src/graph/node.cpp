@@ -27,13 +27,30 @@ Values Op::decompose(const Values&) const { return {}; }
 Values Op::backward(const Values&, const Values&, const std::vector<bool>&, const Values&) const { return {}; }
 
 Node::Node(OpPtr op, Values inputs) : op_(std::move(op)), inputs_(std::move(inputs)), origin_(current_origin) {
+  look_at_inputs();
+  infer_types();
+}
+
+Node::Node(const Node& like, Values inputs)
+    : op_(like.op_), inputs_(std::move(inputs)), types_(like.types_), origin_(current_origin) {
+  look_at_inputs();
+  const auto have_one_type = [](const Value& a, const Value& b) {
+    return &a.type() == &b.type() || a.type() == b.type();
+  };
+  if (!std::ranges::equal(inputs_, like.inputs_, have_one_type)) infer_types();
+}
+
+void Node::look_at_inputs() {
   for (const Value& input : inputs_) {
     if (!input) reject("an operand of {} is missing", op_->name());
     is_static_ = is_static_ && input.node()->is_static();
   }
   if (inputs_.empty() && as<Parameter>() != nullptr) is_static_ = false;
-  types_ = op_->infer(types_of(inputs_));
-  for (const Type& type : types_) element_count(type.shape);  // rejects impossible shapes where they arise
+}
+
+void Node::infer_types() {
+  types_ = std::make_shared<const Types>(op_->infer(types_of(inputs_)));
+  for (const Type& type : *types_) element_count(type.shape);  // rejects impossible shapes where they arise
 }
 
 // A long chain would overflow the stack if each node destroyed its operands.

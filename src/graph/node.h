@@ -4,6 +4,7 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <typeinfo>
 #include <vector>
 
 #include "core/array.h"
@@ -101,6 +102,9 @@ class Op {
 class Node {
  public:
   Node(OpPtr op, Values inputs);
+
+  /// The op of `like` on other operands. If those have the same types, it shares the results' types too.
+  Node(const Node& like, Values inputs);
   Node(const Node&) = delete;
   Node& operator=(const Node&) = delete;
   ~Node();
@@ -108,7 +112,7 @@ class Node {
   const Op& op() const { return *op_; }
   const OpPtr& shared_op() const { return op_; }
   const Values& inputs() const { return inputs_; }
-  const Types& types() const { return types_; }
+  const Types& types() const { return *types_; }
 
   /// What the user knows this node as, such as "node 'conv1' (Conv)". May be empty.
   std::string_view origin() const { return origin_ ? std::string_view(*origin_) : std::string_view(); }
@@ -118,14 +122,23 @@ class Node {
 
   template <class T>
   const T* as() const {
+    const Op& op = *op_;
+    // Passes ask this of every node many times, and a failing dynamic_cast compares names all the way up. All ops
+    // are linked into one binary, so each class has one type_info.
+    if constexpr (std::is_final_v<T>) {
+      return &typeid(op) == &typeid(T) ? static_cast<const T*>(op_.get()) : nullptr;
+    }
     return dynamic_cast<const T*>(op_.get());
   }
 
  private:
   friend class OriginScope;
+  void look_at_inputs();
+  void infer_types();
+
   OpPtr op_;
   mutable Values inputs_;  // changed only to take a dying graph apart
-  Types types_;
+  std::shared_ptr<const Types> types_;
   std::shared_ptr<const std::string> origin_;
   bool is_static_ = true;
 };
