@@ -49,6 +49,11 @@ $(ENV)/python/made-from: $(call environment_is_stale,$(ENV)/python,$(PYTHON_FILE
 	$(PYTHON) -m pip install --quiet --requirement environments/requirements.txt
 	cat $(PYTHON_FILES) > $@
 
+$(ENV)/newest-onnx/made-from: environments/newest-onnx.txt $(ENV)/python/made-from
+	rm -rf $(@D)
+	$(PYTHON) -m pip install --quiet --no-deps --target $(@D) --requirement $<
+	cp $< $@
+
 $(PACKAGING)/made-from: $(call environment_is_stale,$(PACKAGING),environments/packaging.yml)
 	mkdir -p build
 	sed 's/- python=.*/- python=$(PYTHON_VERSION)/' environments/packaging.yml > build/packaging.yml
@@ -128,7 +133,7 @@ wheel: $(PACKAGING)/made-from
 test-git-install: $(ENV)/python/made-from
 	BURNISH_TEST_GIT_INSTALL=1 $(PYTHON) -m pytest --quiet tests/install/test_install_from_git.py
 
-test: python everything archive wheel
+test: python everything archive wheel $(ENV)/newest-onnx/made-from
 	$(BUILD)/bin/assay run $(BUILD) --pytest $(PYTHON) --timeout 1800 --html $(BUILD)/test-report.html
 
 SANITIZED := build/sanitize/build.ninja build/sanitize-threads/build.ninja
@@ -148,7 +153,7 @@ fuzz: build/sanitize/build.ninja
 	$(TOOLS)/bin/ninja -C build/sanitize -j$$(nproc) fuzzers
 	$(PYTHON) tests/fuzz/run_fuzzers.py build/sanitize $(FUZZ)
 
-docs: python
+docs: python $(ENV)/newest-onnx/made-from
 	$(TOOLS)/bin/ninja -C $(BUILD) list_operators
 	PYTHONPATH=$(BUILD)/python:tests $(PYTHON) tests/onnx/operator_table.py
 

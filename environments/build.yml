@@ -23,6 +23,7 @@ dependencies:
   - libutf8proc=2.11
   - pcre2=10.47
   - oniguruma=6.9
+  - re2=2025.11
   - libcrc32c=1.1
   - snappy=1.2
   - openmpi=5.0  # optional: the MPI module is built where it is found

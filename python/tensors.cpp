@@ -2,6 +2,7 @@
 
 #include <nanobind/ndarray.h>
 #include <nanobind/stl/string_view.h>
+#include <nanobind/stl/vector.h>
 
 #include <array>
 
@@ -57,7 +58,7 @@ nb::dlpack::dtype numpy_carrier(DType wanted) {
 }
 
 DType dtype_named(std::string_view name, size_t width) {
-  for (auto code = 0; code <= static_cast<int>(DType::Float4E2M1); ++code) {
+  for (auto code = 0; code <= static_cast<int>(DType::Float6E3M2); ++code) {
     if (const auto dtype = static_cast<DType>(code); name_of(dtype) == name && size_of(dtype) == width) return dtype;
   }
   throw InputError("its element type " + std::string(name) + " is not one that burnish has; convert it to float32");
@@ -83,12 +84,29 @@ nb::ndarray<nb::numpy> to_numpy(const Tensor& tensor) {
   return {data, shape.size(), shape.data(), nb::find(tensor), nullptr, numpy_carrier(tensor.dtype())};
 }
 
+// Strings cross as bytes, since a model's need not be valid UTF-8.
+Tensor from_strings(const Shape& shape, const std::vector<nb::bytes>& elements) {
+  std::vector<std::string> texts;
+  texts.reserve(elements.size());
+  for (const nb::bytes& element : elements) texts.emplace_back(element.c_str(), element.size());
+  return Tensor::of_strings(shape, texts);
+}
+
+nb::list to_strings(const Tensor& tensor) {
+  nb::list elements;
+  for (const std::string& text : tensor.to_strings()) elements.append(nb::bytes(text.data(), text.size()));
+  return elements;
+}
+
 }  // namespace
 
 void bind_tensors(nb::module_& module) {
   nb::class_<Tensor>(module, "Tensor")
       .def_static("from_array", from_array)
+      .def_static("from_strings", from_strings)
       .def("to_numpy", to_numpy)
+      .def("to_strings", to_strings)
+      .def_prop_ro("shape", &Tensor::shape)
       .def_prop_ro("dtype", [](const Tensor& tensor) { return name_of(tensor.dtype()); });
 }
 

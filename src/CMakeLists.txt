@@ -14,12 +14,14 @@ if(CMAKE_CXX_COMPILER_ID STREQUAL GNU)
 endif()
 burnish_layer(compile UNITY USES backend autodiff)
 burnish_layer(runtime UNITY USES compile)
+include(data)
+find_package(re2 REQUIRED)
 find_package(ONNX REQUIRED)
 find_package(nlohmann_json REQUIRED)
 # Not onnx_proto: it holds a second copy of the messages, and protobuf aborts when Python's onnx loads the first.
-burnish_layer(onnx UNITY USES ops autodiff LINKS ONNX::onnx protobuf::libprotobuf nlohmann_json::nlohmann_json)
+burnish_layer(onnx UNITY USES ops autodiff data
+              LINKS ONNX::onnx protobuf::libprotobuf nlohmann_json::nlohmann_json re2::re2 ${utf8proc_LIBRARY})
 
-include(data)
 include(checkpoint)
 include(train)
 

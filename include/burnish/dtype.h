@@ -41,6 +41,11 @@ enum class DType : uint8_t {
   Float8E5M2FNUZ,
   Float8E8M0,
   Float4E2M1,
+  Float6E2M3,
+  Float6E3M2,
+
+  /// Text of any length. It has no arithmetic, and no bytes that a caller may read or write.
+  String,
 };
 
 /// NumPy's name for the type, such as "float32".

@@ -18,7 +18,7 @@ struct Access;
 /// Axis numbers, or one integer per axis. A negative axis number counts from the end.
 using Axes = std::vector<int64_t>;
 
-/// An immutable array of numbers. Copying one is cheap, and threads may share it.
+/// An immutable array of numbers or of strings. Copying one is cheap, and threads may share it.
 ///
 /// Operations check shapes and dtypes at once, but compute nothing: a tensor is computed when its elements are first
 /// read, by compiling all that led to it. It then forgets that history, unless it is being differentiated or traced.
@@ -34,6 +34,9 @@ class BURNISH_API Tensor {
     std::copy(values.begin(), values.end(), elements.get());
     return wrap(elements.get(), {static_cast<int64_t>(values.size())}, dtype_of<T>(), elements).reshape(shape);
   }
+
+  /// For a model that takes strings. Such a tensor can be reshaped, sliced, joined and indexed.
+  static Tensor of_strings(const Shape& shape, const std::vector<std::string>& texts);
 
   static Tensor full(const Shape& shape, double value, DType dtype = DType::Float32);
   static Tensor scalar(double value, DType dtype = DType::Float32) { return full({}, value, dtype); }
@@ -84,6 +87,9 @@ class BURNISH_API Tensor {
     read(0, size(), dtype_of<T>(), elements.get());
     return std::vector<T>(elements.get(), elements.get() + size());
   }
+
+  /// The elements of a tensor of strings, in row-major order.
+  std::vector<std::string> to_strings() const;
 
   /// A tensor like this one but for one element.
   Tensor with(const Axes& index, double value) const;

@@ -13,7 +13,13 @@ _NARROW_INTEGERS = {"int4": np.int8, "int2": np.int8, "uint4": np.uint8, "uint2"
 
 
 def _is_narrow_float(name: str) -> bool:
-    return name.startswith(("bfloat", "float8_", "float4_"))
+    return name.startswith(("bfloat", "float8_", "float6_", "float4_"))
+
+
+def _encoded(element: Any) -> bytes:
+    if not isinstance(element, str | bytes):
+        raise InputError(f"it holds a Python {type(element).__name__}, but an array of objects must hold only strings")
+    return element.encode(errors="surrogateescape") if isinstance(element, str) else element
 
 
 def _to_tensor(value: Any) -> Tensor:
@@ -27,8 +33,10 @@ def _to_tensor(value: Any) -> Tensor:
         return Tensor.from_array(array.astype(_NARROW_INTEGERS[name]), name)
     if _is_narrow_float(name):
         return Tensor.from_array(array.view(f"u{array.itemsize}"), name)
+    if array.dtype.kind in "OSUT":
+        return Tensor.from_strings(array.shape, [_encoded(element) for element in array.ravel().tolist()])
     if array.dtype.kind not in "biufc":
-        raise InputError(f"it holds {array.dtype}, not numbers")
+        raise InputError(f"it holds {array.dtype}, not numbers or strings")
     # DLPack has no byte order, and counts strides in whole elements.
     if not (array.dtype.isnative and array.flags.aligned) or any(step % array.itemsize for step in array.strides):
         array = array.astype(array.dtype.newbyteorder("="), order="C")
@@ -56,6 +64,9 @@ def to_tensors(arrays: Mapping[str, Any]) -> dict[str, Tensor]:
 
 
 def _to_numpy(tensor: Tensor) -> np.ndarray:
+    if tensor.dtype == "string":
+        texts = [element.decode(errors="surrogateescape") for element in tensor.to_strings()]
+        return np.array(texts, object).reshape(tensor.shape)
     array, name = tensor.to_numpy(), tensor.dtype
     if name not in _NARROW_INTEGERS and not _is_narrow_float(name):
         return array

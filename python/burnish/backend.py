@@ -21,9 +21,10 @@ class BackendRep(base.BackendRep):
         graph = model.graph
         stored = {tensor.name for tensor in graph.initializer} | {item.values.name for item in graph.sparse_initializer}
         self._names = [port.name for port in graph.input if port.name not in stored]
-        self._result = base.namedtupledict("Outputs", [port.name for port in graph.output])
         self._threads, self._device = threads, device
         self._model = model if has_containers(model) else load(model.SerializeToString(), threads, device)
+        outputs = [port.name for port in graph.output] if self._model is model else self._model.outputs
+        self._result = base.namedtupledict("Outputs", list(outputs))
 
     def run(self, inputs: Any, **kwargs: Any) -> tuple[Any, ...]:
         """Takes the inputs by name or in order. The result can be indexed by position or by name."""

@@ -24,7 +24,9 @@ class Resident final : public ir::Op {
 }  // namespace
 
 ir::Value leaf_of(const Array& array) {
-  return array.device() == nullptr ? ir::constant(array) : ir::make<Resident>({}, array);
+  // A constant would keep the text of strings for good.
+  return array.device() == nullptr && array.dtype() != DType::String ? ir::constant(array)
+                                                                     : ir::make<Resident>({}, array);
 }
 
 Array array_in_leaf(const ir::Value& value) {
@@ -35,7 +37,8 @@ Array array_in_leaf(const ir::Value& value) {
 
 const Device* device_behind(const ir::Values& values) {
   for (const ir::NodePtr& node : ir::topological_order(values)) {
-    if (const auto* leaf = node->as<Resident>()) return leaf->value.device();
+    if (const auto* leaf = node->as<Resident>(); leaf != nullptr && leaf->value.device() != nullptr)
+      return leaf->value.device();
   }
   return nullptr;
 }

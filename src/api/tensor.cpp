@@ -15,6 +15,14 @@ namespace burnish {
 
 using detail::Access;
 
+namespace {
+
+void require_numbers(DType dtype) {
+  if (dtype == DType::String) reject("strings have no bytes to share; use Tensor::of_strings and to_strings");
+}
+
+}  // namespace
+
 struct Tensor::State {
   explicit State(ir::Value made) : type(made.type()), value(std::move(made)), contents(api::array_in_leaf(value)) {}
 
@@ -97,12 +105,25 @@ void compute(const Tensors& tensors) {
 
 Tensor::Tensor() : Tensor(scalar(0)) {}
 
+Tensor Tensor::of_strings(const Shape& shape, const std::vector<std::string>& texts) {
+  return api::tensor_of(Array::of_strings(texts).reshaped(shape));
+}
+
+std::vector<std::string> Tensor::to_strings() const {
+  if (dtype() != DType::String) reject("{} holds no strings", to_string(state_->type));
+  const Array array = api::array_of(*this);
+  std::vector<std::string> texts(array.size());
+  for (int64_t i = 0; i < array.size(); ++i) texts[i] = array.string_at(i);
+  return texts;
+}
+
 Tensor Tensor::full(const Shape& shape, double value, DType dtype) {
   const Array element = Array::scalar(value, dtype);
   return copy(element.data(), shape, dtype, Axes(shape.size(), 0));
 }
 
 Tensor Tensor::copy(const void* data, const Shape& shape, DType dtype, const Axes& strides) {
+  require_numbers(dtype);
   const Array array = Array::uninitialized({dtype, shape});
   if (!strides.empty() && strides.size() != shape.size()) {
     reject("the strides {} do not go with the shape {}", to_string(strides), to_string(shape));
@@ -118,6 +139,7 @@ Tensor Tensor::copy(const void* data, const Shape& shape, DType dtype, const Axe
 }
 
 Tensor Tensor::wrap(const void* data, const Shape& shape, DType dtype, std::shared_ptr<const void> owner) {
+  require_numbers(dtype);
   const Type type{dtype, shape};
   if ((data == nullptr && type.size() > 0) || reinterpret_cast<uintptr_t>(data) % size_of(real_of(dtype)) != 0) {
     reject("memory that is null or not aligned for {} cannot be shared; use Tensor::copy", dtype);
@@ -135,6 +157,7 @@ bool Tensor::is_computed() const {
 }
 
 const void* Tensor::data() const {
+  require_numbers(dtype());
   if (!is_computed()) compute({*this});
   return state_->on_host().data();
 }
@@ -146,6 +169,7 @@ std::string Tensor::device() const {
 
 Tensor Tensor::to(const std::string& device) const {
   const Device* home = runtime::device_of({device});
+  if (home != nullptr && dtype() == DType::String) reject("a GPU cannot hold strings");
   // A copy would cut the history that a transform needs.
   if (api::TransformScope::is_active()) return *this;
   return api::tensor_of(runtime::to_device(api::arrays_in_place({*this})[0], home));

@@ -16,6 +16,8 @@ std::string element_text(const Array& array, int64_t position) {
       return std::to_string(array.get<uint64_t>(position));
     case Kind::Float:
       return fmt::format("{:g}", array.get<double>(position));
+    case Kind::String:
+      return fmt::format("{:?}", array.string_at(position));
     default:
       return fmt::format("{:g}{:+g}i", array.get<Complex>(position).real(), array.get<Complex>(position).imag());
   }

@@ -62,6 +62,9 @@ class Lowering {
   }
 
   void lower_node(const ir::NodePtr& node) {
+    if (backend_.device() != nullptr && std::ranges::count(node->types(), DType::String, &Type::dtype) > 0) {
+      reject("a GPU cannot compute with strings; use the CPU");
+    }
     if (node->as<ir::Parameter>() != nullptr) {
       if (!places_.contains({node, 0})) fail("the graph uses a traced value that is not one of its inputs");
     } else if (const auto* leaf = node->as<ir::Constant>()) {

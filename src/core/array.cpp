@@ -9,6 +9,7 @@
 #include "core/layout.h"
 #include "core/memory.h"
 #include "core/small_float.h"
+#include "core/strings.h"
 
 namespace burnish {
 namespace {
@@ -82,7 +83,8 @@ Array::Array(Type type, std::shared_ptr<void> data, const Device* device)
 
 Array Array::uninitialized(Type type) {
   const size_t bytes = type.bytes();
-  return {std::move(type), allocate_bytes(bytes)};
+  std::shared_ptr<void> data = type.dtype == DType::String ? allocate_strings(type.size()) : allocate_bytes(bytes);
+  return {std::move(type), std::move(data)};
 }
 
 Array Array::zeros(Type type) {
@@ -97,6 +99,12 @@ Array Array::scalar(double value, DType dtype) {
   return result;
 }
 
+Array Array::of_strings(const std::vector<std::string>& texts) {
+  Array result = uninitialized({DType::String, {std::ssize(texts)}});
+  for (int64_t i = 0; i < result.size(); ++i) result.set_string(i, texts[i]);
+  return result;
+}
+
 Array Array::borrow(Type type, const void* data) {
   return {std::move(type), std::shared_ptr<void>(std::shared_ptr<void>(), const_cast<void*>(data))};
 }
@@ -105,6 +113,7 @@ template <class Wide>
 Wide Array::get(int64_t index) const {
   Wide result{};
   if (with_native_data(*this, [&](auto* elements) { result = cast<Wide>(elements[index]); })) return result;
+  require_strings(false);
   switch (kind_of(dtype())) {
     case Kind::Bool:
       return cast<Wide>(data<uint8_t>()[index] != 0);
@@ -121,6 +130,7 @@ Wide Array::get(int64_t index) const {
 template <class Wide>
 void Array::set(int64_t index, Wide value) const {
   if (with_native_data(*this, [&]<class T>(T* elements) { elements[index] = cast<T>(value); })) return;
+  require_strings(false);
   const int spare_bits = 8 - bits_of(dtype());
   switch (kind_of(dtype())) {
     case Kind::Bool:
@@ -153,6 +163,17 @@ template void Array::set(int64_t, uint64_t) const;
 template void Array::set(int64_t, double) const;
 template void Array::set(int64_t, Complex) const;
 
+std::string_view Array::string_at(int64_t index) const {
+  require_strings(true);
+  const std::string* text = data<const std::string*>()[index];
+  return text != nullptr ? *text : std::string_view();
+}
+
+void Array::set_string(int64_t index, std::string_view text) const {
+  require_strings(true);
+  data<const std::string*>()[index] = kept_string(data_, text);
+}
+
 Array Array::reshaped(Shape shape) const {
   Array result({dtype(), std::move(shape)}, data_, device_);
   result.require_size(size_);
@@ -180,7 +201,7 @@ Array Array::transposed(const Axes& order) const {
   const Layout source = Layout::dense(shape()).transposed(order);
   Array result = uninitialized({dtype(), source.shape});
   StridedCopy(Layout::dense(source.shape), source, size_of(dtype()))(result.data(), data());
-  return result;
+  return dtype() == DType::String ? result.copy() : result;
 }
 
 Array Array::copy() const {
@@ -191,6 +212,10 @@ Array Array::copy() const {
 
 void Array::assign(const Array& source) const {
   require_size(source.size());
+  if (dtype() == DType::String) {
+    for (int64_t i = 0; i < size_; ++i) set_string(i, source.string_at(i));
+    return;
+  }
   if (dtype() == source.dtype()) {
     std::memmove(data(), source.data(), bytes());
     return;
@@ -206,11 +231,18 @@ void Array::assign(const Array& source) const {
 }
 
 bool Array::identical(const Array& other) const {
+  if (type_ == other.type_ && dtype() == DType::String) {
+    return std::ranges::all_of(all_axes(size_), [&](int64_t i) { return string_at(i) == other.string_at(i); });
+  }
   return type_ == other.type_ && (data() == other.data() || std::memcmp(data(), other.data(), bytes()) == 0);
 }
 
 void Array::require_size(int64_t size) const {
   if (size != size_) reject("the shape {} holds {} elements, not {}", to_string(shape()), size_, size);
+}
+
+void Array::require_strings(bool wanted) const {
+  if ((dtype() == DType::String) != wanted) reject("{} holds no {}", to_string(type_), wanted ? "strings" : "numbers");
 }
 
 void Array::fail_on_device() const {

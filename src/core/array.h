@@ -39,6 +39,9 @@ class Array {
     return result;
   }
 
+  /// A vector of strings.
+  static Array of_strings(const std::vector<std::string>& texts);
+
   explicit operator bool() const { return data_ != nullptr; }
   const Type& type() const { return type_; }
   DType dtype() const { return type_.dtype; }
@@ -64,6 +67,11 @@ class Array {
   template <class Wide>
   void set(int64_t index, Wide value) const;
 
+  /// The same for an array of strings, which owns what is set. Its bytes point to the text (see strings.h), so copy
+  /// them with `assign`.
+  std::string_view string_at(int64_t index) const;
+  void set_string(int64_t index, std::string_view text) const;
+
   template <class Wide>
   std::vector<Wide> to_vector() const {
     std::vector<Wide> values(size_);
@@ -88,6 +96,7 @@ class Array {
 
  private:
   void require_size(int64_t size) const;
+  void require_strings(bool wanted) const;
   [[noreturn]] void fail_on_device() const;
 
   Type type_;

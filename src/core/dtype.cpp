@@ -21,7 +21,8 @@ constexpr auto kTraits = std::to_array<Traits>({
     {"int4", Kind::Signed, 4},         {"uint4", Kind::Unsigned, 4},        {"int2", Kind::Signed, 2},
     {"uint2", Kind::Unsigned, 2},      {"float8_e4m3fn", Kind::Float, 8},   {"float8_e4m3fnuz", Kind::Float, 8},
     {"float8_e5m2", Kind::Float, 8},   {"float8_e5m2fnuz", Kind::Float, 8}, {"float8_e8m0fnu", Kind::Float, 8},
-    {"float4_e2m1fn", Kind::Float, 4},
+    {"float4_e2m1fn", Kind::Float, 4}, {"float6_e2m3fn", Kind::Float, 6},   {"float6_e3m2fn", Kind::Float, 6},
+    {"string", Kind::String, 64},
 });
 
 const Traits& traits(DType dtype) { return kTraits.at(static_cast<size_t>(dtype)); }

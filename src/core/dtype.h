@@ -4,11 +4,11 @@
 
 namespace burnish {
 
-enum class Kind : uint8_t { Bool, Signed, Unsigned, Float, Complex };
+enum class Kind : uint8_t { Bool, Signed, Unsigned, Float, Complex, String };
 
 Kind kind_of(DType dtype);
 
-/// Significant bits, which is less than the storage for the 4- and 2-bit types.
+/// Significant bits, which is less than the storage for the 6-, 4- and 2-bit types.
 int bits_of(DType dtype);
 
 inline bool is_float(DType dtype) { return kind_of(dtype) == Kind::Float; }

@@ -39,6 +39,10 @@ Format format_of(DType dtype) {
       return {2, 16, 0x80, 0x7F, false, 0x80};
     case DType::Float4E2M1:
       return {1, 1, 0x8, 0x7, false, std::nullopt};
+    case DType::Float6E2M3:
+      return {3, 1, 0x20, 0x1F, false, std::nullopt};
+    case DType::Float6E3M2:
+      return {2, 3, 0x20, 0x1F, false, std::nullopt};
     default:
       fail("{} is not a small floating type", dtype);
   }

@@ -4,7 +4,7 @@
 
 namespace burnish {
 
-/// The value of a 16-, 8- or 4-bit float's bit pattern.
+/// The value of a 16-, 8-, 6- or 4-bit float's bit pattern.
 double decode_small_float(DType dtype, uint32_t bits);
 
 /// Rounds to nearest, ties to even. Overflow gives infinity where the type has one, else NaN, else its largest value.

@@ -30,6 +30,12 @@ DType result_dtype(const Function& function, DType operand) {
 
 std::string_view Elementwise::name() const { return function_of(fn).name; }
 
+Types Convert::infer(const Types& inputs) const {
+  if (inputs[0].dtype == DType::String || dtype == DType::String)
+    reject("{} does not convert to {}", inputs[0].dtype, dtype);
+  return {{dtype, inputs[0].shape}};
+}
+
 Types Elementwise::infer(const Types& inputs) const {
   const Function& function = function_of(fn);
   if (inputs.size() != function.arity) reject("{} takes {} operands, not {}", name(), function.arity, inputs.size());
@@ -38,6 +44,7 @@ Types Elementwise::infer(const Types& inputs) const {
     const Type expected{fn == Fn::Select && i == 0 ? DType::Bool : last.dtype, last.shape};
     if (inputs[i] != expected) reject("{} got {} where it needs {}", name(), to_string(inputs[i]), to_string(expected));
   }
+  if (last.dtype == DType::String) reject("{} does not take strings", name());
   const DType dtype = result_dtype(function, last.dtype);
   with_wide_type(is_complex(dtype) ? dtype : last.dtype, [&]<class Wide>(Wide) {
     if (function.formulas.template on<Wide>() == nullptr) reject("{} does not take {}", name(), last.dtype);

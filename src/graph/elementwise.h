@@ -86,7 +86,7 @@ class Convert final : public Op {
   explicit Convert(DType dtype) : dtype(dtype) {}
   std::string_view name() const override { return "Convert"; }
   std::string attributes() const override { return std::string(name_of(dtype)); }
-  Types infer(const Types& inputs) const override { return {{dtype, inputs[0].shape}}; }
+  Types infer(const Types& inputs) const override;
   void evaluate(const Arrays& inputs, const Arrays& outputs) const override { outputs[0].assign(inputs[0]); }
   Values jvp(const Values& inputs, const Values& outputs, const Values& tangents) const override;
   Values transpose(const Values& inputs, const std::vector<bool>& linear, const Values& cotangents) const override;

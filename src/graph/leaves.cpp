@@ -1,8 +1,10 @@
 #include "graph/leaves.h"
 
 #include <numeric>
+#include <utility>
 
 #include "core/errors.h"
+#include "core/strings.h"
 #include "graph/views.h"
 
 namespace burnish::ir {
@@ -27,7 +29,16 @@ Values parameters(const Types& types) {
   return values;
 }
 
-Value constant(Array value) { return make<Constant>({}, std::move(value)); }
+// Folding copies pointers to a constant's strings into results that outlive it, so their text is kept for good.
+Value constant(Array value) {
+  if (value.dtype() == DType::String) {
+    const Array given = std::exchange(value, Array::uninitialized(value.type()));
+    for (int64_t i = 0; i < value.size(); ++i)
+      value.data<const std::string*>()[i] = interned_string(given.string_at(i));
+  }
+  return make<Constant>({}, std::move(value));
+}
+
 Value scalar(double value, DType dtype) { return constant(Array::scalar(value, dtype)); }
 Value full(const Type& type, double value) { return broadcast_to(scalar(value, type.dtype), type.shape); }
 
@@ -41,7 +52,8 @@ std::optional<double> uniform_value(const Value& value) {
   const Value* source = &value;
   while (source->made_by<View>() != nullptr) source = &source->input(0);
   const auto* leaf = source->made_by<Constant>();
-  if (leaf == nullptr || leaf->value.size() != 1 || is_complex(value.dtype())) return std::nullopt;
+  if (leaf == nullptr || leaf->value.size() != 1 || is_complex(value.dtype()) || value.dtype() == DType::String)
+    return std::nullopt;
   return leaf->value.get<double>(0);
 }
 

@@ -18,8 +18,8 @@ Value with_batch(const Value& x, Shape batch) {
 Types MatMul::infer(const Types& inputs) const {
   const Type& a = inputs[0];
   const Type& b = inputs[1];
-  if (a.dtype != b.dtype || a.rank() < 2 || b.rank() < 2 || batch_of(a.shape) != batch_of(b.shape) ||
-      a.shape.back() != b.shape[b.rank() - 2]) {
+  if (a.dtype != b.dtype || a.dtype == DType::String || a.rank() < 2 || b.rank() < 2 ||
+      batch_of(a.shape) != batch_of(b.shape) || a.shape.back() != b.shape[b.rank() - 2]) {
     reject("cannot multiply the matrices {} and {}", to_string(a), to_string(b));
   }
   Type result = a;

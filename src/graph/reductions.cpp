@@ -123,7 +123,7 @@ std::string TopPositions::attributes() const { return fmt::format("{} {}", count
 
 Types TopPositions::infer(const Types& inputs) const {
   Shape shape = inputs[0].shape;
-  if (is_complex(inputs[0].dtype)) reject("complex numbers have no order");
+  if (is_complex(inputs[0].dtype) || inputs[0].dtype == DType::String) reject("{} has no order", inputs[0].dtype);
   if (count < 0 || count > shape.back()) reject("cannot take {} of {} elements", count, shape.back());
   shape.back() = count;
   return {{DType::Int64, shape}};

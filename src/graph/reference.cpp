@@ -45,7 +45,10 @@ Arrays evaluate(const Graph& graph, const Arrays& inputs) {
   ReferenceEvaluator evaluator;
   for (size_t i = 0; i < inputs.size(); ++i) evaluator.bind(graph.inputs[i], inputs[i]);
   Arrays outputs;
-  for (const Value& output : graph.outputs) outputs.push_back(evaluator(output));
+  for (const Value& output : graph.outputs) {
+    // Strings may point to text that the evaluator's other results own.
+    outputs.push_back(output.dtype() == DType::String ? evaluator(output).copy() : evaluator(output));
+  }
   return outputs;
 }
 

@@ -9,8 +9,15 @@
 
 namespace burnish::importer {
 
+Call Call::with_inputs(Items inputs) const {
+  Call changed(node_, tracer_);
+  changed.inputs_ = std::move(inputs);
+  return changed;
+}
+
 const Item& Call::item(size_t position) const {
   static const Item nothing;
+  if (inputs_) return position < input_count() ? (*inputs_)[position] : nothing;
   return position < input_count() && node_.inputs[position] ? tracer_.item(node_.inputs[position]) : nothing;
 }
 
@@ -124,7 +131,7 @@ std::vector<std::string> Call::get_strings(std::string_view name,
   return get(name, std::move(fallback), "a list of strings");
 }
 
-Array Call::get_tensor(std::string_view name) const { return get<Array>(name, {}, "a tensor of numbers"); }
+Array Call::get_tensor(std::string_view name) const { return get<Array>(name, {}, "a tensor"); }
 const GraphDef& Call::get_graph(std::string_view name) const { return *get<GraphPtr>(name, {}, "a graph"); }
 
 DType Call::get_dtype(std::string_view name, std::optional<DType> fallback) const {

@@ -17,12 +17,15 @@ class Call {
  public:
   Call(const NodeDef& node, Tracer& tracer) : node_(node), tracer_(tracer) {}
 
+  /// The same node with other inputs, for an operator that is written over another.
+  Call with_inputs(Items inputs) const;
+
   const NodeDef& node() const { return node_; }
   Tracer& tracer() const { return tracer_; }
   int64_t opset() const { return node_.opset; }
 
   // Inputs.
-  size_t input_count() const { return node_.inputs.size(); }
+  size_t input_count() const { return inputs_ ? inputs_->size() : node_.inputs.size(); }
   bool has_input(size_t position) const { return static_cast<bool>(item(position)); }
   const Item& item(size_t position) const;
   const ir::Value& operator[](size_t position) const;
@@ -82,6 +85,7 @@ class Call {
 
   const NodeDef& node_;
   Tracer& tracer_;
+  std::optional<Items> inputs_;
 };
 
 }  // namespace burnish::importer

@@ -5,11 +5,6 @@
 #include "core/errors.h"
 
 namespace burnish::importer {
-namespace {
-
-constexpr int64_t kString = 8;
-
-}  // namespace
 
 std::string NodeDef::origin() const {
   if (!name.empty()) return fmt::format("node '{}' ({})", name, op);
@@ -27,18 +22,18 @@ std::vector<GraphPtr> subgraphs_of(const NodeDef& node) {
 DType dtype_from_onnx(int64_t code) {
   using enum DType;
 
-  constexpr std::array kBeforeString{Float32, UInt8, Int8, UInt16, Int16, Int32, Int64};
-  constexpr std::array kAfterString{Bool,       Float16,  Float64,      UInt32,         UInt64,     Complex64,
-                                    Complex128, BFloat16, Float8E4M3FN, Float8E4M3FNUZ, Float8E5M2, Float8E5M2FNUZ,
-                                    UInt4,      Int4,     Float4E2M1,   Float8E8M0,     UInt2,      Int2};
-  if (code == kString) reject("tensors of strings are not supported");
-  if (code < 1 || code > kString + std::ssize(kAfterString)) reject("{} is not a known ONNX element type", code);
-  return code < kString ? kBeforeString[code - 1] : kAfterString[code - kString - 1];
+  constexpr std::array kByCode{Float32,    UInt8,          Int8,       UInt16,    Int16,        Int32,
+                               Int64,      String,         Bool,       Float16,   Float64,      UInt32,
+                               UInt64,     Complex64,      Complex128, BFloat16,  Float8E4M3FN, Float8E4M3FNUZ,
+                               Float8E5M2, Float8E5M2FNUZ, UInt4,      Int4,      Float4E2M1,   Float8E8M0,
+                               UInt2,      Int2,           Float6E2M3, Float6E3M2};
+  if (code < 1 || code > std::ssize(kByCode)) reject("{} is not a known ONNX element type", code);
+  return kByCode[code - 1];
 }
 
 int onnx_code_of(DType dtype) {
   int code = 1;
-  while (code == kString || dtype_from_onnx(code) != dtype) ++code;
+  while (dtype_from_onnx(code) != dtype) ++code;
   return code;
 }
 

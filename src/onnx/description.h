@@ -11,7 +11,7 @@
 namespace burnish::importer {
 
 /// The newest version of the default domain whose operators are known.
-constexpr int64_t kNewestOpset = 27;
+constexpr int64_t kNewestOpset = 29;
 
 /// A value's name. Linking gives each value a slot that is unique in the model, whatever scopes its name lives in.
 struct Name {
@@ -59,10 +59,19 @@ struct NodeDef {
   std::string origin() const;
 };
 
+/// What the file says that a stored tensor was before it was exported.
+enum class Provenance : uint8_t {
+  Unknown,
+  Parameter,
+  NoParameter,  // a buffer, or a constant of the model's code
+  Inline,       // a Constant node, in a file whose weights are initializers
+};
+
 /// A graph's name for one of the model's weights.
 struct WeightBinding {
   Name name;
   size_t weight;
+  Provenance provenance = Provenance::Unknown;
 };
 
 struct GraphDef {
@@ -85,14 +94,14 @@ struct ModelDef {
   std::vector<WeightInfo> weights;
   std::vector<std::string> classes;
 
-  /// What the model holds that cannot be run, such as "input 'text' holds strings".
+  /// What the model holds that cannot be run, such as "input 'x' is a map".
   std::vector<std::string> obstacles;
 };
 
 /// The subgraphs among a node's attributes.
 std::vector<GraphPtr> subgraphs_of(const NodeDef& node);
 
-/// The DType of a TensorProto.DataType. Rejects strings and unknown numbers.
+/// The DType of a TensorProto.DataType. Rejects an unknown number.
 DType dtype_from_onnx(int64_t code);
 int onnx_code_of(DType dtype);
 

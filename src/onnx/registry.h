@@ -11,6 +11,7 @@
 namespace burnish::importer {
 
 class Call;
+struct NodeDef;
 
 /// What a stored tensor is when it reaches one input of an operator. It decides whether the tensor trains.
 struct Role {
@@ -66,6 +67,18 @@ class Import {
 struct Operator {
   Import import;
   std::vector<Role> roles;
+  std::string_view attributes;
+  size_t most_inputs = SIZE_MAX;
+
+  /// Names, between spaces, the attributes that it implements or that do not change its result.
+  /// `name=value` is for one that it implements only at that value.
+  Operator& takes(std::string_view names);
+
+  /// For the operators of a domain that gains inputs without a new version.
+  Operator& up_to_inputs(size_t count);
+
+  /// Rejects, by name, whatever else the node has. To ignore that would give a wrong result.
+  void require_implemented(const NodeDef& node) const;
 
   /// The last role goes for all further inputs.
   const Role& role(size_t position) const { return roles[std::min(position, roles.size() - 1)]; }
@@ -74,7 +87,7 @@ struct Operator {
 class Registry {
  public:
   /// `name` has its domain and a dot before it, unless that is the default domain.
-  void add(std::string_view name, Import import, std::initializer_list<Role> roles = {kData, kSetting});
+  Operator& add(std::string_view name, Import import, std::initializer_list<Role> roles = {kData, kSetting});
 
   const std::map<std::string, Operator, std::less<>>& operators() const { return operators_; }
 

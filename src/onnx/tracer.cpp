@@ -19,8 +19,8 @@ Items Tracer::run(const GraphDef& graph, const Items& arguments) {
   for (size_t i = 0; i < arguments.size(); ++i) {
     if (graph.inputs[i]) items_[graph.inputs[i].slot] = arguments[i];
   }
-  for (const auto& [name, weight] : graph.weights) {
-    if (name) items_[name.slot] = weights_[weight];
+  for (const WeightBinding& stored : graph.weights) {
+    if (stored.name) items_[stored.name.slot] = weights_[stored.weight];
   }
   for (const NodeDef& node : graph.nodes) run(node);
   Items results;
@@ -39,29 +39,22 @@ void Tracer::widen(const GraphDef& graph, const ir::Values& inputs) {
   }
   Tracer as_exported(static_cast<int>(items_.size()), weights_, *reader_, {});
   as_exported.run(graph, samples);
-  widening_ = std::make_shared<const Widening>(Items(as_exported.items_.begin(), as_exported.items_.end()), narrow,
-                                               inputs[0].dim(0));
+  widening_ = std::make_shared<const Widening>(as_exported.items_, narrow, inputs[0].dim(0));
 }
 
-// The changed inputs go in spare slots, since other nodes may read the same ones.
 Items Tracer::import_widened(const NodeDef& node) {
   Items inputs;
   for (const Name& input : node.inputs) inputs.push_back(input ? item(input) : Item());
   Items results = widening_->adjust(node, inputs);
   if (!results.empty()) return results;
-  NodeDef changed = node;
-  for (size_t i = 0; i < inputs.size(); ++i) {
-    if (!node.inputs[i] || inputs[i].tensor == item(node.inputs[i]).tensor) continue;
-    changed.inputs[i].slot = static_cast<int>(items_.size());
-    items_.push_back(inputs[i]);
-  }
-  return node.known->import(Call(changed, *this));
+  return node.known->import(Call(node, *this).with_inputs(std::move(inputs)));
 }
 
 void Tracer::run(const NodeDef& node) {
   const std::string origin = node.origin();
   const ir::OriginScope scope(origin);
   try {
+    node.known->require_implemented(node);
     count_parts(1, std::ssize(node.inputs) + 1);
     Items results = widening_ ? import_widened(node) : node.known->import(Call(node, *this));
     for (size_t i = 0; i < node.outputs.size(); ++i) {

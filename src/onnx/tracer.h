@@ -1,6 +1,5 @@
 #pragma once
 
-#include <deque>
 #include <exception>
 
 #include "onnx/description.h"
@@ -54,7 +53,7 @@ class Tracer {
   void run(const NodeDef& node);
   Items import_widened(const NodeDef& node);
 
-  std::deque<Item> items_;  // it grows while calls refer to its elements
+  Items items_;
   const ir::Values& weights_;
   ir::Reader* reader_;
   Tracing tracing_;

@@ -107,7 +107,7 @@ void assign_aliases(const LinkedGraph& linked, std::vector<WeightInfo>& weights)
   const AliasFinder finder(linked, weights);
   UniqueNames names("_");
   for (const WeightInfo& weight : weights) names.reserve(weight.name);
-  for (const auto& [name, index] : finder.bindings()) {
+  for (const auto& [name, index, provenance] : finder.bindings()) {
     WeightInfo& weight = weights[index];
     // A quantiser's scales would take the alias of the weight that they belong to.
     if (is_readable(weight.name) || weight.name.ends_with("_scale") || !weight.alias.empty()) continue;

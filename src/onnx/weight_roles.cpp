@@ -5,18 +5,11 @@
 #include <unordered_set>
 
 #include "core/errors.h"
-#include "onnx/node_order.h"
-#include "onnx/registry.h"
+#include "onnx/fixed_tables.h"
+#include "onnx/value_flow.h"
 
 namespace burnish::importer {
 namespace {
-
-struct Use {
-  const NodeDef* node;
-  size_t position;
-
-  const Role& role() const { return node->known != nullptr ? node->known->role(position) : kData; }
-};
 
 struct Verdict {
   bool trains;
@@ -39,10 +32,15 @@ bool looks_like_mask(const Array& value) {
   return zeros > 0 && ones > 0;
 }
 
-// All ones for the scale, which is the second operand, and all zeros for the bias.
-bool is_identity_of_norm(const Array& value, size_t position) {
-  const auto is_neutral = [&](double element) { return element == (position == 1 ? 1 : 0); };
-  return std::ranges::all_of(value.to_vector<double>(), is_neutral);
+// All ones for the scale and all zeros for the bias.
+bool is_identity_of_norm(const Use& use, const Array& value) {
+  const double neutral = use.role().noun == kScale.noun ? 1 : 0;
+  return use.node->op.ends_with("Normalization") &&
+         std::ranges::all_of(value.to_vector<double>(), [&](double element) { return element == neutral; });
+}
+
+bool is_vector(const Array& value) {
+  return std::ranges::count_if(value.shape(), [](int64_t length) { return length > 1; }) <= 1;
 }
 
 std::string describe(std::string_view noun, const NodeDef& node) {
@@ -52,38 +50,50 @@ std::string describe(std::string_view noun, const NodeDef& node) {
 
 class RoleFinder {
  public:
-  explicit RoleFinder(const LinkedGraph& linked)
-      : uses_(linked.slots), aliases_(linked.slots), producers_(linked.slots), is_data_(linked.slots) {
-    survey(linked.graph);
+  explicit RoleFinder(const ValueFlow& flow) : flow_(flow) {}
+
+  // What its uses allow to train may still be no parameter, by the file's word or by its own numbers.
+  Verdict judge(const WeightBinding& stored, const Array& value) const {
+    Verdict verdict = judge_uses(stored, value);
+    if (!verdict.trains) return verdict;
+    if (const std::string_view formula = formula_behind(value); !formula.empty()) return {false, std::string(formula)};
+    if (stored.provenance == Provenance::NoParameter) return {false, "not a parameter in PyTorch"};
+    return verdict;
   }
 
-  const std::vector<WeightBinding>& bindings() const { return bindings_; }
+  bool is_looked_up(const Name& name) const {
+    return name && std::ranges::any_of(flow_.slots[name.slot].uses,
+                                       [](const Use& use) { return use.node->op == "Gather" && use.position == 0; });
+  }
 
+ private:
   // Follows the tensor through nodes that see no data, such as a Transpose, to where it meets some.
   // One use that must not change outweighs any that could train.
-  Verdict judge(const Name& name, const Array& value) const {
+  Verdict judge_uses(const WeightBinding& stored, const Array& value) const {
     if (!is_float(value.dtype())) return {false, "not floating-point"};
     if (size_of(value.dtype()) == 1) return {false, "quantised"};
     Verdict verdict{false, "no output's derivative depends on it"};
-    if (!name || value.size() == 0) return verdict;
-    std::vector<int> pending{name.slot};
+    if (!stored.name || value.size() == 0) return verdict;
+    std::vector<int> pending{stored.name.slot};
     std::unordered_set<int> seen;
-    const bool is_sparse = !uses_[name.slot].empty() && uses_[name.slot][0].node->op == "Constant";
+    const std::vector<Use>& own_uses = flow_.slots[stored.name.slot].uses;
+    const bool is_sparse = !own_uses.empty() && own_uses[0].node->op == "Constant";
     while (!pending.empty()) {
-      const int slot = pending.back();
+      const ValueFlow::Facts& facts = flow_.slots[pending.back()];
       pending.pop_back();
-      for (const int alias : aliases_[slot]) {
+      for (const int alias : facts.aliases) {
         if (seen.insert(alias).second) pending.push_back(alias);
       }
-      for (const Use& use : uses_[slot]) {
+      for (const Use& use : facts.uses) {
         if (use.role().kind == Role::Unread) continue;
         if (const auto [kind, noun] = use.role(); kind == Role::Setting) {
           return {false, describe(noun, *use.node), false, noun == kRunningMean.noun || noun == kRunningVariance.noun};
         }
         if (is_scalar_at(use, value)) return {false, "a scalar"};
-        if (meets_data(*use.node)) {
+        if (scales_levels(use)) return {false, "scales of a quantised weight"};
+        if (flow_.meets_data(*use.node)) {
           if (is_sparse && use.role().kind != Role::Weight) return {false, "sparse, and not a product's weights"};
-          Verdict here = judge(use, value);
+          Verdict here = judge_meeting(use, stored, value);
           if (!here.trains) return here;
           if (!verdict.trains) verdict = std::move(here);
           continue;
@@ -96,56 +106,45 @@ class RoleFinder {
     return verdict;
   }
 
-  bool is_looked_up(const Name& name) const {
-    return name && std::ranges::any_of(uses_[name.slot],
-                                       [](const Use& use) { return use.node->op == "Gather" && use.position == 0; });
-  }
-
- private:
-  void survey(const GraphDef& graph) {
-    for (const Name& input : graph.inputs) {
-      if (input) is_data_[input.slot] = true;
+  // Where the tensor meets the data.
+  Verdict judge_meeting(const Use& use, const WeightBinding& stored, const Array& value) const {
+    const Role& role = use.role();
+    const bool may_be_dummy = stored.provenance == Provenance::Inline || is_in_group_norm(*use.node);
+    if (role.kind == Role::Bias && may_be_dummy && is_identity_of_norm(use, value)) {
+      return {false, "part of a norm that has no parameters"};
     }
-    bindings_.insert(bindings_.end(), graph.weights.begin(), graph.weights.end());
-    for (const NodeDef& node : graph.nodes) {
-      for (const GraphPtr& inner : subgraphs_of(node)) {
-        survey(*inner);
-        for (size_t i = 0; node.op == "If" && i < std::min(inner->outputs.size(), node.outputs.size()); ++i) {
-          if (node.outputs[i]) aliases_[inner->outputs[i].slot].push_back(node.outputs[i].slot);
-        }
-      }
-      for (size_t i = 0; i < node.inputs.size(); ++i) {
-        if (node.inputs[i]) uses_[node.inputs[i].slot].push_back({&node, i});
-      }
-      const bool gives_data = meets_data(node);
-      for (const Name& output : node.outputs) {
-        if (!output) continue;
-        producers_[output.slot] = &node;
-        is_data_[output.slot] = gives_data;
-      }
+    const std::string reason = describe(role.noun, *use.node);
+    if (role.kind == Role::Statistic) return {false, reason};
+    if (role.kind != Role::Operand) return {true, reason, role.kind == Role::Bias};
+    if (looks_like_mask(value)) return {false, "a mask"};
+    const std::string& name = stored.name.text;
+    const bool is_parameter =
+        stored.provenance == Provenance::Parameter || name.ends_with(".weight") || name.ends_with(".bias");
+    if (!is_parameter && is_vector(value) && flow_.feeds_a_layer(use.node->outputs[0])) {
+      return {false, "scaling of the input"};
     }
+    return {true, reason, is_vector(value)};
   }
 
-  // The shape of the data is not data, and neither is a setting computed from it.
-  bool meets_data(const NodeDef& node) const {
-    if (node.op == "Shape" || node.op == "Size") return false;
-    if (node.op == "CastLike") return !node.inputs.empty() && node.inputs[0] && is_data_[node.inputs[0].slot];
-    return std::ranges::any_of(slots_read_by(node), [&](int slot) { return is_data_[slot]; });
+  // True for a scale or a zero point in a dequantisation that is written out. Scales may be looked up beside their
+  // rows.
+  bool scales_levels(const Use& use, int lookups_left = 3) const {
+    const NodeDef& node = *use.node;
+    if (node.op == "Mul" && flow_.takes_result_of(node, "DynamicQuantizeLinear")) return true;
+    if (node.op == "Mul" || node.op == "Sub") {
+      return !flow_.slots[node.inputs[use.position].slot].is_levels &&
+             flow_.any_input(node, &ValueFlow::Facts::is_levels);
+    }
+    if (lookups_left == 0 || (node.op != "Gather" && node.op != "Unsqueeze") || !node.outputs[0]) return false;
+    return std::ranges::any_of(flow_.slots[node.outputs[0].slot].uses,
+                               [&](const Use& next) { return scales_levels(next, lookups_left - 1); });
   }
-
-  bool takes_result_of(const NodeDef& node, std::string_view op) const {
-    return std::ranges::any_of(node.inputs, [&](const Name& input) {
-      return input && producers_[input.slot] != nullptr && producers_[input.slot]->op == op;
-    });
-  }
-
-  bool adds_to_product(const Use& use) const { return use.node->op == "Add" && takes_result_of(*use.node, "MatMul"); }
 
   // PyTorch exports a group norm as an instance norm between Reshapes, with ones and zeros that are no parameters.
   bool is_in_group_norm(const NodeDef& node) const {
     if (node.op != "InstanceNormalization" || node.outputs.empty() || !node.outputs[0]) return false;
-    const std::vector<Use>& uses = uses_[node.outputs[0].slot];
-    return takes_result_of(node, "Reshape") && uses.size() == 1 && uses[0].node->op == "Reshape";
+    const std::vector<Use>& uses = flow_.slots[node.outputs[0].slot].uses;
+    return flow_.takes_result_of(node, "Reshape") && uses.size() == 1 && uses[0].node->op == "Reshape";
   }
 
   // A layer with one output has a bias of one element, which is no scalar in this sense.
@@ -153,41 +152,27 @@ class RoleFinder {
     if (value.size() != 1) return false;
     const Role::Kind kind = use.role().kind;
     if (kind == Role::Weight || kind == Role::Bias) return false;
-    if (kind == Role::Data) return value.rank() == 0 || meets_data(*use.node);
-    return value.rank() == 0 || !adds_to_product(use);
+    if (kind == Role::Data) return value.rank() == 0 || flow_.meets_data(*use.node);
+    return value.rank() == 0 || use.node->op != "Add" || !flow_.takes_result_of(*use.node, "MatMul");
   }
 
-  Verdict judge(const Use& use, const Array& value) const {
-    if (use.node->op == "Mul" && takes_result_of(*use.node, "DynamicQuantizeLinear"))
-      return {false, "scales of a quantised weight"};
-    if (is_in_group_norm(*use.node) && is_identity_of_norm(value, use.position)) return {false, "part of a group norm"};
-    const Role& role = use.role();
-    const std::string reason = describe(role.noun, *use.node);
-    if (role.kind == Role::Statistic) return {false, reason};
-    if (role.kind != Role::Operand) return {true, reason, role.kind == Role::Bias};
-    if (looks_like_mask(value)) return {false, "a mask"};
-    return {true, reason, std::ranges::count_if(value.shape(), [](int64_t length) { return length > 1; }) <= 1};
-  }
-
-  std::vector<std::vector<Use>> uses_;
-  std::vector<std::vector<int>> aliases_;  // from a branch's result to the output of its If
-  std::vector<const NodeDef*> producers_;
-  std::vector<bool> is_data_;
-  std::vector<WeightBinding> bindings_;
+  const ValueFlow& flow_;
 };
 
 }  // namespace
 
 void assign_roles(const LinkedGraph& linked, const Arrays& values, std::vector<WeightInfo>& weights) {
   for (WeightInfo& weight : weights) weight.reason = "unused";
-  const RoleFinder finder(linked);
-  for (const auto& [name, index] : finder.bindings()) {
-    Verdict verdict = finder.judge(name, values[index]);
-    weights[index].trains = verdict.trains;
-    weights[index].reason = std::move(verdict.reason);
-    weights[index].is_bias_or_norm = verdict.is_bias_or_norm;
-    weights[index].is_table = finder.is_looked_up(name);
-    weights[index].is_running_statistic = verdict.is_running_statistic;
+  const ValueFlow flow(linked, values);
+  const RoleFinder finder(flow);
+  for (const WeightBinding& stored : flow.bindings) {
+    Verdict verdict = finder.judge(stored, values[stored.weight]);
+    WeightInfo& weight = weights[stored.weight];
+    weight.trains = verdict.trains;
+    weight.reason = std::move(verdict.reason);
+    weight.is_bias_or_norm = verdict.is_bias_or_norm;
+    weight.is_table = finder.is_looked_up(stored.name);
+    weight.is_running_statistic = verdict.is_running_statistic;
   }
 }
 

@@ -3,6 +3,7 @@
 #include <atomic>
 
 #include "core/errors.h"
+#include "core/strings.h"
 #include "graph/leaves.h"
 #include "runtime/arena_pool.h"
 #include "runtime/device_call.h"
@@ -87,8 +88,8 @@ class Function::Implementation {
     }
   }
 
-  void execute(const Specialization& chosen, const Arrays& inputs, const Arrays& outputs,
-               const std::vector<int>& overwrites, const compile::OutputReady& on_ready) const {
+  void execute(const Specialization& chosen, const Arrays& inputs, Arrays& outputs, const std::vector<int>& overwrites,
+               const compile::OutputReady& on_ready) const {
     if (const Device* device = backend_.device()) {
       DeviceCall{*device, chosen.plan, hook_, overwrites, chosen.recordings}(inputs, outputs, *arenas_);
       for (size_t i = 0; on_ready && i < outputs.size(); ++i) {
@@ -101,7 +102,12 @@ class Function::Implementation {
     for (const Array& input : inputs) pointers.push_back(input.data());
     for (const Array& output : outputs) pointers.push_back(output.data());
     const ArenaPool::Loan arena(*arenas_, chosen.plan.arena_bytes);
+    const StringScope strings;
     chosen.plan.run(pointers.data(), pointers.data() + inputs.size(), arena.data(), hook_, on_ready);
+    // Their text is that of the inputs and of this call, until it is copied.
+    for (Array& output : outputs) {
+      if (output.dtype() == DType::String) output = output.copy();
+    }
   }
 
   ir::Traceable body_;

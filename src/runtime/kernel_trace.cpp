@@ -54,14 +54,15 @@ compile::LaunchHook launch_hook_for(const Target& target) {
                                                        const backend::Arguments& arguments) {
     KernelTime time = describe(launch);
     if (verbose) write_line("start", target.device, time, "");
-    // The reference goes first, since the kernel may write over its operands.
-    const Arrays expected = target.check_kernels ? reference_results(device, launch.request, arguments) : Arrays();
+    std::optional<KernelCheck> check;
+    if (target.check_kernels) check.emplace(device, launch.request, arguments);
     if (device != nullptr) device->synchronize();
     const auto start = std::chrono::steady_clock::now();
     launch.kernel->launch(arguments);
     if (device != nullptr) device->synchronize();
     time.seconds = std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
-    if (const auto difference = first_difference(device, expected, arguments, launch.kernel->rounds_operands())) {
+    if (const auto difference =
+            check ? check->first_difference(arguments, launch.kernel->rounds_operands()) : std::nullopt) {
       fail("the kernel {} ({}) for {} with shapes {} is wrong: {}", time.kernel, time.implementation,
            time.node.empty() ? "an unnamed node" : time.node, time.shapes, *difference);
     }

@@ -17,6 +17,20 @@ Tensors three_two_one(const Shape& shape) {
   return {Tensor::full(shape, 3), Tensor::full(shape, 2), Tensor::full(shape, 1)};
 }
 
+TEST(Tensor, HoldsStringsThatOutliveWhatTheyCameFrom) {
+  const Tensor joined = [] {
+    const Tensor words = Tensor::of_strings({2, 1}, {"ant", std::string(40, 'b')});
+    Tensor result = concatenate({words, Tensor::of_strings({2, 1}, {"", "\"é\""})}, 1).reshape({4});
+    compute({result});
+    return result;
+  }();
+  EXPECT_THAT(joined.to_strings(), ElementsAre("ant", "", std::string(40, 'b'), "\"é\""));
+  EXPECT_THAT(to_string(joined), HasSubstr(R"(string[4] ["ant", "", )"));
+  EXPECT_THROW(joined + joined, InputError);
+  EXPECT_THROW(joined.data(), InputError);
+  EXPECT_THROW(Tensor::scalar(1).to_strings(), InputError);
+}
+
 TEST(Autodiff, BuildGraph) {
   const Tensors x = three_two_one({3, 3, 3});
   const Graph graph({exp(x[0] + x[1]) + exp(x[1])});

@@ -93,7 +93,7 @@ def test_a_convolution_with_an_odd_attribute_takes_lora_or_is_refused_as_without
     export(mixed(), "model.onnx", x)
     model = onnx.load("model.onnx")
     attributes = model.graph.node[0].attribute
-    attributes.append(onnx.helper.make_attribute("note", value))
+    attributes.append(onnx.helper.make_attribute("__note", value))
     onnx.save(model, "noted.onnx")
     for name in ("model", "noted"):
         burnish(f"train {name}.onnx --data data.npz --lora 2 --steps 2 --out {name}-tuned.onnx")

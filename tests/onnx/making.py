@@ -59,6 +59,16 @@ class Case:
         return onnxruntime.InferenceSession(self.model.SerializeToString(), options).run(None, self.inputs)
 
 
+def check_slope(case, name=None):
+    """Of the last float output, along one float input, against a difference in float32."""
+    name = name or next(name for name, array in case.inputs.items() if array.dtype.kind == "f")
+    model, x = case.load(), case.inputs[name]
+    output = [key for key, array in model.run(case.inputs).items() if array.dtype.kind == "f"][-1]
+    above, below = (model.run(case.inputs | {name: x * np.float32(1 + step)})[output] for step in (0.01, -0.01))
+    expected = (above - below) / 0.02
+    np.testing.assert_allclose(model.jvp(case.inputs, {name: x})[output], expected, atol=0.01 * np.abs(expected).max())
+
+
 def node(operator, *inputs, opset=21, outputs=1, **attributes):
     """One node named 'it'. None is an omitted input; `outputs` is a count, or a flag for each that is wanted."""
     domain, _, name = operator.rpartition(".")

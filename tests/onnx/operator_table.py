@@ -3,9 +3,10 @@
 import collections
 import subprocess
 
+import newest_onnx
 import standard_cases
 from gradient_check import is_differentiable, walk
-from oracle_cases import CASES
+from oracle_cases import CASES, NEWER_CASES
 from toolchain import BUILD, ROOT
 
 import onnx
@@ -20,11 +21,24 @@ NO_DERIVATIVE = set(
     ConstantOfShape ConvInteger Equal EyeLike Greater GreaterOrEqual HammingWindow HannWindow IsInf IsNaN Less
     LessOrEqual MatMulInteger MelWeightMatrix Multinomial NonMaxSuppression NonZero Not OptionalHasElement Or
     QLinearConv QLinearMatMul QuantizeLinear RandomNormal RandomNormalLike RandomUniform RandomUniformLike
-    SequenceEmpty SequenceLength Shape Size TfIdfVectorizer Xor ai.onnx.ml.Binarizer ai.onnx.ml.TreeEnsemble""".split()
-)
+    SequenceEmpty SequenceLength Shape Size TfIdfVectorizer Xor ai.onnx.ml.Binarizer ai.onnx.ml.TreeEnsemble
+    DequantizePacked ImageDecoder Pack RegexFullMatch StringConcat StringNormalizer StringSplit Unpack
+    ai.onnx.ml.CategoryMapper ai.onnx.ml.LabelEncoder ai.onnx.ml.OneHotEncoder ai.onnx.ml.TreeEnsembleClassifier
+    ai.onnx.ml.TreeEnsembleRegressor com.microsoft.QuantizeLinear com.microsoft.Tokenizer""".split()
+) | {
+    f"com.microsoft.QLinear{name}"
+    for name in "Add AveragePool Concat GlobalAveragePool LeakyRelu Mul Sigmoid Softmax Where".split()
+}
 
 # They compute in float32 whatever they are given, so fine_tuning/test_other_exporters.py checks them against PyTorch.
 CHECKED_APART = {f"ai.onnx.ml.{name}" for name in "LinearClassifier LinearRegressor Normalizer Scaler ZipMap".split()}
+# These have `check_slope` in test_onnx_classical.py and test_onnx_quantised.py.
+CHECKED_APART |= {f"ai.onnx.ml.{name}" for name in "FeatureVectorizer Imputer SVMClassifier SVMRegressor".split()}
+CHECKED_APART |= {
+    f"com.microsoft.{name}"
+    for name in """CDist DequantizeLinear DynamicQuantizeLSTM DynamicQuantizeMatMul GatherBlockQuantized
+    MatMulIntegerToFloat QAttention QEmbedLayerNormalization QGemm""".split()
+}
 
 
 def qualified(domain, name):
@@ -32,21 +46,22 @@ def qualified(domain, name):
 
 
 def registered():
-    return subprocess.check_output([BUILD / "tests/list_operators"], text=True).split()
+    """The names of each operator's attributes."""
+    lines = subprocess.check_output([BUILD / "tests/list_operators"], text=True).splitlines()
+    return {name: {word.partition("=")[0] for word in words} for name, *words in map(str.split, lines)}
 
 
 def gradient_tested():
     models = [standard_cases.load_model(name) for name in standard_cases.differentiable_names()]
-    models += [case.model for case in CASES.values() if is_differentiable(case.model)]
+    models += [case.model for case in (CASES | NEWER_CASES).values() if is_differentiable(case.model)]
     nodes = [node for model in models for graph in walk(model.graph) for node in graph.node]
     return {qualified(node.domain, node.op_type) for node in nodes} | CHECKED_APART
 
 
 def versions_by_operator():
     versions = collections.defaultdict(set)
-    for schema in onnx.defs.get_all_schemas_with_history():
-        since = schema.since_version
-        versions[qualified(schema.domain, schema.name)].add(since if schema.domain else max(since, OLDEST_OPSET))
+    for name, since, _ in newest_onnx.ask("schemas"):
+        versions[name].add(since if "." in name else max(since, OLDEST_OPSET))
     return versions
 
 
@@ -73,11 +88,13 @@ def conformance_section():
     passing = {kind: sum(not standard_cases.failure_reason(name) for name in names) for kind, names in suites.items()}
     counts = [[f"`{kind}`", f"{passing[kind]} of {len(names)}"] for kind, names in suites.items()]
     failures = [[f"`{pattern}`", why] for pattern, why in standard_cases.KNOWN_FAILURES.items()]
+    newest = [[f"`{pattern}`", why] for pattern, why in standard_cases.NEWEST_FAILURES.items()]
     return (
         f"## ONNX's own tests\n\nThose of onnx {onnx.__version__}, through `burnish.backend`. "
         f"The {len(standard_cases.differentiable_names())} node tests that have a derivative\n"
         "also pass the gradient check.\n\n"
-        f"{table(['Suite', 'Pass'], counts)}\n{table(['Failing', 'Reason'], failures)}"
+        f"{table(['Suite', 'Pass'], counts)}\n{table(['Failing', 'Reason'], failures)}\n"
+        f"{table(['Failing only in the newest release', 'Reason'], newest)}"
     )
 
 

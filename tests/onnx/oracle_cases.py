@@ -72,6 +72,8 @@ def resampling():
         yield node("Resize", x, None, None, i64([1, 2, 8, 3]), **settings)
     yield node("Resize", floats(1, 1, 10, 10), None, f32([1, 1, 0.7, 2]), mode="linear")
     yield node("Resize", x, None, None, i64([1, 2, 7, 3]), mode="cubic", antialias=1)
+    yield node("Resize", x, None, f32([1, 1, 0.6, 1.3]), mode="linear", coordinate_transformation_mode="align_corners")
+    yield node("MaxUnpool", floats(1, 1, 2), i64([[[1, 4]]]), i64([1, 1, 5]), kernel_shape=[2], strides=[2])
     for mode, padding, corners in itertools.product(("linear", "nearest"), ("zeros", "border", "reflection"), (0, 1)):
         yield node("GridSample", x, 2 * floats(1, 3, 3, 2), mode=mode, padding_mode=padding, align_corners=corners)
 
@@ -201,12 +203,15 @@ def fused_attention():
     multi = "com.microsoft.MultiHeadAttention"
     yield node(multi, x, *floats(2, 2, 3, 8), bias, flags, floats(1, 2, 3, 3), num_heads=2)
     yield node(multi, x, *floats(2, 2, 2, 5, 4), num_heads=2)
+    yield node(multi, x, *floats(2, 2, 5, 8), num_heads=2, unidirectional=1)
+    yield node(multi, x, *floats(2, 2, 2, 5, 4), num_heads=2, unidirectional=1)
+    yield node(multi, x, *floats(2, 2, 5, 8), None, None, None, *past, outputs=3, num_heads=2, unidirectional=1)
     yield node(multi, x, *floats(2, 2, 3, 8), None, None, None, *past, outputs=3, num_heads=2, unidirectional=1)
 
     angles = floats(9, 8)
     tables = np.cos(angles), np.sin(angles)
     rotary = "com.microsoft.RotaryEmbedding"
-    yield node(rotary, floats(2, 3, 32), i64([[0, 1, 2], [4, 5, 8]]), *tables)
+    yield node(rotary, floats(2, 3, 32), i64([[0, 1, 2], [4, 5, 8]]), *tables, scale=2.0)
     yield node(rotary, floats(2, 2, 3, 20), i64([2]), *tables, interleaved=1, num_heads=2, rotary_embedding_dim=16)
 
     def grouped(length, past_length, totals, *more, **attributes):
@@ -238,4 +243,21 @@ CASES = {
     f"{family.__name__}-{i}-{case.model.graph.node[0].op_type}": case
     for family in FAMILIES
     for i, case in enumerate(family())
+}
+
+# ONNX Runtime lacks these. The newest onnx's node tests check their values.
+NEWER_CASES = {
+    case.model.graph.node[0].op_type: case
+    for case in [
+        node("Expm1", floats(3), opset=29),
+        node("Log1p", floats(3) ** 2, opset=29),
+        node("LogCumSumExp", floats(2, 7), opset=29, axis=1),
+        node("SwiGLU", *floats(2, 3), opset=29, alpha=1.5),
+        node("GeGLU", *floats(2, 3), opset=29),
+        node("GroupedMatMul", floats(3, 2), floats(4, 2, 5), i64([[0, 3], [3, 3], [1, 2]]), floats(4, 5), opset=29),
+        node("ScatterElements", floats(4), i64([0, 2, 0]), floats(3), opset=29, reduction="mean"),
+        node(
+            "Attention", *floats(3, 1, 2, 3, 4), None, None, None, i64([2]), opset=25, is_causal=1, left_window_size=1
+        ),
+    ]
 }

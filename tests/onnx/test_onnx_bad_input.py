@@ -2,6 +2,7 @@
 
 import burnish
 import numpy as np
+import operator_table
 import pytest
 from making import Case, f32, floats, graph, i64, node, parse
 
@@ -22,6 +23,11 @@ BAD_NODES = [
     (node("RoiAlign", IMAGE, f32([[0, 0, 1, 1]]), i64([1])), "index 1 is out of range"),
     (node("Softmax", X, axis=2), "axis 2 is out of range"),
     (node("Softmax", X, axis="last"), "'axis' must be an integer"),
+    (
+        node("com.microsoft.GroupQueryAttention", X, sliding_window_cache=1),
+        "'sliding_window_cache=1' is not implemented",
+    ),
+    (node("com.microsoft.GroupQueryAttention", X, *[None] * 15, X), "input 16 ('in16') is not implemented"),
     (node("Concat", X, X), "'axis' is missing"),
     (node("Transpose", X, perm=[0, 0]), "twice"),
     (node("Cast", X, to=99), "99 is not a known ONNX element type"),
@@ -86,8 +92,13 @@ def test_a_newer_opset_is_not_guessed_at():
     assert "opset 99 is newer" in message_of(node("Relu", X, opset=99))
 
 
-def test_strings_are_refused():
-    assert "strings" in message_of(graph("(string[1] x) => (string[1] y) { y = Identity(x) }", x=X))
+def test_numbers_are_not_taken_for_strings():
+    assert "string" in message_of(graph("(string[2,3] x) => (string[2,3] y) { y = Identity(x) }", x=X))
+
+
+def test_every_operator_refuses_an_attribute_that_it_does_not_know():
+    for name in operator_table.registered():
+        assert "the attribute 'novel=3' is not implemented" in message_of(node(name, X, novel=3))
 
 
 @pytest.mark.parametrize(

@@ -7,9 +7,12 @@ import burnish
 import numpy as np
 import pytest
 import standard_cases
+import test_onnx_classical
+import test_onnx_quantised
+import test_onnx_strings
 from burnish._containers import has_containers
 from gradient_check import walk
-from oracle_cases import CASES
+from oracle_cases import CASES, NEWER_CASES
 
 import onnx
 
@@ -46,7 +49,13 @@ def damage_values(model, inputs, chance):
     name = chance.choice(list(inputs))
     array = inputs[name].copy()
     with np.errstate(all="ignore"):
-        if chance.random() < 0.3:
+        if array.dtype == object:
+            array = chance.choice(
+                [np.zeros(array.shape, np.int64), np.full(array.shape, chance.choice([b"", b"\xff"]), object)]
+            )
+        elif chance.random() < 0.05:
+            array = array.astype(np.float32).astype(str).astype(object)
+        elif chance.random() < 0.3:
             array = array.astype(chance.choice([np.int64, np.uint8, np.float32, np.complex64, bool]))
         elif array.size:
             number = np.array(chance.choice(FLOATS if array.dtype.kind == "f" else NUMBERS))
@@ -70,7 +79,9 @@ def run_damaged(original, arrays, seed):
 
 
 def subjects(stride):
-    yield from ((name, case.model, case.inputs) for name, case in CASES.items())
+    more = test_onnx_strings.CASES + test_onnx_quantised.WHOLE + test_onnx_quantised.INEXACT
+    more += test_onnx_classical.BY_HAND + test_onnx_classical.SMOOTH
+    yield from ((name, case.model, case.inputs) for name, case in [*(CASES | NEWER_CASES).items(), *enumerate(more)])
     for name in standard_cases.names("node")[::stride]:
         model = standard_cases.load_model(name)
         if model.graph.input and not has_containers(model) and not standard_cases.failure_reason(name):

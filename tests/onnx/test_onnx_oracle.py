@@ -4,7 +4,7 @@ import burnish
 import numpy as np
 import pytest
 from gradient_check import check_gradients, is_differentiable
-from oracle_cases import CASES
+from oracle_cases import CASES, NEWER_CASES
 
 
 @pytest.mark.parametrize("name", CASES)
@@ -19,3 +19,8 @@ def test_values(name, device):
 @pytest.mark.parametrize("name", [name for name, case in CASES.items() if is_differentiable(case.model)])
 def test_gradients(name, device):
     check_gradients(CASES[name].model, CASES[name].inputs, device)
+
+
+@pytest.mark.parametrize("name", NEWER_CASES)
+def test_gradients_of_newer_operators(name, device):
+    check_gradients(NEWER_CASES[name].model, NEWER_CASES[name].inputs, device)

@@ -35,13 +35,15 @@ def suites():
 
 @pytest.mark.parametrize(("kind", "name"), list(cases()))
 def test_case(suites, kind, name, device):
+    if device != "cpu" and standard_cases.has_strings(kind, name):
+        pytest.skip("a GPU cannot compute with strings")
     title = kind.title().replace("Pytorch-", "PyTorch")
     suites[f"OnnxBackend{title}ModelTest"](f"{name}_{device}").debug()
 
 
-def test_at_least_97_percent_of_the_node_cases_must_pass():
+def test_at_least_99_percent_of_the_node_cases_must_pass():
     names = standard_cases.names("node")
-    assert sum(standard_cases.failure_reason(name) is None for name in names) >= 0.97 * len(names)
+    assert sum(standard_cases.failure_reason(name) is None for name in names) >= 0.99 * len(names)
 
 
 @pytest.mark.parametrize("kind", ["pytorch-converted", "pytorch-operator"])

@@ -173,7 +173,7 @@ def test_a_callback_stops_training(model):
         (lambda model: model.train({"x": X, "y": LABELS}, no_shuffle="false"), "cannot be 'false'"),
         (lambda model: model.run({}), "'x' is missing"),
         (lambda model: model.run({"x": W}), "expects float32"),
-        (lambda model: model.run({"x": "text"}), "'x': it holds"),
+        (lambda model: model.run({"x": object()}), "'x': it holds"),
         (lambda model: model.run({"x": torch.zeros(1, 4, device="meta")}), "move it to the CPU"),
         (lambda model: model.vjp({"x": X}, {"out": X @ W}, "v"), "no input or weight named 'v'"),
         (lambda model: model.train({"x": X, "y": LABELS}, rate=1), "no option 'rate'"),

@@ -1,11 +1,14 @@
 #include <gmock/gmock.h>
 
 #include <algorithm>
+#include <numeric>
 
 #include "core/errors.h"
 #include "graph/builder.h"
 #include "graph/leaves.h"
+#include "graph/reference.h"
 #include "runtime/kernel_trace.h"
+#include "support/arrays.h"
 
 namespace burnish::runtime {
 namespace {
@@ -51,6 +54,40 @@ TEST(KernelCheck, NamesAKernelThatIsOnePercentOff) {
 TEST(KernelCheck, AllowsThatMuchOnlyToAKernelThatRounds) {
   EXPECT_NO_THROW(check(-1.01F, true));
   EXPECT_THROW(check(-1.05F, true), Error);
+}
+
+// It is to sum its numbers, and leaves out the first `skipped`.
+class Total final : public backend::Kernel {
+ public:
+  Total(int64_t count, int64_t skipped) : count_(count), skipped_(skipped) {}
+
+  std::string_view implementation() const override { return "plain"; }
+  void launch(const backend::Arguments& arguments) const override {
+    *arguments.out() = std::accumulate(arguments.in(0) + skipped_, arguments.in(0) + count_, 0.0F);
+  }
+
+ private:
+  int64_t count_, skipped_;
+};
+
+TEST(KernelCheck, AcceptsTheRoundingOfASumThatCancelsButNotAMissedTerm) {
+  for (int seed = 0; seed < 20; ++seed) {
+    const ir::Value given = ir::constant(testing::Random(seed).array({DType::Float32, {5000}}, 50, 100));
+    const Array x = ir::ReferenceEvaluator()(
+        ir::concat({ir::full({DType::Float32, {1}}, 9), given - ir::mean(given, {0}) - 9.0 / 5000}, 0));
+    const auto check_total = [&](int64_t skipped) {
+      float total = 0;
+      const compile::Launch launch{.request = {.op = std::make_shared<const ir::Reduce>(ir::Fn::Add, Axes{0}),
+                                               .inputs = {{x.dtype(), Layout::dense(x.shape())}},
+                                               .outputs = {{x.dtype(), {1}}}},
+                                   .kernel = std::make_unique<Total>(x.size(), skipped)};
+      void* const input = x.data();
+      void* const output = &total;
+      launch_hook_for({.check_kernels = true})(launch, {&input, &output, nullptr});
+    };
+    EXPECT_NO_THROW(check_total(0));
+    EXPECT_THROW(check_total(1), Error);
+  }
 }
 
 }  // namespace

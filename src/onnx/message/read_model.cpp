@@ -9,6 +9,7 @@
 #include "core/errors.h"
 #include "onnx/message/attribute_weights.h"
 #include "onnx/message/class_names.h"
+#include "onnx/message/provenance.h"
 #include "onnx/message/tensors.h"
 #include "onnx/message/wire.h"
 #include "onnx/sparse_tensors.h"
@@ -90,6 +91,8 @@ class ModelReader {
     model.opset = opsets_.contains("") ? opsets_[""] : 0;
     take_weights(*proto->mutable_graph());
     model.graph = read_graph(*proto->mutable_graph());
+    auto provenance = provenance_in(proto->graph());
+    for (WeightBinding& weight : model.graph.weights) weight.provenance = provenance[weight.name.text];
     read_ports(proto->graph());
 
     holds_ranges_ = false;
@@ -148,9 +151,9 @@ class ModelReader {
     if (!attribute.ref_attr_name().empty()) return {name, AttributeReference{attribute.ref_attr_name()}};
     if (attribute.has_g()) return {name, std::make_shared<const GraphDef>(read_graph(*attribute.mutable_g()))};
     if (attribute.has_sparse_tensor()) return {name, spread(attribute.sparse_tensor())};
-    if (attribute.has_t() && attribute.t().data_type() != onnx::TensorProto::STRING) {
+    if (attribute.has_t()) {
       Array array = read_data(attribute.t());
-      store_inline(array, *attribute.mutable_t());
+      if (array.dtype() != DType::String) store_inline(array, *attribute.mutable_t());
       return {name, std::move(array)};
     }
     return plain_attribute(attribute);
@@ -182,10 +185,6 @@ class ModelReader {
       stored.insert(tensor.name());
       if (const auto weight = weight_numbers_.find(&tensor); weight != weight_numbers_.end()) {
         graph.weights.push_back({{tensor.name()}, weight->second});
-      } else if (tensor.data_type() == onnx::TensorProto::STRING) {
-        if (result_.model.classes.empty())
-          result_.model.obstacles.push_back(fmt::format("tensor '{}' holds strings", tensor.name()));
-        graph.nodes.push_back({.op = "Constant", .opset = 1, .outputs = {{tensor.name()}}});
       } else {
         graph.nodes.push_back(constant_node(tensor.name(), read_data(tensor)));
       }

@@ -36,7 +36,9 @@ Array unpacked(const Array& stored, const Type& type) {
   const auto* from = stored.data<uint8_t>();
   auto* to = result.data<uint8_t>();
   for (size_t i = 0, count = result.size(); i < count; ++i) {
-    const int field = (from[i * bits / CHAR_BIT] >> (i * bits % CHAR_BIT)) & ((1 << bits) - 1);
+    // A field of six bits may run into the next byte.
+    const int pair = from[i * bits / CHAR_BIT] | from[((i + 1) * bits - 1) / CHAR_BIT] << CHAR_BIT;
+    const int field = (pair >> (i * bits % CHAR_BIT)) & ((1 << bits) - 1);
     to[i] = (field ^ sign) - sign;
   }
   return result;
@@ -95,6 +97,7 @@ void collect_weights(onnx::GraphProto& graph, std::vector<StoredWeight>& weights
     if (tensor.data_type() != onnx::TensorProto::STRING) weights.push_back({&tensor, tensor.name()});
   }
   for (onnx::SparseTensorProto& tensor : *graph.mutable_sparse_initializer()) {
+    if (tensor.values().data_type() == onnx::TensorProto::STRING) continue;
     weights.push_back({tensor.mutable_values(), tensor.values().name()});
   }
   for (onnx::NodeProto& node : *graph.mutable_node()) {
@@ -118,6 +121,13 @@ Type dense_type_of(const onnx::SparseTensorProto& tensor) {
 
 Array read_tensor(const onnx::TensorProto& tensor, std::span<const std::byte> raw, ExternalData& external) {
   const Type type = type_of(tensor.data_type(), tensor.dims());
+  if (type.dtype == DType::String) {
+    return Array::of_strings({tensor.string_data().begin(), tensor.string_data().end()}).reshaped(type.shape);
+  }
+  // Unlike the other narrow types, these are not packed in their typed field.
+  if (bits_of(type.dtype) == 6 && tensor.int32_data_size() > 0) {
+    return unpacked(raw_bytes(from_field(tensor.int32_data(), type)), type);
+  }
   Array stored = read_stored(tensor, stored_type(type), raw, external);
   // Kernels count on a bool being 0 or 1.
   if (type.dtype == DType::Bool) return Array({DType::UInt8, type.shape}, stored.storage()).converted(DType::Bool);
@@ -131,6 +141,7 @@ Array read_tensor(const onnx::TensorProto& tensor, ExternalData& external) {
 Array read_dense(const onnx::SparseTensorProto& tensor, ExternalData& external) {
   const Array values = read_tensor(tensor.values(), external);
   const Array indices = read_tensor(tensor.indices(), external);
+  if (values.dtype() == DType::String) reject("a sparse tensor cannot hold strings");
   Array dense = Array::zeros(dense_type_of(tensor));
   const Shape lengths = indices.rank() == 1 ? Shape{dense.size()} : dense.shape();
   if (indices.size() != values.size() * std::ssize(lengths)) {
@@ -152,7 +163,9 @@ Array raw_bytes(const Array& array) {
   const int bits = bits_of(array.dtype());
   for (size_t i = 0, count = array.size(); i < count; ++i) {
     const int field = array.data<uint8_t>()[i] & ((1 << bits) - 1);
-    packed.data<uint8_t>()[i * bits / CHAR_BIT] |= field << (i * bits % CHAR_BIT);
+    const int pair = field << (i * bits % CHAR_BIT);
+    packed.data<uint8_t>()[i * bits / CHAR_BIT] |= pair;
+    packed.data<uint8_t>()[((i + 1) * bits - 1) / CHAR_BIT] |= pair >> CHAR_BIT;
   }
   return packed;
 }

@@ -1,4 +1,5 @@
 #include "onnx/operators/common.h"
+#include "onnx/operators/strings.h"
 
 namespace burnish::importer {
 namespace {
@@ -58,7 +59,9 @@ Value modulo(const Call& n) {
   Value rest = map(Fn::Rem, {n[0], n[1]});
   if (n.get_flag("fmod")) return rest;
   const Value signs_differ = select(less(n[1], 0), greater(rest, 0), less(rest, 0));
-  return select(signs_differ, rest + n[1], rest);
+  Value result = select(signs_differ, rest + n[1], rest);
+  if (!is_float(result.dtype())) return result;
+  return select(equal(rest, 0), abs(rest) * map(Fn::Sign, {n[1]}), result);  // a zero has that sign too
 }
 
 Value clip(const Call& n) {
@@ -88,6 +91,14 @@ Value shift_bits(const Call& n) {
   return map(n.get_choice("direction", {"LEFT", "RIGHT"}) == "LEFT" ? Fn::ShiftLeft : Fn::ShiftRight, {n[0], n[1]});
 }
 
+Value compare_equal(const Call& n) {
+  return n[0].dtype() == DType::String ? equal_strings(n[0], n[1]) : binary<Fn::Equal>(n);
+}
+
+Value choose(const Call& n) {
+  return n[1].dtype() == DType::String ? select_strings(n[0], n[1], n[2]) : select(n[0], n[1], n[2]);
+}
+
 void add_functions(Registry& registry) {
   constexpr Role kAngles{Role::Setting, "angles"};
   registry.add("Abs", unary<Fn::Abs>);
@@ -98,6 +109,8 @@ void add_functions(Registry& registry) {
   registry.add("Round", rounding<Fn::Round>, {kUnread});
   registry.add("Exp", unary<Fn::Exp>);
   registry.add("Log", unary<Fn::Log>);
+  registry.add("Expm1", unary<Fn::Expm1>);
+  registry.add("Log1p", unary<Fn::Log1p>);
   registry.add("Sqrt", unary<Fn::Sqrt>);
   registry.add("Erf", unary<Fn::Erf>);
   registry.add("Reciprocal", [](const Call& n) { return 1 / n[0]; });
@@ -117,22 +130,22 @@ void add_functions(Registry& registry) {
 
 void add_logic(Registry& registry) {
   registry.add("Not", unary<Fn::Not>);
-  registry.add("And", binary<Fn::And>);
-  registry.add("Or", binary<Fn::Or>);
-  registry.add("Xor", binary<Fn::Xor>);
+  registry.add("And", binary<Fn::And>).takes("axis broadcast");
+  registry.add("Or", binary<Fn::Or>).takes("axis broadcast");
+  registry.add("Xor", binary<Fn::Xor>).takes("axis broadcast");
   registry.add("BitwiseNot", unary<Fn::Not>);
   registry.add("BitwiseAnd", binary<Fn::And>);
   registry.add("BitwiseOr", binary<Fn::Or>);
   registry.add("BitwiseXor", binary<Fn::Xor>);
-  registry.add("BitShift", shift_bits);
-  registry.add("Equal", binary<Fn::Equal>, {kUnread});
-  registry.add("Less", binary<Fn::Less>, {kUnread});
+  registry.add("BitShift", shift_bits).takes("direction");
+  registry.add("Equal", compare_equal, {kUnread}).takes("axis broadcast");
+  registry.add("Less", binary<Fn::Less>, {kUnread}).takes("axis broadcast");
   registry.add("LessOrEqual", binary<Fn::LessEqual>, {kUnread});
-  registry.add("Greater", swapped<Fn::Less>, {kUnread});
+  registry.add("Greater", swapped<Fn::Less>, {kUnread}).takes("axis broadcast");
   registry.add("GreaterOrEqual", swapped<Fn::LessEqual>, {kUnread});
   registry.add("IsNaN", [](const Call& n) { return is_nan(n[0]); }, {kUnread});
-  registry.add("IsInf", is_infinite, {kUnread});
-  registry.add("Where", [](const Call& n) { return select(n[0], n[1], n[2]); }, {kMask, kOperand});
+  registry.add("IsInf", is_infinite, {kUnread}).takes("detect_negative detect_positive");
+  registry.add("Where", choose, {kMask, kOperand});
 }
 
 }  // namespace
@@ -141,17 +154,17 @@ void add_arithmetic(Registry& registry) {
   constexpr Role kBound{Role::Setting, "bound"};
   add_functions(registry);
   add_logic(registry);
-  registry.add("Add", binary<Fn::Add>, {kOperand});
-  registry.add("Sub", binary<Fn::Sub>, {kOperand, {Role::Statistic, "offset"}});
-  registry.add("Mul", binary<Fn::Mul>, {kOperand});
-  registry.add("Div", binary<Fn::Div>, {kOperand, {Role::Statistic, "divisor"}});
-  registry.add("Pow", power, {kOperand, {Role::Setting, "exponent"}});
-  registry.add("Mod", modulo);
+  registry.add("Add", binary<Fn::Add>, {kOperand}).takes("axis broadcast");
+  registry.add("Sub", binary<Fn::Sub>, {kOperand, {Role::Statistic, "offset"}}).takes("axis broadcast");
+  registry.add("Mul", binary<Fn::Mul>, {kOperand}).takes("axis broadcast");
+  registry.add("Div", binary<Fn::Div>, {kOperand, {Role::Statistic, "divisor"}}).takes("axis broadcast");
+  registry.add("Pow", power, {kOperand, {Role::Setting, "exponent"}}).takes("axis broadcast");
+  registry.add("Mod", modulo).takes("fmod");
   registry.add("Sum", folded<Fn::Add>, {kOperand});
   registry.add("Mean", [](const Call& n) { return folded<Fn::Add>(n) / double(n.input_count()); }, {kOperand});
   registry.add("Max", folded<Fn::Max>, {{Role::Statistic, kBound.noun}});
   registry.add("Min", folded<Fn::Min>, {{Role::Statistic, kBound.noun}});
-  registry.add("Clip", clip, {kData, kBound});
+  registry.add("Clip", clip, {kData, kBound}).takes("max min");
 }
 
 }  // namespace burnish::importer

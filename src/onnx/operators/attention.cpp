@@ -21,6 +21,20 @@ Value apply_mask(const Value& scores, const Value& given) {
   return is_boolean ? select(mask, scores, -kInfinity) : scores + mask;
 }
 
+// Which keys each query may see by its position, if that matters. The queries follow the past, or else end where the
+// keys that are not padding do.
+Value within_window(const Call& n, int64_t queries, int64_t keys) {
+  const int64_t left = n.get_int("left_window_size", -1);
+  const int64_t right = n.get_flag("is_causal") ? 0 : n.get_int("right_window_size", -1);
+  if (left < 0 && right < 0) return {};
+  const Value first = n.has_input(6) ? along_axis(convert(n[6], DType::Int64), 0, 4) - static_cast<double>(queries)
+                                     : integers({n.has_input(4) ? n[4].dim(2) : 0});
+  const Value ahead = iota(keys) - (expand_dims(iota(queries), 1) + first);
+  if (left < 0) return less_equal(ahead, static_cast<double>(right));
+  const Value is_recent = greater_equal(ahead, -static_cast<double>(left));
+  return right < 0 ? is_recent : logical_and(is_recent, less_equal(ahead, static_cast<double>(right)));
+}
+
 // Inputs: queries, keys, values, mask, past keys, past values, the number of keys that are not padding.
 Values attention(const Call& n) {
   const bool is_joined = n[0].rank() == 3;
@@ -35,12 +49,16 @@ Values attention(const Call& n) {
   const Value raw = attention_scores(in_heads(0, "q_num_heads"), keys, n.get_float("scale", 0));
   const Value capped = soft_capped(raw, n.get_float("softcap", 0));
   Value masked = n.has_input(3) ? apply_mask(capped, n[3]) : capped;
-  if (n.get_flag("is_causal")) {
-    masked = apply_mask(masked, causal_mask(raw.dim(2), raw.dim(3), n.has_input(4) ? n[4].dim(2) : 0));
-  }
+  if (const Value visible = within_window(n, raw.dim(2), raw.dim(3))) masked = apply_mask(masked, visible);
   if (n.has_input(6)) masked = apply_mask(masked, less(iota(raw.dim(3)), along_axis(n[6], 0, 4)));
-  const Value weights = masked == capped ? softmax(masked, -1) : masked_softmax(masked);
-  const Value y = convert(weigh_values(weights, values), n[0].dtype());
+  Value weights = masked == capped ? softmax(masked, -1) : masked_softmax(masked);
+  Value y = convert(weigh_values(weights, values), n[0].dtype());
+  if (masked != capped) {
+    // Such a query gives zeros. Clearing them in the result costs less than in the weights.
+    const Value sees_nothing = equal(reduce(Fn::Max, stop_gradient(masked), {-1}, true), -kInfinity);
+    weights = select(sees_nothing, 0, weights);
+    y = select(sees_nothing, 0, y);
+  }
   const Values stages{raw, capped, masked, weights};
   const Value shown = stages[checked_index(n.get_int("qk_matmul_output_mode", 0), std::ssize(stages))];
   return {is_joined ? join_heads(y) : y, keys, values, convert(shown, n[0].dtype())};
@@ -80,12 +98,20 @@ Values linear_attention(const Call& n) {
   const std::string_view rule = n.get_choice("update_rule", {"gated_delta", "linear", "gated", "delta"});
   const bool decays = rule.starts_with("gated");
   const bool corrects = rule.ends_with("delta");
-  const int64_t heads = n.get_count("kv_num_heads");
+  const int64_t key_heads = n.get_count("kv_num_heads");
+  const int64_t heads = n.get_int("v_num_heads", 0) == 0 ? key_heads : n.get_count("v_num_heads");
   // Each step's share of a sequence is [batch, heads, 1, width].
   const auto by_step = [&](size_t position, int64_t count) {
     return expand_dims(move_axis(split_heads(widened(n[position]), count), 2, 0), 3);
   };
-  Values sequences{by_step(0, n.get_count("q_num_heads")), by_step(1, heads), by_step(2, heads)};
+  Values sequences{by_step(0, n.get_count("q_num_heads")), by_step(1, key_heads), by_step(2, heads)};
+  // With more heads of values than of keys, neighbours share their queries and keys.
+  if (heads != key_heads) {
+    if (heads % key_heads != 0 || sequences[0].dim(2) != key_heads)
+      reject("'v_num_heads' does not fit its other heads");
+    const int64_t sharing = heads / key_heads;
+    for (const size_t i : {0, 1}) sequences[i] = gather(sequences[i], iota(heads) / static_cast<double>(sharing), 2);
+  }
   if (decays) sequences.push_back(exp(by_step(4, heads)));
   if (corrects) sequences.push_back(by_step(5, n[5].dim(-1)));
   const int64_t key_width = sequences[1].dim(-1);
@@ -95,33 +121,43 @@ Values linear_attention(const Call& n) {
     const Value kept = decays ? carried[0] * matrix_transpose(rows[3]) : carried[0];
     const Value written = corrects ? rows.back() * (rows[2] - matmul(rows[1], kept)) : rows[2];
     const Value next = kept + matrix_transpose(rows[1]) * written;
-    return Values{next, squeeze(grouped_matmul(rows[0], next), 2)};
+    return Values{next, squeeze(grouped_matmul(rows[0], next), 2), next};
   });
   const double given = n.get_float("scale", 0);
   const Value y = results[1] * (given != 0 ? given : 1 / std::sqrt(static_cast<double>(key_width)));
-  return {convert(join_heads(move_axis(y, 0, 2)), n[0].dtype()),
-          convert(results[0], n[n.has_input(3) ? 3 : 0].dtype())};
+  const DType stored = n[n.has_input(3) ? 3 : 0].dtype();
+  return {convert(join_heads(move_axis(y, 0, 2)), n[0].dtype()), convert(results[0], stored),
+          convert(move_axis(results[2], 0, 1), stored)};
 }
 
 // Inputs: x, a filter for each channel, bias, the positions before x.
 Values causal_convolution(const Call& n) {
   const Value& x = n.with_rank(0, 3);
-  const int64_t taps = n.with_rank(1, 3).dim(2);
-  const Value whole = concat({n.has_input(3) ? n[3] : zeros({x.dtype(), {x.dim(0), x.dim(1), taps - 1}}), x}, 2);
+  Window window = Window::of({n.with_rank(1, 3).dim(2)});
+  window.dilations = {n.get_count("dilation", 1)};
+  const int64_t history = window.extent(0) - 1;
+  const Value whole = concat({n.has_input(3) ? n[3] : zeros({x.dtype(), {x.dim(0), x.dim(1), history}}), x}, 2);
+  if (x.size() == 0) return {x, slice(whole, 2, x.dim(2), history)};
   const Value bias = n.has_input(2) ? widened(n[2]) : Value();
-  const Value y = convolution_channels_first(widened(whole), widened(n[1]), bias, Window::of({taps}), x.dim(1));
+  const Value y = convolution_channels_first(widened(whole), widened(n[1]), bias, window, x.dim(1));
   const bool is_plain = n.get_choice("activation", {"none", "silu", "swish"}) == "none";
-  return {convert(is_plain ? y : swish(y), x.dtype()), slice(whole, 2, x.dim(2), taps - 1)};
+  return {convert(is_plain ? y : swish(y), x.dtype()), slice(whole, 2, x.dim(2), history)};
 }
 
 }  // namespace
 
 void add_attention(Registry& registry) {
-  registry.add("Attention", attention, {kData, kData, kData, kMask, kInitialState});
-  registry.add("ai.onnx.preview.FlexAttention", flexible_attention, {kData});
-  registry.add("RotaryEmbedding", rotary_embedding);
-  registry.add("LinearAttention", linear_attention, {kData, kData, kData, kInitialState, kData});
-  registry.add("CausalConvWithState", causal_convolution, {kData, kFilters, kBias, kInitialState});
+  registry.add("Attention", attention, {kData, kData, kData, kMask, kInitialState})
+      .takes(
+          "is_causal kv_num_heads left_window_size q_num_heads qk_matmul_output_mode right_window_size scale softcap "
+          "softmax_precision");
+  registry.add("ai.onnx.preview.FlexAttention", flexible_attention, {kData})
+      .takes("prob_mod scale score_mod softmax_precision");
+  registry.add("RotaryEmbedding", rotary_embedding).takes("interleaved num_heads rotary_embedding_dim");
+  registry.add("LinearAttention", linear_attention, {kData, kData, kData, kInitialState, kData})
+      .takes("chunk_size kv_num_heads q_num_heads scale update_rule v_num_heads");
+  registry.add("CausalConvWithState", causal_convolution, {kData, kFilters, kBias, kInitialState})
+      .takes("activation dilation");
 }
 
 }  // namespace burnish::importer

@@ -2,6 +2,7 @@
 
 #include "core/small_float.h"
 #include "onnx/operators/common.h"
+#include "onnx/operators/strings.h"
 #include "onnx/operators/whole_numbers.h"
 
 namespace burnish::importer {
@@ -15,6 +16,7 @@ class BitCast final : public Op {
   std::string attributes() const override { return std::string(name_of(dtype_)); }
 
   Types infer(const Types& inputs) const override {
+    if (inputs[0].dtype == DType::String || dtype_ == DType::String) reject("strings have no bits to cast");
     if (bits_of(inputs[0].dtype) != bits_of(dtype_)) reject("{} and {} differ in width", inputs[0].dtype, dtype_);
     return {{dtype_, inputs[0].shape}};
   }
@@ -55,6 +57,7 @@ Value to_power_of_two(const Call& n) {
 }
 
 Value cast_input(const Call& n, DType dtype) {
+  if (dtype == DType::String || n[0].dtype() == DType::String) return cast_strings(n[0], dtype);
   if (dtype == DType::Float8E8M0 && n[0].dtype() != dtype) return to_power_of_two(n);
   return cast(n[0], dtype, n.get_flag("saturate", true));
 }
@@ -70,10 +73,13 @@ Value cast(const Value& x, DType dtype, bool saturate) {
   return convert(clamp(wide, -largest_finite(dtype), largest_finite(dtype)), dtype);
 }
 
+Value bit_cast(const Value& x, DType dtype) { return make<BitCast>({x}, dtype); }
+
 void add_casts(Registry& registry) {
-  registry.add("Cast", [](const Call& n) { return cast_input(n, n.get_dtype("to")); });
-  registry.add("CastLike", [](const Call& n) { return cast_input(n, n[1].dtype()); }, {kData, kUnread});
-  registry.add("BitCast", [](const Call& n) { return make<BitCast>({n[0]}, n.get_dtype("to")); }, {kSetting});
+  registry.add("Cast", [](const Call& n) { return cast_input(n, n.get_dtype("to")); }).takes("round_mode saturate to");
+  registry.add("CastLike", [](const Call& n) { return cast_input(n, n[1].dtype()); }, {kData, kUnread})
+      .takes("round_mode saturate");
+  registry.add("BitCast", [](const Call& n) { return bit_cast(n[0], n.get_dtype("to")); }, {kSetting}).takes("to");
 }
 
 }  // namespace burnish::importer

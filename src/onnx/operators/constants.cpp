@@ -1,4 +1,5 @@
 #include "onnx/operators/common.h"
+#include "onnx/operators/strings.h"
 #include "onnx/sparse_tensors.h"
 
 namespace burnish::importer {
@@ -14,7 +15,8 @@ Value stored_constant(const Call& n) {
     const std::vector<double> values = n.get_floats("value_floats");
     return numbers({std::ssize(values)}, values, DType::Float32);
   }
-  if (n.has("value_string") || n.has("value_strings")) reject("tensors of strings are not supported");
+  if (n.has("value_string")) return as_scalar(string_constant({n.get_string("value_string")}));
+  if (n.has("value_strings")) return string_constant(n.get_strings("value_strings"));
   return constant(n.get_tensor("value"));
 }
 
@@ -59,11 +61,14 @@ Value shape_of(const Call& n) {
 }  // namespace
 
 void add_constants(Registry& registry) {
-  registry.add("Constant", stored_constant);
-  registry.add("ConstantOfShape", constant_of_shape, {kSetting});
-  registry.add("EyeLike", eye_like, {kUnread});
-  registry.add("Range", range, {kSetting});
-  registry.add("Shape", shape_of, {kUnread});
+  registry.add("Constant", stored_constant)
+      .takes(
+          "sparse_value value value_float value_floats value_int value_ints value_string value_strings sparse_indices "
+          "sparse_shape");
+  registry.add("ConstantOfShape", constant_of_shape, {kSetting}).takes("value");
+  registry.add("EyeLike", eye_like, {kUnread}).takes("dtype k");
+  registry.add("Range", range, {kSetting}).takes("stash_type");
+  registry.add("Shape", shape_of, {kUnread}).takes("end start");
   registry.add("Size", [](const Call& n) { return as_scalar(integers({n[0].size()})); }, {kUnread});
 }
 

@@ -212,10 +212,13 @@ Items map_sequence(const Call& n) {
 }  // namespace
 
 void add_control_flow(Registry& registry) {
-  registry.add("If", branch, {kSetting});
-  registry.add("Loop", loop, {kSetting, kSetting, kInitialState});
-  registry.add("Scan", scan_node, {kInitialState});
-  registry.add("SequenceMap", map_sequence, {kData});
+  registry.add("If", branch, {kSetting}).takes("else_branch then_branch");
+  registry.add("Loop", loop, {kSetting, kSetting, kInitialState}).takes("body");
+  registry.add("Scan", scan_node, {kInitialState})
+      .takes(
+          "body directions num_scan_inputs scan_input_axes scan_input_directions scan_output_axes "
+          "scan_output_directions");
+  registry.add("SequenceMap", map_sequence, {kData}).takes("body");
 }
 
 }  // namespace burnish::importer

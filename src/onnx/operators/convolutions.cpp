@@ -75,9 +75,13 @@ Value fused_convolution(const Call& n) {
 }  // namespace
 
 void add_convolutions(Registry& registry) {
-  registry.add("Conv", [](const Call& n) { return convolve(n, n[0], n[1], n.optional(2)); }, {kData, kFilters, kBias});
-  registry.add("ConvTranspose", convolve_transposed, {kData, kFilters, kBias});
-  registry.add("com.microsoft.FusedConv", fused_convolution, {kData, kFilters, kBias, kOperand});
+  registry.add("Conv", [](const Call& n) { return convolve(n, n[0], n[1], n.optional(2)); }, {kData, kFilters, kBias})
+      .takes("auto_pad dilations group kernel_shape pads strides");
+  registry.add("ConvTranspose", convolve_transposed, {kData, kFilters, kBias})
+      .takes("auto_pad dilations group kernel_shape output_padding output_shape pads strides");
+  registry.add("com.microsoft.FusedConv", fused_convolution, {kData, kFilters, kBias, kOperand})
+      .takes("activation activation_params auto_pad dilations group kernel_shape pads strides")
+      .up_to_inputs(4);
 }
 
 }  // namespace burnish::importer

@@ -141,6 +141,6 @@ Value einsum(const Call& n) {
 
 }  // namespace
 
-void add_einsum(Registry& registry) { registry.add("Einsum", einsum, {kWeights}); }
+void add_einsum(Registry& registry) { registry.add("Einsum", einsum, {kWeights}).takes("equation"); }
 
 }  // namespace burnish::importer

@@ -2,6 +2,7 @@
 
 #include "onnx/operators/common.h"
 #include "onnx/operators/procedure.h"
+#include "onnx/operators/strings.h"
 
 // The feature extraction of classical pipelines.
 namespace burnish::importer {
@@ -31,8 +32,7 @@ struct GramCounter {
 };
 
 // The pool lists the 1-grams, then the 2-grams and so on, and `ngram_counts` says where each kind starts.
-std::map<Axes, int64_t> gram_columns(const Call& n, const Axes& columns) {
-  const Axes pool = n.get_ints("pool_int64s");
+std::map<Axes, int64_t> gram_columns(const Call& n, const Axes& pool, const Axes& columns) {
   Axes starts = n.get_ints("ngram_counts");
   starts.push_back(std::ssize(pool));
   if (starts[0] < 0 || !std::ranges::is_sorted(starts)) reject("'ngram_counts' does not divide the pool");
@@ -48,16 +48,27 @@ std::map<Axes, int64_t> gram_columns(const Call& n, const Axes& columns) {
 }
 
 Value term_frequencies(const Call& n) {
-  const Value& tokens = n.with_least_rank(0, 1);
+  Value tokens = n.with_least_rank(0, 1);
+  Axes pool;
+  if (tokens.dtype() == DType::String) {
+    // A word's number is its last place in the pool.
+    const std::vector<std::string> words = n.get_strings("pool_strings");
+    std::map<std::string_view, int64_t> places;
+    for (int64_t i = 0; i < std::ssize(words); ++i) places[words[i]] = i;
+    for (const std::string& word : words) pool.push_back(places[word]);
+    tokens = positions_among(tokens, Array::of_strings(words));
+  } else {
+    pool = n.get_ints("pool_int64s");
+  }
   const Axes columns = n.get_ints("ngram_indexes");
   if (columns.empty() || std::ranges::min(columns) < 0 || std::ranges::max(columns) >= INT32_MAX) {
     reject("'ngram_indexes' must list columns of the result");
   }
   const int64_t width = std::ranges::max(columns) + 1;
-  const GramCounter counter{gram_columns(n, columns), n.get_count("min_gram_length"), n.get_count("max_gram_length"),
-                            n.get_int("max_skip_count")};
+  const GramCounter counter{gram_columns(n, pool, columns), n.get_count("min_gram_length"),
+                            n.get_count("max_gram_length"), n.get_int("max_skip_count")};
   const Value rows = flatten_at(tokens, -1);
-  Value counts = run_procedure("CountGrams", {rows}, {{DType::Float32, {rows.dim(0), width}}}, counter)[0];
+  Value counts = run_on_rows("CountGrams", {rows}, {DType::Float32, {rows.dim(0), width}}, counter);
   const std::string_view mode = n.get_choice("mode", {"TF", "IDF", "TFIDF"});
   if (mode == "IDF") counts = minimum(counts, 1);
   if (mode != "TF" && n.has("weights")) {
@@ -78,9 +89,12 @@ Value binarize(const Call& n) {
 }  // namespace
 
 void add_features(Registry& registry) {
-  registry.add("TfIdfVectorizer", term_frequencies);
+  registry.add("TfIdfVectorizer", term_frequencies)
+      .takes(
+          "max_gram_length max_skip_count min_gram_length mode ngram_counts ngram_indexes pool_int64s pool_strings "
+          "weights");
   registry.add("ai.onnx.ml.ArrayFeatureExtractor", extract_features);
-  registry.add("ai.onnx.ml.Binarizer", binarize, {kUnread});
+  registry.add("ai.onnx.ml.Binarizer", binarize, {kUnread}).takes("threshold");
 }
 
 }  // namespace burnish::importer

@@ -25,8 +25,8 @@ Value visible_keys(const Value& mask, const Shape& scores) {
                      greater_equal(keys, per_sample(slice(mask, 0, batch, batch))));
 }
 
-// (the result, the masked scores). The mask and the bias may be absent.
-Values attend(const Call& n, const Values& qkv, const Value& mask, const Value& bias) {
+// (the result, the masked scores). The mask and the bias may be absent. The queries follow `past` keys.
+Values attend(const Call& n, const Values& qkv, const Value& mask, const Value& bias, int64_t past) {
   Value scores = attention_scores(qkv[0], qkv[1], n.get_float("scale", 0));
   if (bias) scores = scores + convert(bias, scores.dtype());
   if (mask) {
@@ -34,17 +34,15 @@ Values attend(const Call& n, const Values& qkv, const Value& mask, const Value& 
     scores = scores + select(visible_keys(mask, scores.shape()), 0, filter);
   }
   if (n.get_flag("unidirectional")) {
-    const int64_t past = std::max<int64_t>(scores.dim(3) - scores.dim(2), 0);
-    scores = select(causal_mask(scores.dim(2), scores.dim(3), past), scores, -kInfinity);
+    // In ONNX Runtime the last query sees every key, even where there are more new keys than queries.
+    const Value is_last = expand_dims(equal(iota(scores.dim(2)), static_cast<double>(scores.dim(2) - 1)), 1);
+    scores = select(logical_or(causal_mask(scores.dim(2), scores.dim(3), past), is_last), scores, -kInfinity);
   }
   return {join_heads(weigh_values(softmax(scores, -1), qkv[2])), scores};
 }
 
 // Inputs: x, the joined weights and biases of the three projections, mask, past keys and values, attention bias.
 Values projected_attention(const Call& n) {
-  if (n.get_flag("do_rotary") || n.get_flag("past_present_share_buffer")) {
-    reject("'do_rotary' and 'past_present_share_buffer' are not supported; export with GroupQueryAttention");
-  }
   const Value projected = plus(matmul(n.with_rank(0, 3), n.with_rank(1, 2)), n.optional(2));
   Values qkv = split(projected, -1, n.get_ints("qkv_hidden_sizes", Axes(3, projected.dim(-1) / 3)));
   if (qkv.size() != 3) reject("'qkv_hidden_sizes' must have 3 entries");
@@ -52,7 +50,7 @@ Values projected_attention(const Call& n) {
   for (int64_t i = 0; n.has_input(4) && i < 2; ++i) {
     qkv[i + 1] = concat({squeeze(slice(n[4], 0, i, 1), 0), qkv[i + 1]}, 2);
   }
-  const Value y = attend(n, qkv, n.optional(3), n.optional(5))[0];
+  const Value y = attend(n, qkv, n.optional(3), n.optional(5), qkv[1].dim(2) - qkv[0].dim(2))[0];
   return n.wants(1) ? Values{y, stack({qkv[1], qkv[2]}, 0)} : Values{y};
 }
 
@@ -66,7 +64,6 @@ Values unpacked(const Value& packed, int64_t count) {
 
 // Inputs: queries, keys, values, their joined biases, mask, attention bias, past keys, past values.
 Values multi_head_attention(const Call& n) {
-  if (n.has_input(8) || n.has_input(9)) reject("shared cache buffers are not supported; export without them");
   const int64_t heads = n.get_count("num_heads");
   Values qkv = n.has_input(1) ? Values{split_heads(n[0], heads)} : unpacked(n[0], 3);
   const bool is_cached = n.has_input(2) && n[1].rank() == 4;
@@ -84,7 +81,7 @@ Values multi_head_attention(const Call& n) {
   for (const size_t i : {1, 2}) {
     if (n.has_input(5 + i)) qkv[i] = concat({n[5 + i], qkv[i]}, 2);
   }
-  const Values results = attend(n, qkv, n.optional(4), n.optional(5));
+  const Values results = attend(n, qkv, n.optional(4), n.optional(5), n.has_input(6) ? n[6].dim(2) : 0);
   return {results[0], qkv[1], qkv[2], convert(results[1], n[0].dtype())};
 }
 
@@ -113,9 +110,6 @@ Value softmax_with_sink(const Value& scores, const Value& sinks) {
 // Inputs: queries, keys, values, past keys, past values, each sample's total length less one, the longest total,
 // cosines, sines, positions, attention bias, sinks.
 Values group_query_attention(const Call& n) {
-  if (n.has_input(12) || n.has_input(13) || n.has_input(14) || n.get_int("qk_output", 0) != 0) {
-    reject("quantised caches, fused norms and 'qk_output' are not supported; export without them");
-  }
   const int64_t heads = n.get_count("num_heads");
   const int64_t groups = n.get_count("kv_num_heads");
   Values qkv = n.has_input(1) ? Values{split_heads(n[0], heads), split_heads(n[1], groups), split_heads(n[2], groups)}
@@ -140,8 +134,10 @@ Values group_query_attention(const Call& n) {
   scores = soft_capped(scores, n.get_float("softcap", 0));
   if (n.has_input(10)) scores = scores + slice(convert(n[10], scores.dtype()), -1, 0, longest);
   const Value ages = places - iota(longest);
-  Value visible = greater_equal(ages, 0);
+  Value visible = less(iota(longest), totals);
+  if (n.get_flag("causal", true)) visible = logical_and(visible, greater_equal(ages, 0));
   if (const int64_t window = n.get_int("local_window_size", -1); window >= 0) {
+    if (!n.get_flag("causal", true)) reject("'local_window_size' needs 'causal'");
     visible = logical_and(visible, less(ages, static_cast<double>(window)));
   }
   scores = select(visible, scores, -kInfinity);
@@ -168,14 +164,30 @@ Value contrib_rotary_embedding(const Call& n) {
 }  // namespace
 
 void add_fused_attention(Registry& registry) {
-  registry.add("com.microsoft.Attention", projected_attention,
-               {kData, kWeights, kBias, kMask, kInitialState, kOperand, kSetting});
-  registry.add("com.microsoft.MultiHeadAttention", multi_head_attention,
-               {kData, kData, kData, kBias, kMask, kOperand, kInitialState});
-  registry.add("com.microsoft.GroupQueryAttention", group_query_attention,
-               {kData, kData, kData, kInitialState, kInitialState, kSetting, kSetting, kSetting, kSetting, kSetting,
-                kOperand, kBias});
-  registry.add("com.microsoft.RotaryEmbedding", contrib_rotary_embedding);
+  registry
+      .add("com.microsoft.Attention", projected_attention,
+           {kData, kWeights, kBias, kMask, kInitialState, kOperand, kSetting})
+      .takes(
+          "do_rotary=0 mask_filter_value num_heads past_present_share_buffer=0 qkv_hidden_sizes rotary_embedding_dim "
+          "scale unidirectional")
+      .up_to_inputs(6);
+  registry
+      .add("com.microsoft.MultiHeadAttention", multi_head_attention,
+           {kData, kData, kData, kBias, kMask, kOperand, kInitialState})
+      .takes("mask_filter_value num_heads scale unidirectional")
+      .up_to_inputs(8);
+  registry
+      .add("com.microsoft.GroupQueryAttention", group_query_attention,
+           {kData, kData, kData, kInitialState, kInitialState, kSetting, kSetting, kSetting, kSetting, kSetting,
+            kOperand, kBias})
+      .takes(
+          "causal do_rotary k_norm_epsilon k_quant_type=NONE kv_cache_bit_width=0 kv_num_heads local_window_size "
+          "num_heads q_norm_epsilon qk_norm_epsilon qk_output=0 rotary_interleaved scale sliding_window_cache=0 "
+          "smooth_softmax softcap v_quant_type=NONE")
+      .up_to_inputs(12);
+  registry.add("com.microsoft.RotaryEmbedding", contrib_rotary_embedding)
+      .takes("interleaved is_packed_batching=0 num_heads rotary_embedding_dim scale")
+      .up_to_inputs(4);
 }
 
 }  // namespace burnish::importer

@@ -45,13 +45,26 @@ Value gather_nd(const Call& n) {
   return gather(data, positions, 0);
 }
 
+// Each row's own value counts once. An integer mean is rounded down.
+Value mean_with_updates(const Value& data, const Value& positions, const Value& updates) {
+  const DType wide = is_float(data.dtype())          ? DType::Float64
+                     : data.dtype() == DType::UInt64 ? DType::UInt64
+                                                     : DType::Int64;
+  const auto summed = [&](const Value& x) { return scatter(Fn::Add, x, positions, 0, data.dim(0)); };
+  const Value counts = along_axis(summed(full({wide, positions.shape()}, 1)), 0, data.rank()) + 1;
+  const Value totals = convert(data, wide) + summed(convert(updates, wide));
+  const Value means = totals / counts;
+  return convert(is_float(wide) ? means : means - convert(less(totals, means * counts), wide), data.dtype());
+}
+
 Value update_rows(const Call& n, const Rows& rows, const Value& updates) {
-  const std::string_view reduction = n.get_choice("reduction", {"none", "add", "mul", "max", "min"});
+  const std::string_view reduction = n.get_choice("reduction", {"none", "add", "mul", "max", "min", "mean"});
   const Value positions = flat(rows.positions);
   Shape shape = rows.data.shape();
   shape[0] = positions.size();
   const Value listed = reshape(updates, shape);
   if (reduction == "none") return reshape(replace_rows(rows.data, positions, listed), n[0].shape());
+  if (reduction == "mean") return reshape(mean_with_updates(rows.data, positions, listed), n[0].shape());
   const Fn fn = reduction == "add" ? Fn::Add : reduction == "mul" ? Fn::Mul : reduction == "max" ? Fn::Max : Fn::Min;
   return reshape(map(fn, {rows.data, scatter(fn, listed, positions, 0, rows.data.dim(0))}), n[0].shape());
 }
@@ -112,15 +125,16 @@ Value reverse_sequences(const Call& n) {
 }  // namespace
 
 void add_indexing(Registry& registry) {
-  registry.add("Gather", gather_slices, {{Role::Weight, "table"}, kSetting});
-  registry.add("GatherElements", [](const Call& n) { return take_along_axis(n[0], n[1], n.get_int("axis", 0)); });
-  registry.add("GatherND", gather_nd);
-  registry.add("Scatter", scatter_elements, {kOperand, kSetting, kOperand});
-  registry.add("ScatterElements", scatter_elements, {kOperand, kSetting, kOperand});
-  registry.add("ScatterND", scatter_nd, {kOperand, kSetting, kOperand});
-  registry.add("TensorScatter", scatter_into_cache, {{Role::Statistic, "cache"}, kData, kSetting});
-  registry.add("OneHot", one_hot_values, {kSetting});
-  registry.add("ReverseSequence", reverse_sequences);
+  registry.add("Gather", gather_slices, {{Role::Weight, "table"}, kSetting}).takes("axis");
+  registry.add("GatherElements", [](const Call& n) { return take_along_axis(n[0], n[1], n.get_int("axis", 0)); })
+      .takes("axis");
+  registry.add("GatherND", gather_nd).takes("batch_dims");
+  registry.add("Scatter", scatter_elements, {kOperand, kSetting, kOperand}).takes("axis");
+  registry.add("ScatterElements", scatter_elements, {kOperand, kSetting, kOperand}).takes("axis reduction");
+  registry.add("ScatterND", scatter_nd, {kOperand, kSetting, kOperand}).takes("reduction");
+  registry.add("TensorScatter", scatter_into_cache, {{Role::Statistic, "cache"}, kData, kSetting}).takes("axis mode");
+  registry.add("OneHot", one_hot_values, {kSetting}).takes("axis");
+  registry.add("ReverseSequence", reverse_sequences).takes("batch_axis time_axis");
 }
 
 }  // namespace burnish::importer

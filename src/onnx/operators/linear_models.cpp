@@ -1,19 +1,15 @@
 #include <utility>
 
 #include "onnx/operators/common.h"
+#include "onnx/operators/scores.h"
 #include "ops/softmax.h"
 
 // scikit-learn's linear models, and the scaling around them. See message/attribute_weights.h for their inputs.
 namespace burnish::importer {
 namespace {
 
-Value as_rows(const Call& n) {
-  const Value x = convert(n.with_least_rank(0, 1), DType::Float32);
-  return x.rank() == 1 ? expand_dims(x, 0) : x;
-}
-
 Value scores_of(const Call& n) {
-  const Value x = as_rows(n);
+  const Value x = feature_rows(n, DType::Float32);
   if (!n.has_input(1) || x.dim(-1) == 0 || n[1].size() % x.dim(-1) != 0) {
     reject("its coefficients do not fit an input of {} features", x.dim(-1));
   }
@@ -22,20 +18,25 @@ Value scores_of(const Call& n) {
   return plus(scores, n.optional(2));
 }
 
-Value transformed(const Call& n, const Value& scores) {
-  const std::string_view transform = n.get_choice("post_transform", {"NONE", "SOFTMAX", "LOGISTIC"});
-  return transform == "SOFTMAX" ? softmax(scores, -1) : transform == "LOGISTIC" ? sigmoid(scores) : scores;
+// With one score for two classes and no transform, ONNX Runtime takes the score for a probability, but tells the
+// classes apart by its sign.
+Values classify(const Call& n) {
+  const Value labels = class_labels(n);
+  const PostTransform transform = post_transform_of(n);
+  const Value given = scores_of(n);
+  const bool has_one_score = given.dim(-1) == 1 && labels.size() == 2;
+  const Value scores = has_one_score ? with_first_class(given, false) : given;
+  if (scores.dim(-1) != labels.size()) reject("it has {} labels for {} scores", labels.size(), scores.dim(-1));
+  return {gather(labels, argmax(scores, -1), 0), has_one_score && transform == PostTransform::None
+                                                     ? with_first_class(given, true)
+                                                     : transformed(transform, scores)};
 }
 
-// Where the labels are strings, it gives their positions.
-Values classify(const Call& n) {
-  const Axes labels = n.get_ints("classlabels_ints", Axes());
-  const size_t classes = labels.empty() ? n.get_strings("classlabels_strings").size() : labels.size();
-  Value scores = scores_of(n);
-  if (scores.dim(-1) == 1 && classes == 2) scores = concat({-scores, scores}, -1);
-  if (std::cmp_not_equal(scores.dim(-1), classes)) reject("it has {} labels for {} scores", classes, scores.dim(-1));
-  const Value best = argmax(scores, -1);
-  return {labels.empty() ? best : gather(integers(labels), best, 0), transformed(n, scores)};
+Value regress(const Call& n) {
+  const Value scores = scores_of(n);
+  const int64_t targets = n.get_count("targets", scores.dim(-1));
+  if (scores.dim(-1) != targets) reject("its coefficients do not fit {} targets of {} features", targets, n[0].dim(-1));
+  return transformed(post_transform_of(n), scores);
 }
 
 Value rescale(const Call& n) {
@@ -60,13 +61,14 @@ Value normalize_rows(const Call& n) {
 }  // namespace
 
 void add_linear_models(Registry& registry) {
-  registry.add("ai.onnx.ml.LinearClassifier", classify, {kData, kWeights, kBias});
-  registry.add("ai.onnx.ml.LinearRegressor", [](const Call& n) { return transformed(n, scores_of(n)); },
-               {kData, kWeights, kBias});
-  registry.add("ai.onnx.ml.Scaler", rescale);
-  registry.add("ai.onnx.ml.Normalizer", normalize_rows);
+  registry.add("ai.onnx.ml.LinearClassifier", classify, {kData, kWeights, kBias})
+      .takes("classlabels_ints classlabels_strings coefficients intercepts multi_class post_transform");
+  registry.add("ai.onnx.ml.LinearRegressor", regress, {kData, kWeights, kBias})
+      .takes("coefficients intercepts post_transform targets");
+  registry.add("ai.onnx.ml.Scaler", rescale).takes("offset scale");
+  registry.add("ai.onnx.ml.Normalizer", normalize_rows).takes("norm");
   // A list of maps from class to score is given as the matrix of scores.
-  registry.add("ai.onnx.ml.ZipMap", [](const Call& n) { return n[0]; });
+  registry.add("ai.onnx.ml.ZipMap", [](const Call& n) { return n[0]; }).takes("classlabels_int64s classlabels_strings");
 }
 
 }  // namespace burnish::importer

@@ -11,10 +11,11 @@ Value scaled(double factor, const Value& x) {
 }
 
 Value gemm(const Call& n) {
-  const Value& a = n.with_rank(0, 2);
+  const Value& a = n.opset() < 29 ? n.with_rank(0, 2) : n.with_least_rank(0, 1);
   const Value& b = n.with_rank(1, 2);
-  Value product = scaled(n.get_float("alpha", 1), product_of(n.get_flag("transA") ? matrix_transpose(a) : a,
-                                                             n.get_flag("transB") ? matrix_transpose(b) : b));
+  Value product =
+      scaled(n.get_float("alpha", 1), product_of(n.get_flag("transA") && a.rank() > 1 ? matrix_transpose(a) : a,
+                                                 n.get_flag("transB") ? matrix_transpose(b) : b));
   const double beta = n.get_float("beta", 1);
   if (!n.has_input(2) || beta == 0) return product;
   return product + broadcast_to(scaled(beta, n[2]), product.shape());
@@ -27,6 +28,16 @@ Value fused_matmul(const Call& n) {
   };
   return times(n.get_float("alpha", 1),
                product_of(operand(0, "transBatchA", "transA"), operand(1, "transBatchB", "transB")));
+}
+
+// Inputs: rows, a matrix for each group, the groups that each row goes to, a bias for each group.
+// Every row meets every matrix, since gathering a matrix for each choice would take far more memory.
+Value matmul_by_group(const Call& n) {
+  const Value& rows = n.with_rank(0, 2);
+  const Value weights = n.get_flag("transB") ? matrix_transpose(n.with_rank(1, 3)) : n.with_rank(1, 3);
+  require_shape(n[2], {rows.dim(0), n.with_rank(2, 2).dim(1)}, "the groups");
+  const Value products = plus(transpose(matmul(rows, weights), {1, 0, 2}), n.optional(3));
+  return gather(flatten_at(products, 2), flat_positions({rows.dim(0), weights.dim(0)}, n[2], 1), 0);
 }
 
 // Swaps the first index of an axis of each matrix with that matrix's `chosen` one.
@@ -64,9 +75,12 @@ Value determinant(const Call& n) {
 
 void add_matrices(Registry& registry) {
   registry.add("MatMul", [](const Call& n) { return product_of(n[0], n[1]); }, {kWeights});
+  registry.add("GroupedMatMul", matmul_by_group, {kData, kWeights, kSetting, kBias}).takes("transB");
   registry.add("Det", determinant);
-  registry.add("Gemm", gemm, {kWeights, kWeights, kBias});
-  registry.add("com.microsoft.FusedMatMul", fused_matmul, {kWeights});
+  registry.add("Gemm", gemm, {kWeights, kWeights, kBias}).takes("alpha beta broadcast transA transB");
+  registry.add("com.microsoft.FusedMatMul", fused_matmul, {kWeights})
+      .takes("alpha transA transB transBatchA transBatchB")
+      .up_to_inputs(2);
 }
 
 }  // namespace burnish::importer

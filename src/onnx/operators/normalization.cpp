@@ -143,9 +143,12 @@ Value normalize_length(const Call& n) {
 Value normalize_mean_and_variance(const Call& n) {
   constexpr double kDeviationFloor = 1e-9;
   const Value x = widened(n[0]);
-  const Axes axes = n.get_ints("axes", Axes{0, 2, 3});
+  Axes axes = n.get_ints("axes", Axes{0, 2, 3});
+  if (axes.empty()) axes = all_axes(x.rank());
   const Value centred = x - mean(x, axes, true);
-  return convert(centred / (norm_root(mean(centred * centred, axes, true), 2) + kDeviationFloor), n[0].dtype());
+  return convert(
+      centred / (norm_root(mean(centred * centred, axes, true), 2) + n.get_float("epsilon", kDeviationFloor)),
+      n[0].dtype());
 }
 
 Value normalize_local_response(const Call& n) {
@@ -159,25 +162,37 @@ Value normalize_local_response(const Call& n) {
 
 void add_normalization(Registry& registry) {
   constexpr Role kTable{Role::Weight, "table"};
-  registry.add("BatchNormalization", batch_normalization, {kData, kScale, kBias, kRunningMean, kRunningVariance});
-  registry.add("LayerNormalization", layer_normalization, {kData, kScale, kBias});
-  registry.add("RMSNormalization", rms_normalization, {kData, kScale});
-  registry.add("InstanceNormalization",
-               [](const Call& n) { return normalize_groups(n, n.with_least_rank(0, 2).dim(1)); },
-               {kData, kScale, kBias});
-  registry.add("GroupNormalization", [](const Call& n) { return normalize_groups(n, n.get_count("num_groups")); },
-               {kData, kScale, kBias});
-  registry.add("LpNormalization", normalize_length);
-  registry.add("MeanVarianceNormalization", normalize_mean_and_variance);
-  registry.add("LRN", normalize_local_response);
+  registry.add("BatchNormalization", batch_normalization, {kData, kScale, kBias, kRunningMean, kRunningVariance})
+      .takes("epsilon is_test momentum spatial training_mode");
+  registry.add("LayerNormalization", layer_normalization, {kData, kScale, kBias}).takes("axis epsilon stash_type");
+  registry.add("RMSNormalization", rms_normalization, {kData, kScale}).takes("axis epsilon stash_type");
+  registry
+      .add("InstanceNormalization", [](const Call& n) { return normalize_groups(n, n.with_least_rank(0, 2).dim(1)); },
+           {kData, kScale, kBias})
+      .takes("epsilon");
+  registry
+      .add("GroupNormalization", [](const Call& n) { return normalize_groups(n, n.get_count("num_groups")); },
+           {kData, kScale, kBias})
+      .takes("epsilon num_groups stash_type");
+  registry.add("LpNormalization", normalize_length).takes("axis p");
+  registry.add("MeanVarianceNormalization", normalize_mean_and_variance).takes("axes epsilon");
+  registry.add("LRN", normalize_local_response).takes("alpha beta bias size");
 
   // ONNX Runtime's optimiser puts this one in the default domain.
-  registry.add("SimplifiedLayerNormalization", rms_normalization, {kData, kScale});
-  registry.add("com.microsoft.SkipLayerNormalization", skip_layer_normalization, {kOperand, kOperand, kScale, kBias});
-  registry.add("com.microsoft.SkipSimplifiedLayerNormalization", skip_rms_normalization,
-               {kOperand, kOperand, kScale, kBias});
-  registry.add("com.microsoft.EmbedLayerNormalization", embed_layer_normalization,
-               {kSetting, kSetting, kTable, kTable, kTable, kScale, kBias, kSetting});
+  registry.add("SimplifiedLayerNormalization", rms_normalization, {kData, kScale}).takes("axis epsilon stash_type");
+  registry.add("com.microsoft.SkipLayerNormalization", skip_layer_normalization, {kOperand, kOperand, kScale, kBias})
+      .takes("epsilon")
+      .up_to_inputs(5);
+  registry
+      .add("com.microsoft.SkipSimplifiedLayerNormalization", skip_rms_normalization,
+           {kOperand, kOperand, kScale, kBias})
+      .takes("epsilon")
+      .up_to_inputs(4);
+  registry
+      .add("com.microsoft.EmbedLayerNormalization", embed_layer_normalization,
+           {kSetting, kSetting, kTable, kTable, kTable, kScale, kBias, kSetting})
+      .takes("epsilon mask_index_type")
+      .up_to_inputs(9);
 }
 
 }  // namespace burnish::importer

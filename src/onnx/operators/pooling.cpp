@@ -44,7 +44,7 @@ Value global_norm(const Call& n) {
   return convert(norm_root(total, norm_order(n)), n[0].dtype());
 }
 
-// The indices refer to the shape that the window implies. `output_shape` only pads the result.
+// The indices refer to `output_shape`, or with none to the shape that the window implies.
 Value unpool(const Call& n) {
   const Value& x = n[0];
   const Window window = pooling_window(n);
@@ -54,22 +54,22 @@ Value unpool(const Call& n) {
     shape[axis + 2] = element_count({shape[axis + 2], window.strides[axis]}) - window.strides[axis] +
                       window.size[axis] - window.pad_before[axis] - window.pad_after[axis];
   }
+  if (n.has_input(2)) shape = n.read_ints(2);
   const Value empty = zeros({x.dtype(), {element_count(shape)}});
-  Value result = reshape(replace_rows(empty, reshape(n[1], {x.size()}), reshape(x, {x.size()})), shape);
-  if (!n.has_input(2)) return result;
-  return embed(result, Region::whole(shape), n.read_ints(2));
+  return reshape(replace_rows(empty, reshape(n[1], {x.size()}), reshape(x, {x.size()})), shape);
 }
 
 }  // namespace
 
 void add_pooling(Registry& registry) {
-  registry.add("MaxPool", pool_largest);
-  registry.add("AveragePool", pool_average);
-  registry.add("LpPool", pool_norm);
+  registry.add("MaxPool", pool_largest).takes("auto_pad ceil_mode dilations kernel_shape pads storage_order strides");
+  registry.add("AveragePool", pool_average)
+      .takes("auto_pad ceil_mode count_include_pad dilations kernel_shape pads strides");
+  registry.add("LpPool", pool_norm).takes("auto_pad ceil_mode dilations kernel_shape p pads strides");
   registry.add("GlobalMaxPool", [](const Call& n) { return reduce(Fn::Max, n[0], spatial_axes(n), true); });
   registry.add("GlobalAveragePool", [](const Call& n) { return mean(n[0], spatial_axes(n), true); });
-  registry.add("GlobalLpPool", global_norm);
-  registry.add("MaxUnpool", unpool);
+  registry.add("GlobalLpPool", global_norm).takes("p");
+  registry.add("MaxUnpool", unpool).takes("kernel_shape pads strides");
 }
 
 }  // namespace burnish::importer

@@ -53,13 +53,17 @@ Values dropout(const Call& n) {
 }  // namespace
 
 void add_random(Registry& registry) {
-  registry.add("RandomUniform", [](const Call& n) { return uniform(n, declared_type(n)); });
-  registry.add("RandomNormal", [](const Call& n) { return normal(n, declared_type(n)); });
-  registry.add("RandomUniformLike", [](const Call& n) { return uniform(n, type_like_input(n)); }, {kUnread});
-  registry.add("RandomNormalLike", [](const Call& n) { return normal(n, type_like_input(n)); }, {kUnread});
-  registry.add("Bernoulli", bernoulli, {kUnread});
-  registry.add("Multinomial", multinomial, {kUnread});
-  registry.add("Dropout", dropout);
+  registry.add("RandomUniform", [](const Call& n) { return uniform(n, declared_type(n)); })
+      .takes("dtype high low seed shape");
+  registry.add("RandomNormal", [](const Call& n) { return normal(n, declared_type(n)); })
+      .takes("dtype mean scale seed shape");
+  registry.add("RandomUniformLike", [](const Call& n) { return uniform(n, type_like_input(n)); }, {kUnread})
+      .takes("dtype high low seed");
+  registry.add("RandomNormalLike", [](const Call& n) { return normal(n, type_like_input(n)); }, {kUnread})
+      .takes("dtype mean scale seed");
+  registry.add("Bernoulli", bernoulli, {kUnread}).takes("dtype seed");
+  registry.add("Multinomial", multinomial, {kUnread}).takes("dtype sample_size seed");
+  registry.add("Dropout", dropout).takes("is_test ratio seed");
 }
 
 }  // namespace burnish::importer

@@ -176,10 +176,20 @@ Values run_layer(const Call& n, const Layer& layer) {
 
 void add_recurrent(Registry& registry) {
   const auto roles = {kData, kWeights, kWeights, kBias, kSetting, kInitialState, kInitialState, kWeights};
-  registry.add("RNN", [](const Call& n) { return run_layer(n, {1, 1, {"Tanh"}, simple_step}); }, roles);
-  registry.add("GRU", [](const Call& n) { return run_layer(n, {3, 1, {"Sigmoid", "Tanh"}, gru_step}); }, roles);
   registry.add(
-      "LSTM", [](const Call& n) { return run_layer(n, {4, 2, {"Sigmoid", "Tanh", "Tanh"}, lstm_step}); }, roles);
+              "RNN", [](const Call& n) { return run_layer(n, {1, 1, {"Tanh"}, simple_step}); }, roles)
+      .takes("activation_alpha activation_beta activations clip direction hidden_size layout output_sequence");
+  registry.add(
+              "GRU", [](const Call& n) { return run_layer(n, {3, 1, {"Sigmoid", "Tanh"}, gru_step}); }, roles)
+      .takes(
+          "activation_alpha activation_beta activations clip direction hidden_size layout linear_before_reset "
+          "output_sequence");
+  registry
+      .add(
+          "LSTM", [](const Call& n) { return run_layer(n, {4, 2, {"Sigmoid", "Tanh", "Tanh"}, lstm_step}); }, roles)
+      .takes(
+          "activation_alpha activation_beta activations clip direction hidden_size input_forget layout "
+          "output_sequence");
 }
 
 }  // namespace burnish::importer

@@ -55,6 +55,19 @@ Value cumulative_product(Value x, int64_t axis) {
   return x;
 }
 
+// By doubling too. A sum of shifted exponentials would lose the early terms where a later one is far larger.
+Value running_log_sum(const Call& n) {
+  const int64_t axis = normalize_axis(n.get_int("axis", 0), n[0].rank());
+  Value x = widened(n[0]);
+  for (int64_t distance = 1; distance < x.dim(axis); distance *= 2) {
+    const Value earlier = shifted(x, axis, distance, -kInfinity);
+    const Value larger = maximum(x, earlier);
+    const Value is_infinite = equal(abs(larger), kInfinity);
+    x = larger + map(Fn::Softplus, {select(is_infinite, -kInfinity, minimum(x, earlier) - larger)});
+  }
+  return convert(x, n[0].dtype());
+}
+
 template <Fn Function>
 Value running(const Call& n) {
   const int64_t axis = normalize_axis(n.read_int(1), n[0].rank());
@@ -69,21 +82,28 @@ Value running(const Call& n) {
 }  // namespace
 
 void add_reductions(Registry& registry) {
-  registry.add("ReduceSum", fold<Fn::Add>);
-  registry.add("ReduceProd", fold<Fn::Mul>);
-  registry.add("ReduceMax", fold<Fn::Max>);
-  registry.add("ReduceMin", fold<Fn::Min>);
-  registry.add("ReduceMean", [](const Call& n) { return reduce_input(n, mean); });
-  registry.add("ReduceL1", [](const Call& n) { return reduce_input(n, sum_of_magnitudes); });
-  registry.add("ReduceL2", [](const Call& n) { return reduce_input(n, length, true); });
-  registry.add("ReduceSumSquare", [](const Call& n) { return reduce_input(n, sum_of_squares); });
-  registry.add("ReduceLogSum", [](const Call& n) { return reduce_input(n, log_of_sum, true); });
-  registry.add("ReduceLogSumExp", [](const Call& n) { return reduce_input(n, log_sum_exp, true); });
-  registry.add("ArgMax", position_of_extreme<true>, {kUnread});
-  registry.add("ArgMin", position_of_extreme<false>, {kUnread});
-  registry.add("TopK", top_k);
-  registry.add("CumSum", running<Fn::Add>);
-  registry.add("CumProd", running<Fn::Mul>);
+  registry.add("ReduceSum", fold<Fn::Add>).takes("axes keepdims noop_with_empty_axes");
+  registry.add("ReduceProd", fold<Fn::Mul>).takes("axes keepdims noop_with_empty_axes");
+  registry.add("ReduceMax", fold<Fn::Max>).takes("axes keepdims noop_with_empty_axes");
+  registry.add("ReduceMin", fold<Fn::Min>).takes("axes keepdims noop_with_empty_axes");
+  registry.add("ReduceMean", [](const Call& n) { return reduce_input(n, mean); })
+      .takes("axes keepdims noop_with_empty_axes");
+  registry.add("ReduceL1", [](const Call& n) { return reduce_input(n, sum_of_magnitudes); })
+      .takes("axes keepdims noop_with_empty_axes");
+  registry.add("ReduceL2", [](const Call& n) { return reduce_input(n, length, true); })
+      .takes("axes keepdims noop_with_empty_axes");
+  registry.add("ReduceSumSquare", [](const Call& n) { return reduce_input(n, sum_of_squares); })
+      .takes("axes keepdims noop_with_empty_axes");
+  registry.add("ReduceLogSum", [](const Call& n) { return reduce_input(n, log_of_sum, true); })
+      .takes("axes keepdims noop_with_empty_axes");
+  registry.add("ReduceLogSumExp", [](const Call& n) { return reduce_input(n, log_sum_exp, true); })
+      .takes("axes keepdims noop_with_empty_axes");
+  registry.add("ArgMax", position_of_extreme<true>, {kUnread}).takes("axis keepdims select_last_index");
+  registry.add("ArgMin", position_of_extreme<false>, {kUnread}).takes("axis keepdims select_last_index");
+  registry.add("TopK", top_k).takes("axis k largest sorted");
+  registry.add("CumSum", running<Fn::Add>).takes("exclusive reverse");
+  registry.add("CumProd", running<Fn::Mul>).takes("exclusive reverse");
+  registry.add("LogCumSumExp", running_log_sum).takes("axis");
 }
 
 }  // namespace burnish::importer

@@ -174,9 +174,10 @@ Value suppress_overlaps(const Call& n) {
 }  // namespace
 
 void add_regions(Registry& registry) {
-  registry.add("RoiAlign", align_regions);
-  registry.add("MaxRoiPool", pool_regions);
-  registry.add("NonMaxSuppression", suppress_overlaps, {kSetting});
+  registry.add("RoiAlign", align_regions)
+      .takes("coordinate_transformation_mode mode output_height output_width sampling_ratio spatial_scale");
+  registry.add("MaxRoiPool", pool_regions).takes("pooled_shape spatial_scale");
+  registry.add("NonMaxSuppression", suppress_overlaps, {kSetting}).takes("center_point_box");
 }
 
 }  // namespace burnish::importer

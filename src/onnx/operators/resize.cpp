@@ -29,7 +29,7 @@ double source_coordinate(const Method& method, const AxisPlan& plan, double plac
   const std::string_view kind = method.coordinates;
   if (kind == "asymmetric") return unscaled(place);
   if (kind == "tf_half_pixel_for_nn") return unscaled(place + 0.5);
-  if (kind == "align_corners") return plan.to == 1 ? 0 : place * (from - 1) / (exact_length - 1);
+  if (kind == "align_corners") return plan.to == 1 ? 0 : place * (from - 1) / static_cast<double>(plan.to - 1);
   if (kind == "tf_crop_and_resize") {
     const double share = plan.to == 1 ? 0.5 : place / static_cast<double>(plan.to - 1);
     return (plan.crop_start + share * (plan.crop_end - plan.crop_start)) * (from - 1);
@@ -218,8 +218,11 @@ Value resize(const Call& n) {
 }  // namespace
 
 void add_resize(Registry& registry) {
-  registry.add("Resize", resize);
-  registry.add("Upsample", upsample);
+  registry.add("Resize", resize)
+      .takes(
+          "antialias axes coordinate_transformation_mode cubic_coeff_a exclude_outside extrapolation_value "
+          "keep_aspect_ratio_policy mode nearest_mode");
+  registry.add("Upsample", upsample).takes("height_scale mode scales width_scale");
 }
 
 }  // namespace burnish::importer

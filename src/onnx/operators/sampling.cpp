@@ -128,10 +128,11 @@ Value columns_to_image(const Call& n) {
 }  // namespace
 
 void add_sampling(Registry& registry) {
-  registry.add("GridSample", sample_grid, {kData, {Role::Statistic, "grid"}});
-  registry.add("AffineGrid", affine_grid);
-  registry.add("DeformConv", deformable_convolution, {kData, kFilters, kData, kBias, kOperand});
-  registry.add("Col2Im", columns_to_image);
+  registry.add("GridSample", sample_grid, {kData, {Role::Statistic, "grid"}}).takes("align_corners mode padding_mode");
+  registry.add("AffineGrid", affine_grid).takes("align_corners");
+  registry.add("DeformConv", deformable_convolution, {kData, kFilters, kData, kBias, kOperand})
+      .takes("dilations group kernel_shape offset_group pads strides");
+  registry.add("Col2Im", columns_to_image).takes("dilations pads strides");
 }
 
 }  // namespace burnish::importer

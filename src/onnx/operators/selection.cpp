@@ -83,8 +83,8 @@ Values unique(const Call& n) {
 
 void add_selection(Registry& registry) {
   registry.add("NonZero", nonzero, {kUnread});
-  registry.add("Compress", compress);
-  registry.add("Unique", unique);
+  registry.add("Compress", compress).takes("axis");
+  registry.add("Unique", unique).takes("axis sorted");
 }
 
 }  // namespace burnish::importer

@@ -55,16 +55,16 @@ Items optional_element(const Call& n) {
 }  // namespace
 
 void add_sequences(Registry& registry) {
-  registry.add("SequenceEmpty", [](const Call&) { return one_sequence({}); });
+  registry.add("SequenceEmpty", [](const Call&) { return one_sequence({}); }).takes("dtype");
   registry.add("SequenceConstruct", [](const Call& n) { return one_sequence(n.tensors()); }, {kData});
   registry.add("SequenceInsert", insert_element, {kData, kData, kSetting});
   registry.add("SequenceErase", erase_element);
   registry.add("SequenceAt", element_at);
   registry.add("SequenceLength", [](const Call& n) { return as_scalar(integers({std::ssize(n.sequence(0))})); },
                {kUnread});
-  registry.add("SplitToSequence", split_to_sequence);
-  registry.add("ConcatFromSequence", join_sequence);
-  registry.add("Optional", [](const Call& n) { return Items{n.item(0)}; });
+  registry.add("SplitToSequence", split_to_sequence).takes("axis keepdims");
+  registry.add("ConcatFromSequence", join_sequence).takes("axis new_axis");
+  registry.add("Optional", [](const Call& n) { return Items{n.item(0)}; }).takes("type");
   registry.add("OptionalHasElement", [](const Call& n) { return scalar(n.has_input(0) ? 1 : 0, DType::Bool); },
                {kUnread});
   registry.add("OptionalGetElement", optional_element);

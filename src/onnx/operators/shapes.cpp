@@ -88,7 +88,8 @@ Value space_to_depth(const Call& n) {
   const int64_t block = n.get_count("blocksize");
   const int64_t height = x.dim(2) / block;
   const int64_t width = x.dim(3) / block;
-  const Value blocks = transpose(reshape(x, {x.dim(0), x.dim(1), height, block, width, block}), {0, 3, 5, 1, 2, 4});
+  const Axes order = n.get_choice("mode", {"DCR", "CRD"}) == "DCR" ? Axes{0, 3, 5, 1, 2, 4} : Axes{0, 1, 3, 5, 2, 4};
+  const Value blocks = transpose(reshape(x, {x.dim(0), x.dim(1), height, block, width, block}), order);
   return reshape(blocks, {x.dim(0), x.dim(1) * block * block, height, width});
 }
 
@@ -104,17 +105,17 @@ Value concatenate(const Call& n) {
 
 void add_shapes(Registry& registry) {
   registry.add("Identity", [](const Call& n) { return Items{n.item(0)}; });
-  registry.add("Reshape", reshape_input);
-  registry.add("Flatten", [](const Call& n) { return flatten_at(n[0], n.get_int("axis", 1)); });
-  registry.add("Squeeze", squeeze_axes);
-  registry.add("Unsqueeze", unsqueeze_axes);
-  registry.add("Transpose", transpose_axes);
+  registry.add("Reshape", reshape_input).takes("allowzero shape");
+  registry.add("Flatten", [](const Call& n) { return flatten_at(n[0], n.get_int("axis", 1)); }).takes("axis");
+  registry.add("Squeeze", squeeze_axes).takes("axes");
+  registry.add("Unsqueeze", unsqueeze_axes).takes("axes");
+  registry.add("Transpose", transpose_axes).takes("perm");
   registry.add("Expand",
                [](const Call& n) { return broadcast_to(n[0], broadcast_shapes(n[0].shape(), n.read_ints(1))); });
   registry.add("Tile", tile);
-  registry.add("DepthToSpace", depth_to_space);
-  registry.add("SpaceToDepth", space_to_depth);
-  registry.add("Concat", concatenate, {kData});
+  registry.add("DepthToSpace", depth_to_space).takes("blocksize mode");
+  registry.add("SpaceToDepth", space_to_depth).takes("blocksize mode");
+  registry.add("Concat", concatenate, {kData}).takes("axis");
 }
 
 }  // namespace burnish::importer

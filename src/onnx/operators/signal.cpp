@@ -122,6 +122,11 @@ Value cosine_window(const Call& n, double first, double second, double third) {
                  n.get_dtype("output_datatype", DType::Float32));
 }
 
+Value hamming_window(const Call& n) {
+  if (n.opset() < 29) return cosine_window(n, 25.0 / 46, 21.0 / 46, 0);
+  return cosine_window(n, n.get_float("alpha", 0.54), n.get_float("beta", 0.46), 0);
+}
+
 // Triangles, evenly spaced on the mel scale, with their corners rounded down to whole bins.
 Value mel_weights(const Call& n) {
   const int64_t bands = n.read_int(0);
@@ -143,12 +148,14 @@ Value mel_weights(const Call& n) {
 }  // namespace
 
 void add_signal(Registry& registry) {
-  registry.add("DFT", discrete_fourier);
-  registry.add("STFT", short_time_fourier);
-  registry.add("HannWindow", [](const Call& n) { return cosine_window(n, 0.5, 0.5, 0); }, {kSetting});
-  registry.add("HammingWindow", [](const Call& n) { return cosine_window(n, 25.0 / 46, 21.0 / 46, 0); }, {kSetting});
-  registry.add("BlackmanWindow", [](const Call& n) { return cosine_window(n, 0.42, 0.5, 0.08); }, {kSetting});
-  registry.add("MelWeightMatrix", mel_weights, {kSetting});
+  registry.add("DFT", discrete_fourier).takes("axis inverse onesided");
+  registry.add("STFT", short_time_fourier).takes("onesided");
+  registry.add("HannWindow", [](const Call& n) { return cosine_window(n, 0.5, 0.5, 0); }, {kSetting})
+      .takes("output_datatype periodic");
+  registry.add("HammingWindow", hamming_window, {kSetting}).takes("alpha beta output_datatype periodic");
+  registry.add("BlackmanWindow", [](const Call& n) { return cosine_window(n, 0.42, 0.5, 0.08); }, {kSetting})
+      .takes("output_datatype periodic");
+  registry.add("MelWeightMatrix", mel_weights, {kSetting}).takes("output_datatype");
 }
 
 }  // namespace burnish::importer

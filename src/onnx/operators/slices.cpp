@@ -115,11 +115,11 @@ Values split(const Value& x, int64_t axis, const Axes& lengths) {
 }
 
 void add_slices(Registry& registry) {
-  registry.add("Slice", slice_input);
-  registry.add("Split", split_input);
-  registry.add("Pad", pad_input);
-  registry.add("CenterCropPad", centre_crop_pad);
-  registry.add("Trilu", triangle);
+  registry.add("Slice", slice_input).takes("axes ends starts");
+  registry.add("Split", split_input).takes("axis num_outputs split");
+  registry.add("Pad", pad_input).takes("mode paddings pads value");
+  registry.add("CenterCropPad", centre_crop_pad).takes("axes");
+  registry.add("Trilu", triangle).takes("upper");
 }
 
 }  // namespace burnish::importer

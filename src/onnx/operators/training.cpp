@@ -78,11 +78,15 @@ Values adam(const Call& n, const Update& u) {
 }  // namespace
 
 void add_training(Registry& registry) {
-  registry.add("NegativeLogLikelihoodLoss", [](const Call& n) { return negative_log_likelihood(n, classes_last(n)); });
-  registry.add("SoftmaxCrossEntropyLoss", softmax_cross_entropy);
-  registry.add("ai.onnx.preview.training.Adagrad", [](const Call& n) { return optimize(n, 1, adagrad); }, {kSetting});
-  registry.add("ai.onnx.preview.training.Momentum", [](const Call& n) { return optimize(n, 1, momentum); }, {kSetting});
-  registry.add("ai.onnx.preview.training.Adam", [](const Call& n) { return optimize(n, 2, adam); }, {kSetting});
+  registry.add("NegativeLogLikelihoodLoss", [](const Call& n) { return negative_log_likelihood(n, classes_last(n)); })
+      .takes("ignore_index reduction");
+  registry.add("SoftmaxCrossEntropyLoss", softmax_cross_entropy).takes("ignore_index reduction");
+  registry.add("ai.onnx.preview.training.Adagrad", [](const Call& n) { return optimize(n, 1, adagrad); }, {kSetting})
+      .takes("decay_factor epsilon norm_coefficient");
+  registry.add("ai.onnx.preview.training.Momentum", [](const Call& n) { return optimize(n, 1, momentum); }, {kSetting})
+      .takes("alpha beta mode norm_coefficient");
+  registry.add("ai.onnx.preview.training.Adam", [](const Call& n) { return optimize(n, 2, adam); }, {kSetting})
+      .takes("alpha beta epsilon norm_coefficient norm_coefficient_post");
 }
 
 }  // namespace burnish::importer
