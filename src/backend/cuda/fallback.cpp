@@ -17,8 +17,9 @@ namespace {
 using backend::KernelRequest;
 
 // These are sequential by nature, or rare.
-constexpr std::array<std::string_view, 6> kHostOps{"BitCast",     "CountGrams",       "FindDistinct",
-                                                   "ListNonzero", "SuppressOverlaps", "WalkTrees"};
+constexpr auto kHostOps = std::to_array<std::string_view>(
+    {"BitCast", "CountGrams", "CouplePairs", "DecodeImage", "FindDistinct", "FindKeys", "ListNonzero", "MeasureImage",
+     "PackCodes", "RequireKnown", "SuppressOverlaps", "UnpackCodes", "WalkTrees"});
 
 std::mutex mutex;
 std::set<std::string> kinds;
