@@ -3,6 +3,7 @@
 import ctypes
 import functools
 import os
+import subprocess
 from pathlib import Path
 
 BUILD = Path(__file__).resolve().parents[1] / os.environ.get("BURNISH_BUILD_DIR", "build/release")
@@ -40,5 +41,25 @@ def settings_for(kind, folder):
         "BURNISH_CUDA_STRICT": "1",
         "BURNISH_CACHE_DIR": str(folder),
         "BURNISH_CUDA_DRIVER": str(SIMULATOR),
-        "BURNISH_SIMULATOR_SOURCES": str(folder / "sources"),
+        "BURNISH_SIMULATOR_SOURCES": os.environ.get("BURNISH_SIMULATOR_SOURCES", str(folder / "sources")),
     }
+
+
+def assert_no_cpu_fallback(*command, allowed=(), computes=True):
+    """Runs a command that uses the device cuda, under the fixture `gpu`. It must succeed with every node on the GPU,
+    but for the kinds in `allowed`, and with no call declined by a library. Gives the implementations that ran.
+
+    `computes=False` makes the simulator skip the arithmetic, for a large model whose plan depends on no value.
+    """
+    settings = {"BURNISH_VERBOSE": "1"} | ({} if computes else {"BURNISH_SIMULATOR_DRY": "1"})
+    result = subprocess.run(command, capture_output=True, text=True, env=os.environ | settings)
+    lines = result.stderr.splitlines()
+    assert result.returncode == 0, "\n".join(lines[-10:])
+    launches = {tuple(line.split(",")[3:6]) for line in lines if line.startswith("burnish_verbose,exec,cuda")}
+    assert launches, "nothing ran on the device cuda"
+    # A guard computes nothing: it shows a value to the host.
+    on_cpu = [(kind, node) for kind, how, node in launches if how == "cpu" and kind not in ("Guard", *allowed)]
+    assert not on_cpu, f"these ran on the CPU: {sorted(on_cpu)}"
+    declined = [launch for launch in launches if "declined" in launch[1]]
+    assert not declined, f"a library declined these: {sorted(declined)}"
+    return {how for _, how, _ in launches}

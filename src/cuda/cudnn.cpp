@@ -1,8 +1,7 @@
-#include <cudnn.h>
-
 #include <algorithm>
 #include <array>
 
+#include "cuda/cudnn_library.h"
 #include "cuda/libraries.h"
 
 namespace burnish::cuda {
@@ -12,40 +11,9 @@ using Result = ConvolutionCall::Result;
 
 constexpr size_t kMostWorkspace = size_t{1} << 30;
 
-struct Cudnn {
-  Library library{fmt::format("libcudnn.so.{}", CUDNN_MAJOR), "cuDNN", "install it"};
-
-  std::string describe(cudnnStatus_t status) const {
-    return library.find<decltype(::cudnnGetErrorString)>("cudnnGetErrorString")(status);
-  }
-
-  BURNISH_ENTRY(Cudnn, cudnnCreate);
-  BURNISH_ENTRY(Cudnn, cudnnSetStream);
-  BURNISH_ENTRY(Cudnn, cudnnCreateTensorDescriptor);
-  BURNISH_ENTRY(Cudnn, cudnnDestroyTensorDescriptor);
-  BURNISH_ENTRY(Cudnn, cudnnSetTensorNdDescriptor);
-  BURNISH_ENTRY(Cudnn, cudnnCreateFilterDescriptor);
-  BURNISH_ENTRY(Cudnn, cudnnDestroyFilterDescriptor);
-  BURNISH_ENTRY(Cudnn, cudnnSetFilterNdDescriptor);
-  BURNISH_ENTRY(Cudnn, cudnnCreateConvolutionDescriptor);
-  BURNISH_ENTRY(Cudnn, cudnnDestroyConvolutionDescriptor);
-  BURNISH_ENTRY(Cudnn, cudnnSetConvolutionNdDescriptor);
-  BURNISH_ENTRY(Cudnn, cudnnSetConvolutionGroupCount);
-  BURNISH_ENTRY(Cudnn, cudnnSetConvolutionMathType);
-  BURNISH_ENTRY(Cudnn, cudnnGetConvolutionForwardAlgorithm_v7);
-  BURNISH_ENTRY(Cudnn, cudnnFindConvolutionForwardAlgorithm);
-  BURNISH_ENTRY(Cudnn, cudnnGetConvolutionForwardWorkspaceSize);
-  BURNISH_ENTRY(Cudnn, cudnnConvolutionForward);
-  BURNISH_ENTRY(Cudnn, cudnnGetConvolutionBackwardDataAlgorithm_v7);
-  BURNISH_ENTRY(Cudnn, cudnnFindConvolutionBackwardDataAlgorithm);
-  BURNISH_ENTRY(Cudnn, cudnnGetConvolutionBackwardDataWorkspaceSize);
-  BURNISH_ENTRY(Cudnn, cudnnConvolutionBackwardData);
-  BURNISH_ENTRY(Cudnn, cudnnGetConvolutionBackwardFilterAlgorithm_v7);
-  BURNISH_ENTRY(Cudnn, cudnnFindConvolutionBackwardFilterAlgorithm);
-  BURNISH_ENTRY(Cudnn, cudnnGetConvolutionBackwardFilterWorkspaceSize);
-  BURNISH_ENTRY(Cudnn, cudnnConvolutionBackwardFilter);
-};
-const Cudnn& cudnn() { return loaded<Cudnn>(); }
+cudnnDataType_t type_of(const ConvolutionCall& call) {
+  return call.precision == Precision::BFloat16 ? CUDNN_DATA_BFLOAT16 : CUDNN_DATA_FLOAT;
+}
 
 // cuDNN lists the channels second, wherever they lie in memory.
 std::vector<int> channels_second(std::vector<int> values) {
@@ -53,22 +21,25 @@ std::vector<int> channels_second(std::vector<int> values) {
   return values;
 }
 
-Owned<cudnnTensorDescriptor_t> describe_tensor(const std::vector<int>& shape) {
+Owned<cudnnTensorDescriptor_t> describe_tensor(const ConvolutionCall& call, const std::vector<int>& shape) {
+  const std::vector<int> stored = call.is_channels_first ? channels_second(shape) : shape;
   std::vector<int> strides(shape.size(), 1);
-  for (size_t axis = shape.size() - 1; axis > 0; --axis) strides[axis - 1] = strides[axis] * shape[axis];
+  for (size_t axis = shape.size() - 1; axis > 0; --axis) strides[axis - 1] = strides[axis] * stored[axis];
+  if (!call.is_channels_first) strides = channels_second(strides);
   auto tensor =
       create<cudnnTensorDescriptor_t>(cudnn().cudnnCreateTensorDescriptor, cudnn().cudnnDestroyTensorDescriptor);
-  cudnn().cudnnSetTensorNdDescriptor(tensor.get(), CUDNN_DATA_FLOAT, static_cast<int>(shape.size()),
-                                     channels_second(shape).data(), channels_second(strides).data());
+  cudnn().cudnnSetTensorNdDescriptor(tensor.get(), type_of(call), static_cast<int>(shape.size()),
+                                     channels_second(shape).data(), strides.data());
   return tensor;
 }
 
 // For a filter, NHWC means [out, window..., in].
-Owned<cudnnFilterDescriptor_t> describe_filter(const std::vector<int>& shape) {
+Owned<cudnnFilterDescriptor_t> describe_filter(const ConvolutionCall& call) {
   auto filter =
       create<cudnnFilterDescriptor_t>(cudnn().cudnnCreateFilterDescriptor, cudnn().cudnnDestroyFilterDescriptor);
-  cudnn().cudnnSetFilterNdDescriptor(filter.get(), CUDNN_DATA_FLOAT, CUDNN_TENSOR_NHWC, static_cast<int>(shape.size()),
-                                     channels_second(shape).data());
+  cudnn().cudnnSetFilterNdDescriptor(filter.get(), type_of(call),
+                                     call.is_channels_first ? CUDNN_TENSOR_NCHW : CUDNN_TENSOR_NHWC,
+                                     static_cast<int>(call.w.size()), channels_second(call.w).data());
   return filter;
 }
 
@@ -79,9 +50,9 @@ Owned<cudnnConvolutionDescriptor_t> describe_window(const ConvolutionCall& call)
                                           call.strides.data(), call.dilations.data(), CUDNN_CROSS_CORRELATION,
                                           CUDNN_DATA_FLOAT);
   cudnn().cudnnSetConvolutionGroupCount(window.get(), call.groups);
-  // The default allows TF32. There is no setting that rounds float32 tensors to bfloat16.
-  cudnn().cudnnSetConvolutionMathType(window.get(),
-                                      call.precision == Precision::Float32 ? CUDNN_FMA_MATH : CUDNN_DEFAULT_MATH);
+  // The default allows TF32, but keeps bfloat16 off the tensor cores.
+  const cudnnMathType_t rounding = call.precision == Precision::BFloat16 ? CUDNN_TENSOR_OP_MATH : CUDNN_DEFAULT_MATH;
+  cudnn().cudnnSetConvolutionMathType(window.get(), call.precision == Precision::Float32 ? CUDNN_FMA_MATH : rounding);
   return window;
 }
 
@@ -102,28 +73,28 @@ class Convolution final : public LibraryCall {
         run;
   };
 
-  static std::unique_ptr<LibraryCall> plan(const Queue& queue, cudnnHandle_t handle, const ConvolutionCall& call,
-                                           const Functions& functions, Owned<First> first, Owned<Second> second,
-                                           Owned<Last> last) {
-    std::unique_ptr<Convolution> made(new Convolution(queue, handle, call, functions));
+  static Planned plan(const Queue& queue, cudnnHandle_t handle, const ConvolutionCall& call, const Functions& functions,
+                      Owned<First> first, Owned<Second> second, Owned<Last> last) {
+    const std::shared_ptr<Convolution> made(new Convolution(queue, handle, call, functions));
     made->first_ = std::move(first);
     made->second_ = std::move(second);
     made->last_ = std::move(last);
-    if (call.algorithm >= 0 && made->takes(static_cast<Algorithm>(call.algorithm))) return made;
+    if (call.algorithm >= 0 && made->takes(static_cast<Algorithm>(call.algorithm))) return {made};
     // Measuring fails where memory is short.
-    if (call.measures && made->takes_best_of(functions.measure)) return made;
-    return made->takes_best_of(functions.estimate) ? std::move(made) : nullptr;
+    if (call.measures && made->takes_best_of(functions.measure)) return {made};
+    if (made->takes_best_of(functions.estimate)) return {made};
+    return {nullptr, "it has no deterministic algorithm that needs at most 1 GiB"};
   }
 
   size_t workspace_bytes() const override { return workspace_bytes_; }
   int algorithm() const override { return algorithm_; }
 
-  void launch(void* const* operands, void* result, void* workspace) override {
+  void launch(void* const* tensors, void* workspace) override {
     const InContext scope(queue_.context);
     const float one = 1;
     const float zero = 0;
-    functions_.run(handle_, &one, first_.get(), operands[swaps_ ? 1 : 0], second_.get(), operands[swaps_ ? 0 : 1],
-                   window_.get(), algorithm_, workspace, workspace_bytes_, &zero, last_.get(), result);
+    functions_.run(handle_, &one, first_.get(), tensors[swaps_ ? 1 : 0], second_.get(), tensors[swaps_ ? 0 : 1],
+                   window_.get(), algorithm_, workspace, workspace_bytes_, &zero, last_.get(), tensors[2]);
   }
 
  private:
@@ -169,20 +140,15 @@ class Convolution final : public LibraryCall {
 
 }  // namespace
 
-std::unique_ptr<LibraryCall> plan_with_cudnn(const Queue& queue, void*& handle, const ConvolutionCall& call) {
+Planned plan_with_cudnn(const Queue& queue, void*& handle, const ConvolutionCall& call) {
   using Tensor = cudnnTensorDescriptor_t;
   using Filter = cudnnFilterDescriptor_t;
   const InContext scope(queue.context);
   const Cudnn& in = cudnn();
-  auto* own = static_cast<cudnnHandle_t>(handle);
-  if (own == nullptr) {
-    in.cudnnCreate(&own);
-    in.cudnnSetStream(own, queue.stream);
-    handle = own;
-  }
-  auto x = describe_tensor(call.x);
-  auto w = describe_filter(call.w);
-  auto y = describe_tensor(call.y);
+  cudnnHandle_t own = cudnn_handle(queue, handle);
+  auto x = describe_tensor(call, call.x);
+  auto w = describe_filter(call);
+  auto y = describe_tensor(call, call.y);
   if (call.result == Result::Y) {
     return Convolution<cudnnConvolutionFwdAlgoPerf_t, Tensor, Filter, Tensor>::plan(
         queue, own, call,
@@ -204,8 +170,6 @@ std::unique_ptr<LibraryCall> plan_with_cudnn(const Queue& queue, void*& handle, 
       std::move(x), std::move(y), std::move(w));
 }
 
-std::string cudnn_version() {
-  return std::to_string(cudnn().library.find<decltype(::cudnnGetVersion)>("cudnnGetVersion")());
-}
+std::string cudnn_version() { return std::to_string(cudnn().version()); }
 
 }  // namespace burnish::cuda

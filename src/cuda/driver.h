@@ -43,6 +43,8 @@ struct Driver {
   BURNISH_ENTRY(Driver, cuEventCreate);
   BURNISH_ENTRY(Driver, cuEventRecord);
   BURNISH_ENTRY(Driver, cuEventSynchronize);
+  BURNISH_ENTRY(Driver, cuEventElapsedTime);
+  BURNISH_ENTRY(Driver, cuEventDestroy);
   BURNISH_ENTRY(Driver, cuGraphInstantiateWithFlags);
   BURNISH_ENTRY(Driver, cuGraphLaunch);
   BURNISH_ENTRY(Driver, cuGraphDestroy);

@@ -2,6 +2,9 @@
 
 #include <dlfcn.h>
 
+#include <array>
+#include <climits>
+
 #include "core/environment.h"
 
 namespace burnish::cuda {
@@ -15,6 +18,12 @@ Library::Library(const std::string& file, std::string_view what, std::string_vie
   const std::string why = dlerror();
   if (!is_chosen) handle_ = dlopen((BURNISH_TOOLKIT_LIBRARIES "/" + file).c_str(), RTLD_NOW | RTLD_LOCAL);
   if (handle_ == nullptr) reject("{} is missing ({}); {}, or use the device cpu", what, why, remedy);
+}
+
+void Library::load_companion(const std::string& file) const {
+  std::array<char, PATH_MAX> folder{};
+  if (dlinfo(handle_, RTLD_DI_ORIGIN, folder.data()) == 0)
+    dlopen(fmt::format("{}/{}", folder.data(), file).c_str(), RTLD_NOW | RTLD_LOCAL);
 }
 
 void* Library::symbol(const char* name) const {

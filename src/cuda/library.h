@@ -20,6 +20,9 @@ class Library {
     return reinterpret_cast<Function*>(symbol(name));
   }
 
+  /// Loads a file from this library's folder, if it is there, so that the library finds it by its bare name.
+  void load_companion(const std::string& file) const;
+
  private:
   void* symbol(const char* name) const;
 

@@ -9,6 +9,16 @@ namespace burnish::cuda {
 namespace {
 
 struct Nvrtc {
+  // NVRTC opens its builtins by their bare name, which fails where the toolkit is off the loader's path.
+  Nvrtc() { library.load_companion("libnvrtc-builtins.so." + version()); }
+
+  std::string version() const {
+    int major = 0;
+    int minor = 0;
+    nvrtcVersion(&major, &minor);
+    return fmt::format("{}.{}", major, minor);
+  }
+
   Library library{fmt::format("libnvrtc.so.{}", CUDA_VERSION / 1000), "NVRTC", "install the CUDA toolkit"};
 
   std::string describe(nvrtcResult status) const {
@@ -39,21 +49,17 @@ std::string log_of(const Nvrtc& nvrtc, nvrtcProgram program) {
 
 }  // namespace
 
-std::string nvrtc_version() {
-  int major = 0;
-  int minor = 0;
-  loaded<Nvrtc>().nvrtcVersion(&major, &minor);
-  return fmt::format("nvrtc-{}.{}", major, minor);
-}
+std::string nvrtc_version() { return "nvrtc-" + loaded<Nvrtc>().version(); }
 
-// Machine code, so that the driver compiles nothing. The defaults keep division, roots and denormals exact.
+// Machine code, so that the driver compiles nothing. The defaults keep division, roots and denormals exact. A product
+// that is fused into a sum is not rounded, which could move a floor or a comparison, so only explicit fma() fuses.
 std::string compile_with_nvrtc(const std::string& source, int architecture) {
   const auto& nvrtc = loaded<Nvrtc>();
   nvrtcProgram made = nullptr;
   nvrtc.nvrtcCreateProgram(&made, source.c_str(), "kernels.cu", 0, nullptr, nullptr);
   const Owned<nvrtcProgram> program(made, [&](nvrtcProgram dying) { nvrtc.nvrtcDestroyProgram.attempt(&dying); });
   const std::string target = fmt::format("--gpu-architecture=sm_{}", architecture);
-  const std::array options{target.c_str(), "--std=c++17", "--disable-warnings"};
+  const std::array options{target.c_str(), "--std=c++17", "--fmad=false", "--disable-warnings"};
   const nvrtcResult status = nvrtc.nvrtcCompileProgram.attempt(made, options.size(), options.data());
   if (status != NVRTC_SUCCESS) fail("nvrtcCompileProgram gave {}: {}", nvrtc.describe(status), log_of(nvrtc, made));
   size_t size = 0;

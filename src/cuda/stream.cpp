@@ -92,6 +92,22 @@ std::function<void()> DriverStream::record(const std::function<void()>& work) {
   };
 }
 
+double DriverStream::seconds_of(const std::function<void()>& work) {
+  const InContext scope(queue_.context);
+  const auto mark = [&] {
+    auto event = create<CUevent>(driver().cuEventCreate, driver().cuEventDestroy, CU_EVENT_DEFAULT);
+    driver().cuEventRecord(event.get(), queue_.stream);
+    return event;
+  };
+  const auto start = mark();
+  work();
+  const auto end = mark();
+  driver().cuEventSynchronize(end.get());
+  float milliseconds = 0;
+  driver().cuEventElapsedTime(&milliseconds, start.get(), end.get());
+  return milliseconds / 1e3;
+}
+
 void* DriverStream::load(const std::string& image) {
   const InContext scope(queue_.context);
   CUmodule module = nullptr;
@@ -112,12 +128,14 @@ void DriverStream::launch(void* kernel, unsigned blocks, unsigned threads, void*
                           nullptr);
 }
 
-std::unique_ptr<LibraryCall> DriverStream::plan(const ProductCall& call) {
-  return plan_with_cublas(queue_, cublas_, call);
+Planned DriverStream::plan(const ProductCall& call) { return plan_with_cublas(queue_, cublas_, call); }
+Planned DriverStream::plan(const ConvolutionCall& call) { return plan_with_cudnn(queue_, cudnn_, call); }
+
+Planned DriverStream::plan(const AttentionCall& call) {
+  const auto known = attentions_.find(call);
+  return known != attentions_.end() ? known->second : attentions_[call] = plan_with_cudnn(queue_, cudnn_, call);
 }
-std::unique_ptr<LibraryCall> DriverStream::plan(const ConvolutionCall& call) {
-  return plan_with_cudnn(queue_, cudnn_, call);
-}
+
 std::string DriverStream::convolution_library() { return cudnn_version(); }
 
 }  // namespace burnish::cuda

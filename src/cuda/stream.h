@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <optional>
 
 #include "backend/cuda/services.h"
@@ -24,11 +25,13 @@ class DriverStream final : public Stream {
   void download(void* to, const void* from, size_t bytes) override;
   void synchronize() override;
   std::function<void()> record(const std::function<void()>& work) override;
+  double seconds_of(const std::function<void()>& work) override;
   void* load(const std::string& image) override;
   void* find_kernel(void* loaded, const std::string& name) override;
   void launch(void* kernel, unsigned blocks, unsigned threads, void** parameters) override;
-  std::unique_ptr<LibraryCall> plan(const ProductCall& call) override;
-  std::unique_ptr<LibraryCall> plan(const ConvolutionCall& call) override;
+  Planned plan(const ProductCall& call) override;
+  Planned plan(const ConvolutionCall& call) override;
+  Planned plan(const AttentionCall& call) override;
   std::string convolution_library() override;
 
  private:
@@ -38,6 +41,7 @@ class DriverStream final : public Stream {
   std::optional<Transfers> transfers_;
   void* cublas_ = nullptr;
   void* cudnn_ = nullptr;
+  std::map<AttentionCall, Planned> attentions_;  // cuDNN compiles each, which takes about a second
 };
 
 }  // namespace burnish::cuda

@@ -1,15 +1,16 @@
-#include <unistd.h>
-
 #include <fstream>
 #include <numeric>
 #include <thread>
 
+#include "autodiff/scan.h"
 #include "backend/cuda/disk_cache.h"
 #include "backend/cuda/fallback.h"
+#include "backend/cuda/gpu.h"
+#include "backend/cuda/kernels.h"
 #include "core/device.h"
-#include "core/environment.h"
 #include "core/errors.h"
 #include "cuda/on_gpu.h"
+#include "ops/softmax.h"
 #include "runtime/devices.h"
 #include "runtime/transfer.h"
 
@@ -19,29 +20,13 @@ namespace {
 using namespace ir;
 using runtime::to_device;
 using runtime::to_host;
-using ::testing::AllOf;
 using ::testing::Contains;
 using ::testing::ElementsAre;
 using ::testing::HasSubstr;
-using ::testing::Not;
 using ::testing::ThrowsMessage;
 
 Array floats(const std::vector<float>& values) { return Array::of({std::ssize(values)}, values); }
 const Device* gpu(const std::string& name = "cuda") { return runtime::device_of({name}); }
-
-class Setting {
- public:
-  Setting(const char* name, const std::string& value) : name_(name), old_(environment(name)) {
-    setenv(name, value.c_str(), 1);
-  }
-  Setting(const Setting&) = delete;
-  Setting& operator=(const Setting&) = delete;
-  ~Setting() { setenv(name_, old_.c_str(), 1); }
-
- private:
-  const char* name_;
-  std::string old_;
-};
 
 class GpuDevice : public OnGpu {};
 
@@ -131,6 +116,7 @@ TEST_F(GpuDevice, RareDtypesRunOnTheCpuAndAreNamed) {
   const Body body = [](const Values& x) { return Values{exp(map(Fn::Real, {x[0] * reverse(x[0], 0)}))}; };
   EXPECT_THAT(expect_on_gpu(body, {random_.array({DType::Complex64, {5}})}),
               ElementsAre("Map/map", "Mul/cpu", "Real/cpu"));
+  EXPECT_THAT(expect_on_gpu(body, {random_.array({DType::Complex64, {5}})}), ::testing::Not(StaysOnTheGpu()));
   EXPECT_THAT(cuda::fallbacks(), Contains("Mul on complex64"));
 }
 
@@ -147,6 +133,32 @@ TEST_F(GpuDevice, AFallbackThatIsNotListedFailsTheTests) {
   const Setting lenient("BURNISH_CUDA_STRICT", "0");
   EXPECT_THAT(run().to_vector<double>(), ElementsAre(4));
   EXPECT_THAT(cuda::fallbacks(), Contains("Novel on float32"));
+}
+
+// As a composite for attention or a loss might be, with a loop and another composite inside it.
+struct NovelComposite final : Op {
+  std::string_view name() const override { return "NovelComposite"; }
+  Types infer(const Types& inputs) const override { return {inputs[0]}; }
+  Values decompose(const Values& x) const override {
+    const Value weights = softmax(matmul(x[0], matrix_transpose(x[0])), -1);
+    const auto step = [&](const Values& carries, const Values& rows) -> Values {
+      return {log_sum_exp(stack({carries[0], rows[0]}, 0), {0})};
+    };
+    const Value folded = scan({zeros({x[0].dtype(), {x[0].dim(1)}})}, {x[0]}, x[0].dim(0), false, step)[0];
+    return {matmul(weights, x[0]) + folded + sum(gather(x[0], x[1], 0), {0})};
+  }
+};
+
+TEST_F(GpuDevice, ANewCompositeRunsThroughItsDecomposition) {
+  const Body body = with_gradients([](const Values& x) { return Values{make<NovelComposite>(x)}; });
+  const Body forward = [](const Values& x) { return Values{make<NovelComposite>(x)}; };
+  for (const DType dtype : {DType::Float32, DType::Float16, DType::BFloat16}) {
+    const Arrays inputs{random_.array({dtype, {5, 4}}), Array::of<int64_t>({3}, {4, 0, 4})};
+    EXPECT_THAT(expect_on_gpu(forward, inputs, is_half(dtype) ? 2e-2 : 2e-5), StaysOnTheGpu()) << name_of(dtype);
+    if (!is_half(dtype)) {
+      EXPECT_THAT(expect_on_gpu(body, inputs, 2e-2, "bf16"), StaysOnTheGpu());
+    }
+  }
 }
 
 TEST_F(GpuDevice, ChecksEachKernelAgainstTheReference) {
@@ -175,28 +187,6 @@ TEST_F(GpuDevice, SumsOverSeveralGpus) {
   }
 }
 
-// These watch the driver's calls, or make them fail.
-class SimulatedDevice : public OnGpu {
- protected:
-  void SetUp() override {
-    OnGpu::SetUp();
-    if (has_real_gpu()) GTEST_SKIP() << "it needs the simulator, and this machine's GPU is in its place";
-    std::filesystem::create_directories(folder_);
-  }
-  void TearDown() override { std::filesystem::remove_all(folder_); }
-
-  std::vector<std::string> calls_during(const std::function<void()>& work) const {
-    const Setting log("BURNISH_SIMULATOR_LOG", folder_ / "log");
-    std::filesystem::remove(folder_ / "log");
-    work();
-    std::ifstream lines(folder_ / "log");
-    return {std::istream_iterator<std::string>(lines), {}};
-  }
-
-  std::filesystem::path folder_ =
-      std::filesystem::temp_directory_path() / ("burnish-gpu-test-" + std::to_string(getpid()));
-};
-
 TEST_F(SimulatedDevice, ASteadyCallIsOneGraphLaunchAndOneWait) {
   const Body step = [](const Values& x) -> Values {
     const Value loss = sum(relu(matmul(x[1], x[0])));
@@ -210,24 +200,23 @@ TEST_F(SimulatedDevice, ASteadyCallIsOneGraphLaunchAndOneWait) {
   EXPECT_THAT(calls_during([&] { function.run(inputs, outputs); }), ElementsAre("upload", "graph", "download", "wait"));
 }
 
-TEST_F(SimulatedDevice, AMeasuredAlgorithmIsKept) {
-  const Setting cache("BURNISH_CACHE_DIR", folder_);
-  const Arrays inputs{random_.floats({8, 16, 16, 32}), random_.floats({3, 3, 32, 32})};
-  const auto plan = [&] {
-    compiled([](const Values& x) { return Values{convolution(x[0], x[1], Window::of({3, 3}))}; }, {"cuda"})
-        .arena_bytes(inputs);
-  };
-  EXPECT_THAT(calls_during(plan), Contains("measure"));
-  EXPECT_THAT(calls_during(plan), Not(Contains("measure")));
-}
-
-TEST_F(SimulatedDevice, WhatALibraryDeclinesIsGenerated) {
-  const Setting failure("BURNISH_SIMULATOR_FAIL", "algorithms");
-  const Body body = with_gradients(
-      [](const Values& x) { return Values{matmul(convolution(x[0], x[1], Window::of({2}), 2), x[2]) + x[3]}; });
-  EXPECT_THAT(expect_on_gpu(body, {random_.floats({2, 5, 4}), random_.floats({2, 2, 6}), random_.floats({6, 3}),
-                                   random_.floats({3})}),
-              AllOf(Contains("MatMul/matmul"), Contains("ConvolutionToWeights/convolution")));
+// Otherwise a run on 64 lanes would show nothing.
+TEST_F(SimulatedDevice, AShuffleSpansTheWholeWarp) {
+  const cuda::Gpu& device = cuda::Gpu::numbered(0);
+  const Array lanes = runtime::uninitialized_on(&device, {DType::Float32, {64}});
+  const Setting sources("BURNISH_SIMULATOR_SOURCES", "/dev/null");
+  cuda::Code code("shuffle");
+  code.writes("y", "float", cuda::output(0));
+  cuda::Program program(device, cuda::Precision::Float32, {std::make_shared<backend::Copy>()});
+  program.add(code.for_blocks(1, 64, R"(
+#ifdef __HIPCC_RTC__
+  y[threadIdx.x] = __shfl_xor((float)threadIdx.x, 63);
+#else
+  y[threadIdx.x] = __shfl_xor_sync(~0u, (float)threadIdx.x, 31);
+#endif)"));
+  void* address = lanes.storage().get();
+  program.launch({nullptr, &address, nullptr});
+  EXPECT_EQ(to_host(lanes).get<double>(0), environment("BURNISH_SIMULATOR_LANES") == "64" ? 63 : 31);
 }
 
 TEST_F(SimulatedDevice, TheCacheReadsItsFirstFormatAndIgnoresDamage) {

@@ -9,6 +9,7 @@ namespace burnish::testing {
 namespace {
 
 using namespace ir;
+using ::testing::AllOf;
 using ::testing::Contains;
 using ::testing::ElementsAre;
 using ::testing::HasSubstr;
@@ -155,7 +156,7 @@ TEST_F(GpuKernels, ConvolutionsOfAnyRankStrideDilationPaddingAndGrouping) {
     const auto kernels = check_convolution(x, groups * random_.between(1, 4), window, groups);
     // A real cuDNN may have no algorithm for some of these.
     if (!has_real_gpu()) {
-      EXPECT_THAT(kernels, Contains(HasSubstr("cudnn")).Times(3));
+      EXPECT_THAT(kernels, AllOf(StaysOnTheGpu(), Contains(HasSubstr("cudnn")).Times(3)));
     }
   }
 }

@@ -93,6 +93,37 @@ TEST_F(GpuMaps, ConversionsRoundAndSaturateAsTheReferenceDoes) {
   expect_on_gpu(body, inputs, 0);
 }
 
+// A power that is a unit too small would lose one when it is truncated.
+TEST_F(GpuMaps, WholePowersAreExact) {
+  const Body body = [](const Values& x) { return Values{convert(pow(x[0], x[1]), DType::Int64)}; };
+  const Array bases = Array::of<double>({8}, {3, 10, -7, 49, 81, 2, 6, 5});
+  const Array exponents = Array::of<double>({8}, {1, 7, 3, 0.5, 0.75, 62, 0.5, -1});
+  for (const DType dtype : {DType::Float32, DType::Float64})
+    expect_on_gpu(body, {bases.converted(dtype), exponents.converted(dtype)});
+}
+
+// Were the product fused into the sum, its rounding error would be left.
+TEST_F(GpuMaps, ProductsAreRoundedBeforeTheyAreAdded) {
+  const Body body = [](const Values& x) { return Values{map(Fn::Floor, {x[0] * x[1] - x[2]})}; };
+  const auto one = [](float value) { return Array::of<float>({1}, {value}); };
+  EXPECT_EQ(compiled(body, {"cuda"})({one(0.7F), one(10), one(7)})[0].get<double>(0), 0);
+}
+
+TEST_F(GpuMaps, FourBitIntegersAreWidenedOnTheGpu) {
+  const Body body = [](const Values& x) {
+    return Values{convert(x[0], DType::Float32) * convert(x[1], DType::Float32)};
+  };
+  EXPECT_THAT(
+      expect_on_gpu(body, {random_.array({DType::Int4, {50}}, -8, 8), random_.array({DType::UInt2, {50}}, 0, 4)}),
+      ElementsAre("Map/map"));
+}
+
+TEST_F(GpuMaps, LargeTransposesGoThroughTiles) {
+  const Body body = [](const Values& x) { return Values{transpose(slice(x[0], 2, 1, 37), {0, 2, 1})}; };
+  for (const DType dtype : {DType::Float32, DType::Float16, DType::Int64})
+    EXPECT_THAT(expect_on_gpu(body, {random_.array({dtype, {3, 70, 41}}, -99, 99)}, 0), ElementsAre("Copy/transpose"));
+}
+
 TEST_F(GpuMaps, ReadThroughAnyViewWithAndWithoutPacks) {
   const Body body = [](const Values& x) -> Values {
     const Value wide = slice(x[0], 2, 4, 32);

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from devices import BUILD, has_real_gpu, why_absent
+from devices import BUILD, SIMULATOR, assert_no_cpu_fallback, has_real_gpu, why_absent
 from toolchain import preloading
 
 import onnx
@@ -77,6 +77,32 @@ def test_a_steady_step_is_one_graph_launch_and_kernels_are_compiled_once(simulat
     assert "compile" not in long
     growth = {call: long.count(call) - short.count(call) for call in ("graph", "kernel", "cudnn", "allocate")}
     assert growth == {"graph": 6, "kernel": 0, "cudnn": 0, "allocate": 0}
+
+
+@pytest.mark.parametrize("precision", ["tf32", "bf16"])
+def test_training_in_a_lower_precision_stays_near_float32(gpu, precision):
+    options = "--optimizer sgd --lr 0.02 --steps 6"
+    np.testing.assert_allclose(
+        trained(f"{options} --device {gpu} --precision {precision}")[0], trained(options)[0], rtol=3e-2
+    )
+
+
+def test_a_step_can_be_held_to_the_gpu(gpu):
+    assert "cudnn" in "".join(assert_no_cpu_fallback(PROGRAM, *f"{TRAIN} --steps 1 --device {gpu}".split()))
+    save_model("(float[N,3,6,6] x) => (int64[4,M] y) { y = NonZero(x) }")
+    with pytest.raises(AssertionError, match="ran on the CPU.*ListNonzero"):
+        assert_no_cpu_fallback(PROGRAM, *RUN.split())
+    assert_no_cpu_fallback(PROGRAM, *RUN.split(), allowed=["ListNonzero"])
+
+
+def test_nvrtc_works_where_the_toolkit_is_off_the_loaders_path(simulated_gpu, tmp_path, monkeypatch):
+    """The simulator is only the driver here, and the loader's cache is ignored."""
+    save_model("(float[N,3,6,6] x) => (float[N,3,6,6] y) { y = Tanh(x) }")
+    (tmp_path / "libcuda.so.1").symlink_to(SIMULATOR)
+    monkeypatch.delenv("BURNISH_CUDA_DRIVER")
+    settings = {"LD_LIBRARY_PATH": str(tmp_path), "BURNISH_SIMULATOR_DRY": "1", "BURNISH_CACHE_DIR": "cache"}
+    burnish(f"--inhibit-cache {PROGRAM} {RUN}", program="/lib64/ld-linux-x86-64.so.2", **settings)
+    assert b"\x7fELF" in next(Path("cache/cuda-v1").iterdir()).read_bytes()[:20]
 
 
 def test_a_missing_module_is_named(tmp_path):

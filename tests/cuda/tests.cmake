@@ -12,4 +12,9 @@ if(TARGET burnish_cuda)
   target_link_options(simulated_gpu PRIVATE LINKER:--no-undefined,-Bsymbolic)
   add_dependencies(cuda_tests burnish_cuda simulated_gpu)
   add_dependencies(api_tests simulated_gpu)
+
+  # The kernels whose threads work together, on wavefronts as wide as AMD's.
+  add_test(NAME cuda_tests_on_64_lanes
+           COMMAND cuda_tests --gtest_filter=*Reductions*:*Softmax*:*Rankings*:*Gathers*:*Transposes*:*Shuffle*)
+  set_tests_properties(cuda_tests_on_64_lanes PROPERTIES ENVIRONMENT BURNISH_SIMULATOR_LANES=64)
 endif()

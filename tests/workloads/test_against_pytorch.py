@@ -11,7 +11,7 @@ import numpy as np
 import pytest
 import torch
 import workloads
-from devices import has_real_gpu
+from devices import assert_no_cpu_fallback, has_real_gpu
 from measure import BURNISH
 
 import onnx
@@ -87,18 +87,17 @@ def test_losses_follow_pytorch(case, optimizer, device):
     np.testing.assert_allclose(losses, case.expected.losses[optimizer], rtol=1e-3)
 
 
-def test_the_gpu_plan_has_no_cpu_fallback(case, simulated_gpu, monkeypatch):
-    """At the benchmark's batch size. The kernels are not run, but go to NVRTC with all the others."""
-    monkeypatch.setenv("BURNISH_SIMULATOR_DRY", "1")
-    monkeypatch.setenv("BURNISH_VERBOSE", "1")
+@pytest.mark.parametrize("precision", ["fp32", "bf16"])
+def test_the_gpu_plan_has_no_cpu_fallback(case, gpu, precision):
+    """At the benchmark's batch size. The simulator runs no kernel, but gives them to NVRTC with all the others."""
     workload, data = workloads.WORKLOADS[case.name], case.folder / "batch.npz"
     np.savez(data, x=workload.inputs(workload.batch_size).numpy(), y=workload.labels(workload.batch_size).numpy())
     options = [f"--batch-size={workload.batch_size}", "--loss=cross-entropy", "--steps=1", "--device=cuda"]
-    trace = burnish("train", case.model, "--data", data, "--out", os.devnull, *options)
-    implementations = {
-        line.split(",")[4] for line in trace.splitlines() if line.startswith("burnish_verbose,exec,cuda")
-    }
-    assert "maps" in implementations and "cpu" not in implementations and "ran on the CPU" not in trace
+    command = [BURNISH, "train", case.model, "--data", data, "--out", os.devnull, f"--precision={precision}"]
+    implementations = assert_no_cpu_fallback(*command, *options, computes=False)
+    assert "maps" in implementations
+    if case.name == "minilm":  # which has no convolution, so that is attention
+        assert any("cudnn" in each for each in implementations) == (precision == "bf16")
 
 
 def test_each_first_gradient_matches_pytorch(case):

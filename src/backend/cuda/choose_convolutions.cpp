@@ -1,6 +1,6 @@
 #include <algorithm>
 
-#include "backend/cuda/device_ops.h"
+#include "backend/cuda/passes.h"
 #include "graph/builder.h"
 #include "graph/graph.h"
 

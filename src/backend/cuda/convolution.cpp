@@ -18,34 +18,35 @@ $loops
     $epilogue
     results.at[lane] = value;
   }
-  put_pack(y + i * kLanes, results);)";
+  store(y + i * kLanes, results);)";
 
-constexpr const char* kDepthwiseTap = R"(    const auto values = pack_at<kLanes>(a + (other * packs + pack) * kLanes);
-    const auto weights = pack_at<kLanes>(b + (tap * packs + pack) * kLanes);
-    for (int lane = 0; lane < kLanes; ++lane) totals[lane] += (A)values.at[lane] * (A)weights.at[lane];)";
+constexpr const char* kDepthwiseTap =
+    R"(    const auto values = load_as<T, kLanes>(a + (other * packs + pack) * kLanes);
+    const auto weights = load_as<T, kLanes>(b + (tap * packs + pack) * kLanes);
+    for (int lane = 0; lane < kLanes; ++lane) totals[lane] = plus_product(totals[lane], (A)values.at[lane], (A)weights.at[lane]);)";
 
-constexpr const char* kForwardTap = R"(    const T* values = a + (other * ins + pack / group_outs * group_ins);
-    const T* weights = b + (tap * w_tap + pack * w_out);
-    for (int k = 0; k < group_ins.value; ++k) totals[0] += (A)values[k] * (A)weights[k * w_in];)";
+constexpr const char* kForwardTap = R"(    const auto* values = a + (other * ins + pack / group_outs * group_ins);
+    const auto* weights = b + (tap * w_tap + pack * w_out);
+    for (int k = 0; k < group_ins.value; ++k) totals[0] = plus_product(totals[0], (A)values[k], (A)weights[k * w_in]);)";
 
 constexpr const char* kToInputTap = R"(    const int first = pack / group_ins * group_outs;
-    const T* values = a + (other * outs + first);
-    const T* weights = b + (tap * w_tap + pack % group_ins * w_in + first * w_out);
-    for (int k = 0; k < group_outs.value; ++k) totals[0] += (A)values[k] * (A)weights[k * w_out];)";
+    const auto* values = a + (other * outs + first);
+    const auto* weights = b + (tap * w_tap + pack % group_ins * w_in + first * w_out);
+    for (int k = 0; k < group_outs.value; ++k) totals[0] = plus_product(totals[0], (A)values[k], (A)weights[k * w_out]);)";
 
 // A thread sums every tap of a few channels over some of y's pixels.
 constexpr const char* kDepthwiseToWeights = R"(  const int part = i / packs, pack = i % packs;
   Pack<T, kLanes> totals[kTaps] = {};
   for (int pixel = part * chunk, end = smaller(pixel + chunk, pixels); pixel < end; ++pixel) {
-    const auto slopes = pack_at<kLanes>(b + (pixel * packs + pack) * kLanes);
+    const auto slopes = load_as<T, kLanes>(b + (pixel * packs + pack) * kLanes);
 $loops
   }
 #pragma unroll
   for (int tap = 0; tap < kTaps; ++tap) put_pack(y + ((part * kTaps + tap) * packs + pack) * kLanes, totals[tap]);)";
 
 constexpr const char* kDepthwiseWeightTap =
-    R"(    const auto values = pack_at<kLanes>(a + (other * packs + pack) * kLanes);
-    for (int lane = 0; lane < kLanes; ++lane) totals[tap].at[lane] += values.at[lane] * slopes.at[lane];)";
+    R"(    const auto values = load_as<T, kLanes>(a + (other * packs + pack) * kLanes);
+    for (int lane = 0; lane < kLanes; ++lane) totals[tap].at[lane] = plus_product(totals[tap].at[lane], values.at[lane], slopes.at[lane]);)";
 
 constexpr const char* kToWeights =
     R"(  const int out = i % outs, in = i / outs % group_ins, own_tap = i / outs / group_ins;
@@ -55,21 +56,20 @@ $loops
   }
   y[own_tap * w_tap + in * w_in + out * w_out] = $result;)";
 
-constexpr const char* kWeightTap =
-    "    if (tap == own_tap) total += (A)a[other * ins + out / group_outs * group_ins + in] * (A)b[pixel * outs + "
-    "out];";
+constexpr const char* kWeightTap = R"(    if (tap != own_tap) continue;
+    total = plus_product(total, (A)a[other * ins + out / group_outs * group_ins + in], (A)b[pixel * outs + out]);)";
 
 int64_t pixels_of(const Shape& shape) { return element_count(shape, 0, std::ssize(shape) - 1); }
 
 // `total` names the sum that becomes $result.
-Code begin(const char* kind, DType dtype, const Place& result, const char* total) {
+Code begin(const char* kind, const KernelRequest& request, const char* total) {
+  const DType dtype = widened(request.outputs[0].dtype);
   const DType wide = is_float(dtype) ? dtype : DType::UInt64;  // which wraps as signed sums should
   Code code(kind);
   code.alias("T", stored_type(dtype));
   code.alias("A", value_type(wide));
-  code.reads("a", stored_type(dtype), input(0));
-  code.reads("b", stored_type(dtype), input(1));
-  code.writes("y", stored_type(dtype), result);
+  reads_input(code, "a", request, 0);
+  reads_input(code, "b", request, 1);
   code.snippet("result", converted(wide, dtype, total));
   return code;
 }
@@ -90,7 +90,8 @@ void add_to_pixels(Program& program, const KernelRequest& request, const ir::Con
   const Type& result = request.outputs[0];
   const bool depthwise = is_depthwise(op.geometry) && !outputs_first;
   const int lanes = depthwise ? lanes_for(request, result.shape.back()) : 1;
-  Code code = begin(depthwise ? "depthwise" : "convolution", result.dtype, output(0), "totals[lane]");
+  Code code = begin(depthwise ? "depthwise" : "convolution", request, "totals[lane]");
+  writes_output(code, "y", request);
   const Sliding sliding(code, op.geometry.window, op.geometry.x);
   code.fixed("kLanes", lanes);
   code.divisor("packs", result.shape.back() / lanes);
@@ -110,8 +111,10 @@ void add_depthwise_to_weights(Program& program, const KernelRequest& request, co
   const int64_t pixels = pixels_of(geometry.y);
   const int64_t chunk = std::max<int64_t>(ceil_div(pixels * packs, kWantedThreads), 8);
   const int64_t parts = ceil_div(pixels, chunk);
-  const Place partial_sums = program.scratch(parts * result.bytes());
-  Code code = begin("depthwise", result.dtype, partial_sums, "");
+  const DType wide = widened(result.dtype);
+  const Place partial_sums = program.scratch(parts * result.size() * size_of(wide));
+  Code code = begin("depthwise", request, "");
+  code.writes("y", stored_type(wide), partial_sums);
   code.snippet("loops", Sliding(code, geometry.window, geometry.x).over_x(kDepthwiseWeightTap));
   code.fixed("kLanes", lanes);
   code.fixed("kTaps", geometry.window.taps());
@@ -119,15 +122,17 @@ void add_depthwise_to_weights(Program& program, const KernelRequest& request, co
   code.number("pixels", pixels);
   code.number("chunk", chunk);
   program.add(code.for_each(parts * packs, kDepthwiseToWeights));
-  add_reduction(program, {ir::Fn::Add, result.dtype, 1, parts, result.size(), output(0)}, partial_sums);
+  add_reduction(program, {ir::Fn::Add, result.dtype, 1, parts, result.size(), output(0)}, partial_sums, wide);
 }
 
-void add_to_weights(Program& program, const Type& result, const ir::ConvGeometry& geometry, bool outputs_first) {
-  Code code = begin("convolution", result.dtype, output(0), "total");
+void add_to_weights(Program& program, const KernelRequest& request, const ir::ConvGeometry& geometry,
+                    bool outputs_first) {
+  Code code = begin("convolution", request, "total");
+  writes_output(code, "y", request);
   code.snippet("loops", Sliding(code, geometry.window, geometry.x).over_x(kWeightTap));
   declare_channels(code, geometry, outputs_first);
   code.number("pixels", pixels_of(geometry.y));
-  program.add(code.for_each(result.size(), kToWeights));
+  program.add(code.for_each(request.outputs[0].size(), kToWeights));
 }
 
 }  // namespace
@@ -144,7 +149,7 @@ bool make_convolution(Program& program, const KernelRequest& request) {
              Sliding::unrolls(geometry.window, geometry.x)) {
     add_depthwise_to_weights(program, request, geometry);
   } else {
-    add_to_weights(program, request.outputs[0], geometry, outputs_first);
+    add_to_weights(program, request, geometry, outputs_first);
   }
   return true;
 }

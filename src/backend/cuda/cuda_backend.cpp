@@ -1,10 +1,10 @@
 #include "backend/cuda/cuda_backend.h"
 
 #include "backend/cpu/cpu_backend.h"
-#include "backend/cuda/device_ops.h"
 #include "backend/cuda/fallback.h"
 #include "backend/cuda/gpu.h"
 #include "backend/cuda/kernels.h"
+#include "backend/cuda/passes.h"
 #include "backend/cuda/sparse_kernels.h"
 #include "backend/operands.h"
 #include "core/errors.h"
@@ -22,22 +22,25 @@ Factory factory_for(const ir::Op& op, const Types& inputs, const Types& outputs)
   if (is_one_of<backend::Copy, ir::Concat, ir::Embed>(op)) return make_copy;
   if (is_one_of<ir::Gather>(op)) return make_gather;
   if (const Factory sparse = sparse_factory_for(op)) return sparse;
-  const auto is_rare = [](const Type& type) { return !is_supported(type.dtype); };
-  if (std::ranges::any_of(inputs, is_rare) || std::ranges::any_of(outputs, is_rare)) return nullptr;
+  if (is_one_of<Unpack>(op)) return make_unpack;
+  const auto takes_input = is_one_of<MapGroup, ir::Convert>(op) ? is_readable : is_supported;
+  if (!std::ranges::all_of(inputs, takes_input, &Type::dtype) ||
+      !std::ranges::all_of(outputs, is_supported, &Type::dtype))
+    return nullptr;
   if (is_one_of<MapGroup, ir::Elementwise, ir::Convert>(op)) return make_map;
   if (is_one_of<ir::WrapIndex>(op)) return make_wrap_index;
   if (is_one_of<ir::RandomUniform>(op)) return make_random;
   if (is_one_of<ir::CumulativeSum>(op)) return make_cumulative_sum;
   if (is_one_of<ir::TopPositions>(op)) return make_top_positions;
-  // The compiler has widened halves for the rest.
-  if (outputs.empty() || is_half(outputs[0].dtype)) return nullptr;
+  // For the rest, halves are widened first, and a bfloat16 is a float32 under MixedStorage.
   if (is_one_of<ir::MatMul>(product_of(op))) return make_matmul;
   if (is_one_of<ir::Convolution>(product_of(op))) return make_convolution;
   if (is_one_of<ir::Scatter>(product_of(op))) return make_scatter;
   if (is_one_of<LibraryConvolution>(op)) return make_library_convolution;
+  if (is_one_of<LibraryAttention>(op)) return make_library_attention;
   if (is_one_of<ir::MaxPool, ir::SumPool>(op)) return make_pooling;
   if (is_one_of<ir::Reduce>(op)) return make_reduce;
-  if (outputs[0].dtype != DType::Float32 || outputs[0].size() == 0) return nullptr;
+  if (outputs.empty() || outputs[0].dtype == DType::Float64 || outputs[0].size() == 0) return nullptr;
   if (is_one_of<ir::Softmax, ir::SoftmaxBackward>(op)) return make_softmax;
   if (is_one_of<ir::LayerNorm, ir::LayerNormBackward>(op)) return make_layer_norm;
   return nullptr;
@@ -75,20 +78,42 @@ class CudaBackend final : public backend::Backend {
     return is_one_of<ir::MatMul, ir::Scatter>(op) && epilogue.limit == Epilogue::Limit::None;
   }
 
-  ir::Values before_fusion(const ir::Values& outputs) const override { return choose_convolutions(outputs); }
-  ir::Values after_fusion(const ir::Values& outputs) const override { return group_maps(outputs); }
+  ir::Values before_fusion(const ir::Values& outputs) const override {
+    ir::Values values = widen_decomposed_halves(outputs);
+    if (precision_ == Precision::BFloat16)
+      values = choose_attention(values, std::bind_front(&CudaBackend::takes, this));
+    return choose_convolutions(keep_weights_packed(values));
+  }
 
-  backend::KernelPtr make_kernel(const KernelRequest& request) const override {
+  ir::Values after_fusion(const ir::Values& outputs) const override {
+    return precision_ == Precision::BFloat16 ? store_in_bfloat16(group_maps(outputs)) : group_maps(outputs);
+  }
+
+  backend::KernelPtr make_kernel(const KernelRequest& given) const override {
+    KernelRequest request = given;
+    if (const auto* mixed = dynamic_cast<const MixedStorage*>(given.op.get())) request.op = mixed->op;
     Types inputs;
     std::ranges::transform(request.inputs, std::back_inserter(inputs), &OperandSpec::type);
     const Factory factory = factory_for(*request.op, inputs, request.outputs);
-    if (factory == nullptr || is_oversized(request)) return make_fallback(gpu_, request, factory != nullptr);
+    if (factory == nullptr || is_oversized(request)) return make_fallback(gpu_, given, factory != nullptr);
     const auto held = gpu_.lock();
     auto program = std::make_unique<Program>(gpu_, precision_, request);
     return factory(*program, request) ? std::move(program) : nullptr;
   }
 
  private:
+  bool takes(const AttentionCall& call, std::string_view origin) const {
+    const auto held = gpu_.lock();
+    const auto [planned, refusal] = gpu_.stream().plan(call);
+    if (planned) return true;
+    const Shape sizes{call.batch, call.heads, call.queries, call.keys, call.depth};
+    report_declined("cudnn",
+                    fmt::format("{} at {} with batch, heads, queries, keys and depth {}", LibraryAttention(call).name(),
+                                origin.empty() ? "an unnamed node" : origin, to_string(sizes)),
+                    refusal, static_cast<double>(element_count(sizes)));
+    return false;
+  }
+
   const Gpu& gpu_;
   Precision precision_;
 };

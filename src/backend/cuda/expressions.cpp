@@ -53,7 +53,7 @@ const std::map<Fn, Formula>& formulas() {
       {Fn::Mul, {"$a * $b", "(u64)$a * (u64)$b"}},
       {Fn::Div, {"$a / $b", "quotient($a, $b)"}},
       {Fn::Rem, {"fmod($a, $b)", "left_over($a, $b)"}},
-      {Fn::Pow, {"pow($a, $b)", "power($a, $b)"}},
+      {Fn::Pow, {"real_power($a, $b)", "power($a, $b)"}},
       {Fn::Max, {"larger($a, $b)", "larger($a, $b)"}},
       {Fn::Min, {"smaller($a, $b)", "smaller($a, $b)"}},
       {Fn::And, {"", "$a & $b"}},
@@ -85,6 +85,10 @@ Array identity_element(Fn fn, DType dtype) {
 }  // namespace
 
 bool is_supported(DType dtype) { return dtype <= DType::Float64; }
+
+bool is_readable(DType dtype) { return is_supported(dtype) || is_integer(dtype); }
+
+std::string element_type(DType dtype) { return dtype == DType::BFloat16 ? "b16" : stored_type(dtype); }
 
 std::string stored_type(DType dtype) {
   if (dtype == DType::Float32) return "float";

@@ -11,6 +11,15 @@ namespace burnish::cuda {
 /// False for complex dtypes and those narrower than 16-bit floats or 8-bit integers.
 bool is_supported(DType dtype);
 
+/// Also true for the 4- and 2-bit integers, which can be converted from.
+bool is_readable(DType dtype);
+
+/// The type in memory, where a bfloat16 converts itself to and from a float.
+std::string element_type(DType dtype);
+
+/// What a kernel that reads and writes element_type computes in.
+inline DType widened(DType dtype) { return dtype == DType::BFloat16 ? DType::Float32 : dtype; }
+
 /// The type in memory, and the type in registers, where a bool is a bool and a half is a float.
 std::string stored_type(DType dtype);
 std::string value_type(DType dtype);

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <map>
 #include <mutex>
 #include <set>
 
@@ -23,6 +24,7 @@ constexpr auto kHostOps = std::to_array<std::string_view>(
 
 std::mutex mutex;
 std::set<std::string> kinds;
+std::map<std::string, std::pair<double, std::string>> largest_declined;  // by library and refusal
 
 class FallbackKernel final : public backend::Kernel {
  public:
@@ -75,6 +77,24 @@ backend::KernelPtr make_fallback(const Device& device, const KernelRequest& requ
 std::vector<std::string> fallbacks() {
   const std::scoped_lock lock(mutex);
   return {kinds.begin(), kinds.end()};
+}
+
+void report_declined(std::string_view library, const std::string& subject, const std::string& refusal,
+                     double multiplications) {
+  const std::string sentence = fmt::format("{} declined {}: {}", library, subject, refusal);
+  if (multiplications >= kLargeProduct && is_switched_on("BURNISH_CUDA_STRICT"))
+    fail("{}. BURNISH_CUDA_STRICT forbids slower kernels in its place", sentence);
+  const std::scoped_lock lock(mutex);
+  auto& largest = largest_declined[std::string(library) + refusal];
+  largest = std::max(largest, {multiplications, sentence});
+}
+
+std::vector<std::string> declined_calls() {
+  const std::scoped_lock lock(mutex);
+  std::vector<std::string> sentences;
+  sentences.reserve(largest_declined.size());
+  for (const auto& [reason, largest] : largest_declined) sentences.push_back(largest.second);
+  return sentences;
 }
 
 }  // namespace burnish::cuda

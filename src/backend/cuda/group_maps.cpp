@@ -2,9 +2,8 @@
 #include <list>
 #include <map>
 
-#include "backend/cuda/device_ops.h"
+#include "backend/cuda/passes.h"
 #include "graph/graph.h"
-#include "graph/views.h"
 
 namespace burnish::cuda {
 namespace {
@@ -29,14 +28,9 @@ struct Merged {
 
 // 'u' for one element, repeated; 'd' for dense; and 's' for any other strides.
 char access_of(const Value& value) {
-  std::vector<const View*> views;
-  Value base = value;
-  for (; base.made_by<View>() != nullptr; base = base.input(0)) views.push_back(base.made_by<View>());
-  std::optional<Layout> layout = Layout::dense(base.shape());
-  for (auto view = views.rbegin(); view != views.rend() && layout; ++view) layout = (*view)->layout(*layout);
-  if (!layout) return 's';
-  if (layout->is_uniform()) return 'u';
-  return layout->is_dense() ? 'd' : 's';
+  const Layout layout = placement_of(value).layout;
+  if (layout.is_uniform()) return 'u';
+  return layout.is_dense() ? 'd' : 's';
 }
 
 class Grouper {

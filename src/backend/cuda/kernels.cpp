@@ -15,24 +15,51 @@ Epilogue epilogue_of(const ir::Op& op) {
   return fused != nullptr ? fused->epilogue : Epilogue();
 }
 
+void reads_input(Code& code, const std::string& name, const KernelRequest& request, size_t position) {
+  code.reads(name, element_type(request.inputs[position].dtype), input(position));
+}
+
+void writes_output(Code& code, const std::string& name, const KernelRequest& request, size_t position) {
+  code.writes(name, element_type(request.outputs[position].dtype), output(position));
+}
+
 std::string declare_epilogue(Code& code, const KernelRequest& request) {
   const Epilogue epilogue = epilogue_of(*request.op);
-  const std::string type = stored_type(request.outputs[0].dtype);
   std::string text;
   if (epilogue.bias) {
-    code.reads("bias", type, input(Epilogue::kBiasPosition));
+    reads_input(code, "bias", request, Epilogue::kBiasPosition);
     text += "value += bias[column]; ";
   }
   if (epilogue.addend) {
-    code.reads("addend", type, input(epilogue.addend_position()));
+    reads_input(code, "addend", request, epilogue.addend_position());
     text += "value += addend[at]; ";
   }
   if (epilogue.limit == Epilogue::Limit::None) return text;
   code.real("low", epilogue.low);
   code.real("high", epilogue.high);
   if (epilogue.limit == Epilogue::Limit::Clamp) return text + "value = smaller(larger(value, low), high);";
-  code.reads("gating", type, input(epilogue.gate_position()));
-  return text + "value = gate(value, gating[at], low, high);";
+  reads_input(code, "gating", request, epilogue.gate_position());
+  return text + "value = gate(value, (T)gating[at], low, high);";
+}
+
+void add_cudnn_call(Program& program, std::string name, std::shared_ptr<LibraryCall> call,
+                    const std::vector<Strided>& operands, const std::vector<Strided>& results) {
+  std::vector<Place> tensors;
+  const auto staged = [&](const Strided& view) -> std::optional<Strided> {
+    const Type type{view.dtype, view.layout.shape};
+    const bool is_usable = view.alignment >= 16 && view.layout.is_dense();
+    tensors.push_back(is_usable ? view.place : program.scratch(type.bytes()));
+    return is_usable ? std::nullopt : std::optional(Strided::dense(tensors.back(), type));
+  };
+  for (const Strided& operand : operands) {
+    if (const auto copy = staged(operand)) add_copy(program, operand, *copy);
+  }
+  std::vector<std::optional<Strided>> written(results.size());
+  std::ranges::transform(results, written.begin(), staged);
+  program.add(std::move(name), std::move(call), tensors);
+  for (size_t i = 0; i < results.size(); ++i) {
+    if (written[i]) add_copy(program, *written[i], results[i]);
+  }
 }
 
 int lanes_for(const KernelRequest& request, int64_t length) {

@@ -32,6 +32,12 @@ bool make_matmul(Program& program, const KernelRequest& request);
 bool make_pooling(Program& program, const KernelRequest& request);
 bool make_convolution(Program& program, const KernelRequest& request);
 bool make_library_convolution(Program& program, const KernelRequest& request);
+bool make_library_attention(Program& program, const KernelRequest& request);
+bool make_unpack(Program& program, const KernelRequest& request);
+
+/// These declare a node's operand or result as a parameter, of its element_type.
+void reads_input(Code& code, const std::string& name, const KernelRequest& request, size_t position);
+void writes_output(Code& code, const std::string& name, const KernelRequest& request, size_t position = 0);
 
 /// Elements that a kernel reads or writes through strides. The place is that of the first.
 struct Strided {
@@ -54,14 +60,18 @@ void add_map(Program& program, const std::vector<Strided>& from, const std::vect
              const std::vector<backend::FusedMap::Instruction>& instructions, const std::vector<size_t>& results);
 void add_copy(Program& program, Strided from, Strided to);
 
+/// cuDNN takes dense tensors that are aligned to 16 bytes. Views that are not pass through scratch.
+void add_cudnn_call(Program& program, std::string name, std::shared_ptr<LibraryCall> call,
+                    const std::vector<Strided>& operands, const std::vector<Strided>& results);
+
 /// Folds the middle axis of [outer, length, inner], in an order that depends on the sizes alone.
 struct Reduction {
   ir::Fn fn;
-  DType dtype;
+  DType dtype;  // of the result
   int64_t outer, length, inner;
   Place result;
 };
-void add_reduction(Program& program, const Reduction& reduction, const Place& source);
+void add_reduction(Program& program, const Reduction& reduction, const Place& source, DType source_dtype);
 
 /// The same for computed terms. `term` may use the parameters of `code`, `at` for the flat position, and `k` for the
 /// position along the middle axis.

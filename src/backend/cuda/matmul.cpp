@@ -5,12 +5,12 @@ namespace {
 
 using backend::Epilogue;
 
-// For other dtypes than float32, and what cuBLASLt declines.
+// For other dtypes than float32 and bfloat16, and what cuBLASLt declines.
 constexpr const char* kPlain = R"(  const int at = i, column = i % n, row = i / n % m, matrix = i / n / m;
-  const T* left = a + (matrix * a_batch + row * a_row);
-  const T* right = b + (matrix * b_batch + column * b_column);
+  const auto* left = a + (matrix * a_batch + row * a_row);
+  const auto* right = b + (matrix * b_batch + column * b_column);
   A total = 0;
-  for (int k = 0; k < depth; ++k) total += (A)left[k * a_column] * (A)right[k * b_row];
+  for (int k = 0; k < depth; ++k) total = plus_product(total, (A)left[k * a_column], (A)right[k * b_row]);
   T value = $result;
   $epilogue
   y[i] = value;)";
@@ -60,39 +60,44 @@ Strided as_matrices(Program& program, const Strided& view) {
 
 bool add_library_call(Program& program, const KernelRequest& request, const Strided& a, const Strided& b) {
   const Shape& shape = a.layout.shape;
-  if (a.dtype != DType::Float32 || shape[2] == 0) return false;
+  if ((a.dtype != DType::Float32 && a.dtype != DType::BFloat16) || shape[2] == 0) return false;
   const Epilogue epilogue = epilogue_of(*request.op);
   const auto alignment = [&](bool is_present, size_t position) {
     return is_present ? static_cast<uint32_t>(request.inputs[position].alignment) : 0;
   };
-  auto call = program.stream().plan(ProductCall{
+  const Type& result = request.outputs[0];
+  auto [call, refusal] = program.stream().plan(ProductCall{
       shape[0], shape[1], b.layout.shape[2], shape[2], *as_library_matrix(a), *as_library_matrix(b),
       alignment(epilogue.bias, Epilogue::kBiasPosition), alignment(epilogue.addend, epilogue.addend_position()),
-      static_cast<uint32_t>(backend::alignment_of(request.outputs[0].bytes())), program.precision()});
-  if (!call) return false;
+      static_cast<uint32_t>(backend::alignment_of(result.bytes())), program.precision_for(a.dtype),
+      result.dtype == DType::BFloat16});
+  if (!call) {
+    program.note_declined("cublasLt", refusal, static_cast<double>(result.size()) * static_cast<double>(shape[2]));
+    return false;
+  }
   const Place bias = epilogue.bias ? input(Epilogue::kBiasPosition) : Place();
   const Place addend = epilogue.addend ? input(epilogue.addend_position()) : Place();
-  program.add("cublasLt", std::move(call), {a.place, b.place, bias, addend}, output(0));
+  program.add("cublasLt", std::move(call), {a.place, b.place, bias, addend, output(0)});
   return true;
 }
 
 void add_plain(Program& program, const KernelRequest& request, const Strided& a, const Strided& b) {
-  const std::string type = stored_type(a.dtype);
-  const DType wide = is_float(a.dtype) ? a.dtype : DType::UInt64;  // which wraps as signed sums should
+  const DType dtype = widened(a.dtype);
+  const DType wide = is_float(dtype) ? dtype : DType::UInt64;  // which wraps as signed sums should
   Code code("matmul");
-  code.alias("T", type);
+  code.alias("T", stored_type(dtype));
   code.alias("A", value_type(wide));
   for (const auto& [name, view] : {std::pair<std::string, Strided>{"a", a}, {"b", b}}) {
-    code.reads(name, type, view.place);
+    code.reads(name, element_type(view.dtype), view.place);
     code.number(name + "_batch", view.layout.shape[0] == 1 ? 0 : view.layout.strides[0]);
     code.number(name + "_row", view.layout.shape[1] == 1 ? 0 : view.layout.strides[1]);
     code.number(name + "_column", view.layout.shape[2] == 1 ? 0 : view.layout.strides[2]);
   }
-  code.writes("y", type, output(0));
+  writes_output(code, "y", request);
   code.divisor("m", a.layout.shape[1]);
   code.divisor("n", b.layout.shape[2]);
   code.number("depth", a.layout.shape[2]);
-  code.snippet("result", converted(wide, a.dtype, "total"));
+  code.snippet("result", converted(wide, dtype, "total"));
   code.snippet("epilogue", declare_epilogue(code, request));
   program.add(code.for_each(request.outputs[0].size(), kPlain));
 }

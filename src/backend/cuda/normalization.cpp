@@ -12,7 +12,7 @@ constexpr const char* kRow = R"(  const int row = (int)blockIdx.x * (256 / kTeam
 )";
 
 constexpr const char* kSoftmax = R"(  float largest = -infinity(), total = 0;
-  for (int at = first; at < end; at += kTeam) largest = larger(largest, x[at]);
+  for (int at = first; at < end; at += kTeam) largest = larger<float>(largest, x[at]);
   largest = across_team<kTeam, true>(largest);
   for (int at = first; at < end; at += kTeam) total += exp(x[at] - largest);
   total = across_team<kTeam>(total);
@@ -23,9 +23,9 @@ constexpr const char* kSoftmax = R"(  float largest = -infinity(), total = 0;
   })";
 
 constexpr const char* kSoftmaxBackward = R"(  float total = 0;
-  for (int at = first; at < end; at += kTeam) total += kLogarithm ? dy[at] : y[at] * dy[at];
+  for (int at = first; at < end; at += kTeam) total += kLogarithm ? (float)dy[at] : y[at] * dy[at];
   total = across_team<kTeam>(total);
-  for (int at = first; at < end; at += kTeam) dx[at] = kLogarithm ? dy[at] - exp(y[at]) * total : y[at] * (dy[at] - total);)";
+  for (int at = first; at < end; at += kTeam) dx[at] = kLogarithm ? dy[at] - exp((float)y[at]) * total : y[at] * (dy[at] - total);)";
 
 constexpr const char* kLayerNorm = R"(  float total = 0, squares = 0;
   for (int at = first; at < end; at += kTeam) total += x[at];
@@ -52,10 +52,10 @@ constexpr const char* kLayerNormBackward = R"(  const float mean = means[row], i
 
 using Names = std::initializer_list<const char*>;
 
-Code over(std::string kind, Names inputs, Names outputs) {
+Code over(const KernelRequest& request, std::string kind, Names inputs, Names outputs) {
   Code code(std::move(kind));
-  for (size_t i = 0; i < inputs.size(); ++i) code.reads(inputs.begin()[i], "float", input(i));
-  for (size_t i = 0; i < outputs.size(); ++i) code.writes(outputs.begin()[i], "float", output(i));
+  for (size_t i = 0; i < inputs.size(); ++i) reads_input(code, inputs.begin()[i], request, i);
+  for (size_t i = 0; i < outputs.size(); ++i) writes_output(code, outputs.begin()[i], request, i);
   return code;
 }
 
@@ -75,12 +75,12 @@ bool make_softmax(Program& program, const KernelRequest& request) {
   if (!all_dense(request)) return false;
   program.works_in_place([](size_t, size_t) { return true; });
   if (const auto* op = dynamic_cast<const ir::Softmax*>(request.op.get())) {
-    Code code = over("softmax", {"x"}, {"y"});
+    Code code = over(request, "softmax", {"x"}, {"y"});
     code.fixed("kLogarithm", op->logarithm);
     code.fixed("kGuarded", op->guarded);
     add_rows(program, code, request.outputs[0], kSoftmax);
   } else {
-    Code code = over("softmax_backward", {"y", "dy"}, {"dx"});
+    Code code = over(request, "softmax_backward", {"y", "dy"}, {"dx"});
     code.fixed("kLogarithm", dynamic_cast<const ir::SoftmaxBackward&>(*request.op).logarithm);
     add_rows(program, code, request.outputs[0], kSoftmaxBackward);
   }
@@ -91,17 +91,17 @@ bool make_layer_norm(Program& program, const KernelRequest& request) {
   if (!all_dense(request)) return false;
   const Type& type = request.outputs[0];
   if (const auto* op = dynamic_cast<const ir::LayerNorm*>(request.op.get())) {
-    Code code = over("layer_norm", {"x", "scale", "bias"}, {"y", "means", "inverses"});
+    Code code = over(request, "layer_norm", {"x", "scale", "bias"}, {"y", "means", "inverses"});
     code.real("epsilon", static_cast<float>(op->epsilon));
     add_rows(program, code, type, kLayerNorm);
     return true;
   }
   const Names operands{"x", "scale", "means", "inverses", "dy"};
-  add_rows(program, over("layer_norm_backward", operands, {"dx"}), type, kLayerNormBackward);
+  add_rows(program, over(request, "layer_norm_backward", operands, {"dx"}), type, kLayerNormBackward);
   Reduction columns{ir::Fn::Add, DType::Float32, 1, type.size() / type.shape.back(), type.shape.back(), output(1)};
-  add_reduction(program, columns, over("reduce", operands, {}), "dy[at] * ((x[at] - means[k]) * inverses[k])");
+  add_reduction(program, columns, over(request, "reduce", operands, {}), "dy[at] * ((x[at] - means[k]) * inverses[k])");
   columns.result = output(2);
-  add_reduction(program, columns, input(4));
+  add_reduction(program, columns, input(4), request.inputs[4].dtype);
   return true;
 }
 

@@ -15,10 +15,10 @@ constexpr const char* kMaxPool = R"(  const int pixel = i / packs, pack = i % pa
     chosen.at[lane] = -1;
   }
 $loops
-  put_pack(y + i * kLanes, best);
+  store(y + i * kLanes, best);
   put_pack(taps + i * kLanes, chosen);)";
 
-constexpr const char* kMaxTap = R"(    const auto values = pack_at<kLanes>(x + (other * packs + pack) * kLanes);
+constexpr const char* kMaxTap = R"(    const auto values = load_as<T, kLanes>(x + (other * packs + pack) * kLanes);
     for (int lane = 0; lane < kLanes; ++lane) {
       const T value = values.at[lane];
       if (chosen.at[lane] < 0 || value > best.at[lane] || value != value) {
@@ -30,12 +30,13 @@ constexpr const char* kMaxTap = R"(    const auto values = pack_at<kLanes>(x + (
 constexpr const char* kSumPool = R"(  const int pixel = i / packs, pack = i % packs;
   Pack<T, kLanes> totals = {};
 $loops
-  put_pack(y + i * kLanes, totals);)";
+  store(y + i * kLanes, totals);)";
 
-constexpr const char* kSumTap = R"(    const auto values = pack_at<kLanes>(x + (other * packs + pack) * kLanes);
+constexpr const char* kSumTap = R"(    const auto values = load_as<T, kLanes>(x + (other * packs + pack) * kLanes);
     for (int lane = 0; lane < kLanes; ++lane) totals.at[lane] += values.at[lane];)";
 
-constexpr const char* kSumChosenTap = R"(    const auto values = pack_at<kLanes>(x + (other * packs + pack) * kLanes);
+constexpr const char* kSumChosenTap =
+    R"(    const auto values = load_as<T, kLanes>(x + (other * packs + pack) * kLanes);
     const auto chosen = pack_at<kLanes>(taps + ((kSpreads ? other : pixel) * packs + pack) * kLanes);
     for (int lane = 0; lane < kLanes; ++lane) totals.at[lane] += chosen.at[lane] == tap ? values.at[lane] : 0;)";
 
@@ -48,9 +49,9 @@ bool make_pooling(Program& program, const KernelRequest& request) {
   const auto* sum = dynamic_cast<const ir::SumPool*>(request.op.get());
   Code code(sum != nullptr ? "sum_pool" : "max_pool");
   code.fixed("kLanes", lanes);
-  code.alias("T", stored_type(result.dtype));
-  code.reads("x", stored_type(result.dtype), input(0));
-  code.writes("y", stored_type(result.dtype), output(0));
+  code.alias("T", stored_type(widened(result.dtype)));
+  reads_input(code, "x", request, 0);
+  writes_output(code, "y", request);
   code.divisor("packs", result.shape.back() / lanes);
   if (sum == nullptr) {
     const Sliding sliding(code, dynamic_cast<const ir::MaxPool&>(*request.op).window, request.inputs[0].layout.shape);

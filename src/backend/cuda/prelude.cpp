@@ -25,6 +25,21 @@ DEVICE Pack<T, N> pack_at(const T* first) { return *(const Pack<T, N>*)first; }
 template <int N, class T>
 DEVICE void put_pack(T* first, const Pack<T, N>& pack) { *(Pack<T, N>*)first = pack; }
 
+// The same where memory holds another type than registers do.
+template <class T, int N, class Stored>
+DEVICE Pack<T, N> load_as(const Stored* first) {
+  const Pack<Stored, N> stored = pack_at<N>(first);
+  Pack<T, N> pack;
+  for (int lane = 0; lane < N; ++lane) pack.at[lane] = stored.at[lane];
+  return pack;
+}
+template <int N, class T, class Stored>
+DEVICE void store(Stored* first, const Pack<T, N>& pack) {
+  Pack<Stored, N> stored;
+  for (int lane = 0; lane < N; ++lane) stored.at[lane] = pack.at[lane];
+  put_pack(first, stored);
+}
+
 template <class T, int N>
 struct Table {
   T at[N];
@@ -84,6 +99,25 @@ DEVICE i64 power(i64 base, i64 exponent) {
   return exponent < 0 && base != 1 && base != -1 ? 0 : (i64)power((u64)base, (u64)exponent);
 }
 
+// A GPU's pow may be two units off, and a conversion would then take 3 to the power 1 for 2. So a whole number's power
+// is computed in integers where it is whole too.
+template <class T>
+DEVICE T real_power(T base, T exponent) {
+  const T rough = pow(base, exponent);
+  if (base != rint(base) || !(exponent > 0 && fabs(base) > 1 && fabs(base) < (T)9e18 && fabs(rough) < (T)9e18)) return rough;
+  for (; exponent != rint(exponent); exponent *= 2) {
+    const T root = rint(sqrt(base));
+    if ((i64)root * (i64)root != (i64)base) return rough;
+    base = root;
+  }
+  return (T)power((i64)base, (i64)exponent);
+}
+
+// Kernels are compiled with no other fusing of products into sums.
+DEVICE float plus_product(float total, float a, float b) { return fma(a, b, total); }
+DEVICE double plus_product(double total, double a, double b) { return fma(a, b, total); }
+DEVICE u64 plus_product(u64 total, u64 a, u64 b) { return total + a * b; }
+
 // The bits of the integer that a float converts to, in a type whose largest value is `most`.
 DEVICE u64 to_integer(double x, u64 most) {
   if (x != x) return 0;
@@ -118,6 +152,13 @@ DEVICE u16 bfloat16_bits(float x) {
 }
 DEVICE float bfloat16_value(u32 bits) { return __uint_as_float(bits << 16); }
 
+// A bfloat16 in memory, which is read and written as a float.
+struct b16 {
+  u16 bits;
+  __device__ operator float() const { return bfloat16_value(bits); }
+  __device__ void operator=(float x) { bits = bfloat16_bits(x); }
+};
+
 // An index in [0, length), or -1 for one out of range, which is reported to the host.
 DEVICE i64 checked_index(i64 index, i64 length, i64* fault, int site) {
   if (index >= -length && index < length) return index < 0 ? index + length : index;
@@ -128,6 +169,7 @@ DEVICE i64 checked_index(i64 index, i64 length, i64* fault, int site) {
   return -1;
 }
 
+// Among 32 threads, which are a warp on NVIDIA's GPUs and half of a wavefront on AMD's.
 DEVICE float from_lane(float x, int difference) {
 #if defined(__HIPCC_RTC__) || defined(__HIP__)
   return __shfl_xor(x, difference, 32);

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "backend/cuda/fallback.h"
 #include "backend/cuda/gpu.h"
 #include "core/environment.h"
 #include "core/errors.h"
@@ -29,9 +30,9 @@ struct Program::Step {
   KernelCache::Entry* kernel = nullptr;
   Code::Launch launch;
 
-  std::unique_ptr<LibraryCall> call;
-  std::vector<Place> operands;
-  Place result, workspace;
+  std::shared_ptr<LibraryCall> call;
+  std::vector<Place> tensors;
+  Place workspace;
 };
 
 Program::Program(const Gpu& gpu, Precision precision, const backend::KernelRequest& request)
@@ -39,12 +40,18 @@ Program::Program(const Gpu& gpu, Precision precision, const backend::KernelReque
       precision_(precision),
       origin_(request.origin),
       subject_(describe(request)),
+      gives_bfloat16_(std::ranges::count(request.outputs, DType::BFloat16, &Type::dtype) > 0),
       synchronizes_(is_switched_on("BURNISH_VERBOSE")),
       is_recordable_(!synchronizes_ && !is_switched_on("BURNISH_CUDA_NO_GRAPHS")) {}
 
 Program::~Program() = default;
 
 Stream& Program::stream() const { return gpu_.stream(); }
+
+Precision Program::precision_for(DType dtype) const {
+  if (dtype == DType::BFloat16) return Precision::BFloat16;
+  return precision_ == Precision::Float32 ? precision_ : Precision::TensorFloat32;
+}
 
 Place Program::scratch(size_t bytes) {
   const Place place{Place::Kind::Scratch, 0, static_cast<int64_t>(scratch_bytes_)};
@@ -68,27 +75,49 @@ void Program::add(const Code& code) {
   name_after(code.kind());
 }
 
-void Program::add(std::string library, std::unique_ptr<LibraryCall> call, std::vector<Place> operands,
-                  const Place& result) {
+void Program::add(std::string library, std::shared_ptr<LibraryCall> call, std::vector<Place> tensors) {
   name_after(library);
   const size_t bytes = call->workspace_bytes();
   steps_.push_back({.name = std::move(library),
                     .call = std::move(call),
-                    .operands = std::move(operands),
-                    .result = result,
+                    .tensors = std::move(tensors),
                     .workspace = bytes > 0 ? scratch(bytes + LibraryCall::kWorkspaceAlignment) : Place()});
 }
 
-void Program::checks_indices(Code& code, int64_t length) const {
-  code.writes("fault", "i64", {Place::Kind::IndexFault});
-  // A launch that waits for its own fault has its node named by the plan.
-  code.number("site", gpu_.index_site(synchronizes_ ? "" : origin_, length));
+void Program::note_declined(const std::string& library, const std::string& refusal, double multiplications) {
+  report_declined(library, subject_, refusal, multiplications);
+  name_after("declined_by_" + library);
 }
 
-// Generated kernels always compute in their operands' type.
+// The tensors hold whatever was there, since a GPU's time does not depend on it.
+double Program::seconds_of(const backend::KernelRequest& request, const std::function<void(Program&)>& build) const {
+  constexpr int kTimedRuns = 3;
+  Program trial(gpu_, precision_, request);
+  build(trial);
+  std::vector<std::shared_ptr<void>> blocks;
+  std::vector<void*> pointers;
+  const auto allocate = [&](size_t bytes) { pointers.push_back(blocks.emplace_back(gpu_.allocate(bytes)).get()); };
+  for (const backend::OperandSpec& operand : request.inputs) allocate(operand.type().bytes());
+  for (const Type& type : request.outputs) allocate(type.bytes());
+  allocate(trial.scratch_bytes_);
+  const backend::Arguments arguments{pointers.data(), pointers.data() + request.inputs.size(), pointers.back()};
+  trial.launch(arguments);  // compiles and loads
+  trial.synchronizes_ = false;
+  return stream().seconds_of([&] {
+    for (int run = 0; run < kTimedRuns; ++run) trial.launch(arguments);
+  }) / kTimedRuns;
+}
+
+void Program::checks_indices(Code& code, int64_t length, const std::string& suffix) const {
+  code.writes("fault" + suffix, "i64", {Place::Kind::IndexFault});
+  // A launch that waits for its own fault has its node named by the plan.
+  code.number("site" + suffix, gpu_.index_site(synchronizes_ ? "" : origin_, length));
+}
+
+// Generated kernels round only what they store.
 bool Program::rounds_operands() const {
   return precision_ != Precision::Float32 &&
-         std::ranges::any_of(steps_, [](const Step& step) { return step.call != nullptr; });
+         (gives_bfloat16_ || std::ranges::any_of(steps_, [](const Step& step) { return step.call != nullptr; }));
 }
 
 void* Program::address(const Place& place, const backend::Arguments& arguments) const {
@@ -111,10 +140,10 @@ void* Program::address(const Place& place, const backend::Arguments& arguments) 
 void Program::run(const Step& step, const backend::Arguments& arguments) const {
   std::vector<void*> pointers;
   if (step.call) {
-    for (const Place& operand : step.operands) pointers.push_back(address(operand, arguments));
+    for (const Place& tensor : step.tensors) pointers.push_back(address(tensor, arguments));
     auto* workspace = static_cast<std::byte*>(address(step.workspace, arguments));
     workspace += -reinterpret_cast<uintptr_t>(workspace) % LibraryCall::kWorkspaceAlignment;
-    return step.call->launch(pointers.data(), address(step.result, arguments), workspace);
+    return step.call->launch(pointers.data(), workspace);
   }
   std::vector<uint64_t> words = step.launch.words;
   for (const auto& [word, place] : step.launch.pointers)

@@ -16,7 +16,9 @@ class Program final : public backend::Kernel {
   ~Program() override;
 
   Stream& stream() const;
-  Precision precision() const { return precision_; }
+
+  /// For a library call whose operands have this dtype.
+  Precision precision_for(DType dtype) const;
 
   /// Memory for one launch of the program.
   Place scratch(size_t bytes);
@@ -25,10 +27,16 @@ class Program final : public backend::Kernel {
   Place constant(const Array& host);
 
   void add(const Code& code);
-  void add(std::string library, std::unique_ptr<LibraryCall> call, std::vector<Place> operands, const Place& result);
+  void add(std::string library, std::shared_ptr<LibraryCall> call, std::vector<Place> tensors);
 
-  /// Declares `fault` and `site`, for the prelude's checked_index.
-  void checks_indices(Code& code, int64_t length) const;
+  /// Reports it, and puts it in the implementation's name. Add slower kernels afterwards.
+  void note_declined(const std::string& library, const std::string& refusal, double multiplications);
+
+  /// How long the GPU takes over what `build` adds to an empty program for the same dense request.
+  double seconds_of(const backend::KernelRequest& request, const std::function<void(Program&)>& build) const;
+
+  /// Declares `fault` and `site`, with the suffix, for the prelude's checked_index.
+  void checks_indices(Code& code, int64_t length, const std::string& suffix = {}) const;
 
   /// Says for which outputs and inputs may_overwrite is true.
   void works_in_place(std::function<bool(size_t output, size_t input)> rule) { in_place_ = std::move(rule); }
@@ -50,7 +58,7 @@ class Program final : public backend::Kernel {
   const Gpu& gpu_;
   Precision precision_;
   std::string origin_, subject_, implementation_;
-  bool synchronizes_, is_recordable_;
+  bool gives_bfloat16_, synchronizes_, is_recordable_;
   std::vector<Step> steps_;
   std::vector<std::shared_ptr<void>> constants_;
   size_t scratch_bytes_ = 0;

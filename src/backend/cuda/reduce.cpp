@@ -62,7 +62,7 @@ void add_stage(Program& program, const Reduction& reduction, Code code, const st
   code.snippet("identity", identity_of(reduction.fn, reduction.dtype));
   code.snippet("term", term);
   code.snippet("fold", applied(reduction.fn, wide, {"total", "term"}));
-  code.snippet("result", converted(wide, dtype, "total"));
+  code.snippet("result", to_store(dtype, converted(wide, dtype, "total")));
   program.add(code.for_blocks(ceil_div(results, width) * parts, kBlock, kReduceBody));
 }
 
@@ -88,8 +88,8 @@ void add_reduction(Program& program, const Reduction& reduction, Code code, cons
             "x[at]", 1, reduction.dtype);
 }
 
-void add_reduction(Program& program, const Reduction& reduction, const Place& source) {
-  add_reduction(program, reduction, reading(reduction.dtype, source), loaded(reduction.dtype, "x[at]"));
+void add_reduction(Program& program, const Reduction& reduction, const Place& source, DType source_dtype) {
+  add_reduction(program, reduction, reading(source_dtype, source), loaded(source_dtype, "x[at]"));
 }
 
 // The compiler has split it into runs of axes.
@@ -102,7 +102,7 @@ bool make_reduce(Program& program, const KernelRequest& request) {
   add_reduction(program,
                 {op.fn, request.outputs[0].dtype, element_count(shape, 0, begin), element_count(shape, begin, end),
                  element_count(shape, end, std::ssize(shape)), output(0)},
-                input(0));
+                input(0), request.inputs[0].dtype);
   return true;
 }
 

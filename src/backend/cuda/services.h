@@ -1,6 +1,7 @@
 #pragma once
 
 #include <array>
+#include <compare>
 #include <cstdint>
 #include <functional>
 #include <memory>
@@ -12,13 +13,14 @@
 namespace burnish::cuda {
 
 /// Raise it with every change to this file.
-constexpr int kServicesVersion = 1;
+constexpr int kServicesVersion = 2;
 
-/// What a library may round float32 operands to. Sums are always float32.
+/// Of a library call's operands: float32, float32 that may be rounded to TF32, or stored in bfloat16. Sums are always
+/// float32.
 enum class Precision : uint8_t { Float32, TensorFloat32, BFloat16 };
 
-/// result[batch, m, n] = a[batch, m, k] b[batch, k, n] + bias[n] + addend[batch, m, n], in float32.
-/// The operands of a launch are a, b, bias and addend. The last two may be null.
+/// result[batch, m, n] = a[batch, m, k] b[batch, k, n] + bias[n] + addend[batch, m, n].
+/// The tensors of a launch are a, b, bias, addend and the result. The bias and the addend may be null.
 struct ProductCall {
   /// Row-major with `leading` elements from one row to the next, or column-major with as many between columns.
   struct Matrix {
@@ -32,10 +34,11 @@ struct ProductCall {
   uint32_t bias_alignment, addend_alignment;  // zero where there is none
   uint32_t result_alignment;
   Precision precision;
+  bool gives_bfloat16;  // and then the bias and the addend are too
 };
 
 /// One of x[batch, spatial..., in], w[out, window..., in / groups] and y[batch, spatial..., out] from the other two,
-/// all dense float32 and aligned to 16 bytes. The operands of a launch are (x, w), (y, w) or (x, y).
+/// all dense, of one type and aligned to 16 bytes. The tensors of a launch are (x, w, y), (y, w, x) or (x, y, w).
 struct ConvolutionCall {
   enum class Result : uint8_t { Y, X, W };
 
@@ -45,9 +48,27 @@ struct ConvolutionCall {
   int groups;
   Precision precision;
 
+  /// In memory, each tensor's last axis comes second.
+  bool is_channels_first;
+
   /// An earlier call's choice, or negative. With none, `measures` times the algorithms instead of trusting estimates.
   int algorithm;
   bool measures;
+};
+
+/// y = softmax(scale q k' + mask) v for each head, over dense bfloat16 tensors that are aligned to 16 bytes:
+/// q[batch, queries, heads, depth], k[batch, keys, heads, depth], v[batch, keys, heads, value_depth],
+/// mask[mask_batch, mask_heads, queries, keys] and y[batch, queries, heads, value_depth]. Each row's log-sum-exp is
+/// float32 [batch, heads, queries].
+/// The tensors of a launch are q, k, v, the mask if there is one, y and the log-sum-exp. Going backward, the gradients
+/// of y, q, k and v follow.
+struct AttentionCall {
+  int64_t batch, heads, queries, keys, depth, value_depth;
+  int64_t mask_batch, mask_heads;  // zero where there is none
+  float scale;
+  bool is_backward;
+
+  auto operator<=>(const AttentionCall&) const = default;
 };
 
 class LibraryCall {
@@ -57,7 +78,13 @@ class LibraryCall {
   virtual ~LibraryCall() = default;
   virtual size_t workspace_bytes() const = 0;
   virtual int algorithm() const { return 0; }
-  virtual void launch(void* const* operands, void* result, void* workspace) = 0;
+  virtual void launch(void* const* tensors, void* workspace) = 0;
+};
+
+/// A call, or else why the library declines it. A call gives the same bits every time.
+struct Planned {
+  std::shared_ptr<LibraryCall> call;
+  std::string refusal;
 };
 
 /// Host memory that kernels can write.
@@ -87,14 +114,17 @@ class Stream {
   virtual void synchronize() = 0;
   virtual std::function<void()> record(const std::function<void()>& work) = 0;
 
+  /// The GPU's time for the launches that `work` makes. Waits for them.
+  virtual double seconds_of(const std::function<void()>& work) = 0;
+
   /// What is loaded stays loaded.
   virtual void* load(const std::string& image) = 0;
   virtual void* find_kernel(void* loaded, const std::string& name) = 0;
   virtual void launch(void* kernel, unsigned blocks, unsigned threads, void** parameters) = 0;
 
-  /// Null if the library has no algorithm that gives the same bits every time.
-  virtual std::unique_ptr<LibraryCall> plan(const ProductCall& call) = 0;
-  virtual std::unique_ptr<LibraryCall> plan(const ConvolutionCall& call) = 0;
+  virtual Planned plan(const ProductCall& call) = 0;
+  virtual Planned plan(const ConvolutionCall& call) = 0;
+  virtual Planned plan(const AttentionCall& call) = 0;
   virtual std::string convolution_library() = 0;
 };
 

@@ -8,5 +8,5 @@ struct SimulatedBlock {
 
   Index thread, block, threads;
   void (*wait_for_block)();
-  float (*exchange)(float value, int lane_difference);
+  float (*exchange)(float value, int lane_difference, int width);
 };

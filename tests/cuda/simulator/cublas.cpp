@@ -25,6 +25,7 @@ struct Operation {
 };
 
 struct Matrix {
+  bool is_bfloat16;
   int64_t rows, columns, leading;
   int32_t batch = 1;
   int64_t batch_stride = 0;
@@ -62,6 +63,9 @@ int64_t check_shapes(const Operation& operation, const Matrix& a, const Matrix& 
       operation.transposes_b == CUBLAS_OP_N ? std::pair(b.rows, b.columns) : std::pair(b.columns, b.rows);
   require(k == depth && m == d.rows && n == d.columns && m == c.rows && n == c.columns, "the shapes do not agree");
   require(a.batch == d.batch && b.batch == d.batch && c.batch == d.batch, "the batches do not agree");
+  require(a.is_bfloat16 == b.is_bfloat16 && c.is_bfloat16 == d.is_bfloat16 && (a.is_bfloat16 || !d.is_bfloat16) &&
+              (!a.is_bfloat16 || operation.kept_bits == 23),
+          "cuBLASLt has no such combination of types");
   require(operation.epilogue == CUBLASLT_EPILOGUE_DEFAULT || operation.epilogue == CUBLASLT_EPILOGUE_BIAS,
           "that epilogue is not simulated");
   return k;
@@ -69,7 +73,9 @@ int64_t check_shapes(const Operation& operation, const Matrix& a, const Matrix& 
 
 }  // namespace
 
-const char* cublasLtGetStatusName(cublasStatus_t) { return "CUBLAS_STATUS_INVALID_VALUE"; }
+const char* cublasLtGetStatusName(cublasStatus_t status) {
+  return status == CUBLAS_STATUS_NOT_SUPPORTED ? "CUBLAS_STATUS_NOT_SUPPORTED" : "CUBLAS_STATUS_INVALID_VALUE";
+}
 
 cublasStatus_t cublasLtCreate(cublasLtHandle_t* handle) {
   return serve([&] { *handle = new cublasLtContext{current_device()}; });
@@ -78,10 +84,9 @@ cublasStatus_t cublasLtCreate(cublasLtHandle_t* handle) {
 cublasStatus_t cublasLtMatmulDescCreate(cublasLtMatmulDesc_t* operation, cublasComputeType_t compute,
                                         cudaDataType_t scale) {
   return serve([&] {
-    const bool is_fast = compute == CUBLAS_COMPUTE_32F_FAST_TF32 || compute == CUBLAS_COMPUTE_32F_FAST_16BF;
-    require(scale == CUDA_R_32F && (is_fast || compute == CUBLAS_COMPUTE_32F), "only float32 is simulated");
-    const int fast_bits = compute == CUBLAS_COMPUTE_32F_FAST_TF32 ? 10 : 7;
-    *operation = reinterpret_cast<cublasLtMatmulDesc_t>(new Operation{is_fast ? fast_bits : 23});
+    const bool is_fast = compute == CUBLAS_COMPUTE_32F_FAST_TF32;
+    require(scale == CUDA_R_32F && (is_fast || compute == CUBLAS_COMPUTE_32F), "only float32 sums are simulated");
+    *operation = reinterpret_cast<cublasLtMatmulDesc_t>(new Operation{is_fast ? 10 : 23});
   });
 }
 
@@ -104,8 +109,8 @@ cublasStatus_t cublasLtMatmulDescSetAttribute(cublasLtMatmulDesc_t handle, cubla
 cublasStatus_t cublasLtMatrixLayoutCreate(cublasLtMatrixLayout_t* layout, cudaDataType type, uint64_t rows,
                                           uint64_t columns, int64_t leading) {
   return serve([&] {
-    const Matrix matrix{static_cast<int64_t>(rows), static_cast<int64_t>(columns), leading};
-    require(type == CUDA_R_32F && rows > 0 && columns > 0 && leading >= matrix.rows,
+    const Matrix matrix{type == CUDA_R_16BF, static_cast<int64_t>(rows), static_cast<int64_t>(columns), leading};
+    require((type == CUDA_R_32F || matrix.is_bfloat16) && rows > 0 && columns > 0 && leading >= matrix.rows,
             "a matrix is empty or overlaps itself");
     *layout = reinterpret_cast<cublasLtMatrixLayout_t>(new Matrix(matrix));
   });
@@ -172,17 +177,18 @@ cublasStatus_t cublasLtMatmul(cublasLtHandle_t handle, cublasLtMatmulDesc_t desc
     const std::array matrices{as<Matrix>(a_layout), as<Matrix>(b_layout), as<Matrix>(c_layout), as<Matrix>(d_layout)};
     const std::array<const void*, 4> addresses{a_address, b_address, c_address, d_address};
     const int64_t depth = check_shapes(operation, matrices[0], matrices[1], matrices[2], matrices[3]);
-    std::array<float*, 4> data{};
+    std::array<Elements, 4> data{};
     for (size_t i = 0; i < data.size(); ++i) {
-      data[i] = reach_elements<float>(handle->device, addresses[i], matrices[i].span(), algorithm->data[i]);
-      require(matrices[i].batch_stride * sizeof(float) % algorithm->data[i] == 0,
+      data[i] =
+          Elements::on(handle->device, addresses[i], matrices[i].is_bfloat16, matrices[i].span(), algorithm->data[i]);
+      require(matrices[i].batch_stride * (matrices[i].is_bfloat16 ? 2 : 4) % algorithm->data[i] == 0,
               "a later matrix of a batch is less aligned than was promised");
     }
     require(data[3] != data[0] && data[3] != data[1], "D may be C, but not A or B");
     const bool has_bias = operation.epilogue == CUBLASLT_EPILOGUE_BIAS;
-    const float* bias =
-        has_bias ? reach_elements<float>(handle->device, operation.bias, matrices[3].rows, algorithm->data[4])
-                 : nullptr;
+    const Elements bias = has_bias ? Elements::on(handle->device, operation.bias, matrices[3].is_bfloat16,
+                                                  matrices[3].rows, algorithm->data[4])
+                                   : Elements();
     require(workspace_bytes >= kWorkspace, "the workspace is too small");
     void* scribbled = reach_elements<char>(handle->device, workspace, workspace_bytes, 256);
     note("cublasLt");
@@ -203,7 +209,7 @@ cublasStatus_t cublasLtMatmul(cublasLtHandle_t handle, cublasLtMatmulDesc_t desc
           total += static_cast<double>(rounded(left, operation.kept_bits)) * rounded(right, operation.kept_bits);
         }
         const float added = (kept == 0 ? 0 : kept * data[2][c.at(matrix, row, column)]) + (has_bias ? bias[row] : 0);
-        data[3][d.at(matrix, row, column)] = scale * static_cast<float>(total) + added;
+        data[3].set(d.at(matrix, row, column), scale * static_cast<float>(total) + added);
       }
     });
   });

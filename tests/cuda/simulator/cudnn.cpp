@@ -1,21 +1,16 @@
-#include <cudnn.h>
-
 #include <array>
 #include <cstring>
+#include <utility>
 
-#include "machine.h"
+#include "cudnn_context.h"
 
 // Cross-correlation over tensors whose axes are listed as batch, channels and then space, as cuDNN's documentation
 // defines it.
 using namespace simulator;
 
-struct cudnnContext {
-  int device;
-  CUstream stream = nullptr;
-};
-
 struct cudnnTensorStruct {
   std::vector<int> lengths, strides;
+  bool is_bfloat16;
 
   size_t span() const {
     size_t last = 0;
@@ -44,12 +39,19 @@ enum Part : uint8_t { kX, kW, kY };
 
 cudnnStatus_t serve(const Work& body) { return simulator::serve(CUDNN_STATUS_BAD_PARAM, body); }
 
+bool is_bfloat16(cudnnDataType_t type) {
+  require(type == CUDNN_DATA_FLOAT || type == CUDNN_DATA_BFLOAT16, "that type is not simulated");
+  return type == CUDNN_DATA_BFLOAT16;
+}
+
 struct Problem {
   Tensor x, w, y;
   Window window;
 
   void check(cudnnHandle_t handle) const {
     require(handle->device == current_device(), "a handle is used with another device");
+    require(x.is_bfloat16 == w.is_bfloat16 && x.is_bfloat16 == y.is_bfloat16, "the types do not agree");
+    require(!x.is_bfloat16 || window.math == CUDNN_TENSOR_OP_MATH, "bfloat16 would not use the tensor cores");
     const size_t rank = window.pads.size() + 2;
     require(x.lengths.size() == rank && w.lengths.size() == rank && y.lengths.size() == rank, "the ranks do not agree");
     require(x.lengths[0] == y.lengths[0] && x.lengths[1] == w.lengths[1] * window.groups &&
@@ -136,10 +138,12 @@ cudnnStatus_t convolve(cudnnHandle_t handle, const Problem& problem, std::array<
     require(run.workspace_bytes >= kWorkspace, "the workspace is too small");
     void* scribbled = reach_elements<char>(handle->device, run.workspace, run.workspace_bytes, 16);
     const std::array spans{problem.x.span(), problem.w.span(), problem.y.span()};
-    std::array<float*, 3> data{};
+    std::array<Elements, 3> data{};
     for (size_t i = 0; i < data.size(); ++i)
-      data[i] = reach_elements<float>(handle->device, addresses[i], spans[i], 16);
+      data[i] = Elements::on(handle->device, addresses[i], problem.x.is_bfloat16, spans[i], 16);
     note("cudnn");
+    const bool is_channels_last = problem.x.strides[1] == 1;
+    handle->stream->milliseconds += is_channels_last && setting("BURNISH_SIMULATOR_SLOW") == "channels-last" ? 100 : 1;
     if (is_dry()) return;
     handle->stream->enqueue([=] {
       std::memset(scribbled, 0xFF, run.workspace_bytes);
@@ -150,15 +154,19 @@ cudnnStatus_t convolve(cudnnHandle_t handle, const Problem& problem, std::array<
       problem.for_each_term(2, {}, [&](const std::array<int64_t, 3>& at) {
         totals[at[result]] += static_cast<double>(rounded(data[a][at[a]], bits)) * rounded(data[b][at[b]], bits);
       });
-      std::copy(totals.begin(), totals.end(), data[result]);
+      for (int64_t i = 0; i < std::ssize(totals); ++i) data[result].set(i, static_cast<float>(totals[i]));
     });
   });
 }
 
 }  // namespace
 
-size_t cudnnGetVersion() { return 0; }
-const char* cudnnGetErrorString(cudnnStatus_t) { return "CUDNN_STATUS_BAD_PARAM"; }
+size_t cudnnGetVersion() { return CUDNN_VERSION; }
+void cudnnGetLastErrorString(char* message, size_t size) { std::snprintf(message, size, "simulated"); }
+const char* cudnnGetErrorString(cudnnStatus_t status) {
+  return CUDNN_STATUS_CATEGORY(status) == CUDNN_STATUS_NOT_SUPPORTED ? "CUDNN_STATUS_NOT_SUPPORTED"
+                                                                     : "CUDNN_STATUS_BAD_PARAM";
+}
 
 cudnnStatus_t cudnnCreate(cudnnHandle_t* handle) {
   return serve([&] { *handle = new cudnnContext{current_device()}; });
@@ -176,8 +184,8 @@ cudnnStatus_t cudnnDestroyTensorDescriptor(cudnnTensorDescriptor_t tensor) {
 cudnnStatus_t cudnnSetTensorNdDescriptor(cudnnTensorDescriptor_t tensor, cudnnDataType_t type, int rank,
                                          const int lengths[], const int strides[]) {
   return serve([&] {
-    require(type == CUDNN_DATA_FLOAT && (rank == 4 || rank == 5), "a convolution's tensors have four or five axes");
-    *tensor = {{lengths, lengths + rank}, {strides, strides + rank}};
+    require(rank == 4 || rank == 5, "a convolution's tensors have four or five axes");
+    *tensor = {{lengths, lengths + rank}, {strides, strides + rank}, is_bfloat16(type)};
     for (int axis = 0; axis < rank; ++axis)
       require(lengths[axis] > 0 && strides[axis] > 0, "lengths and strides must be positive");
   });
@@ -193,11 +201,12 @@ cudnnStatus_t cudnnDestroyFilterDescriptor(cudnnFilterDescriptor_t filter) {
 cudnnStatus_t cudnnSetFilterNdDescriptor(cudnnFilterDescriptor_t filter, cudnnDataType_t type,
                                          cudnnTensorFormat_t format, int rank, const int lengths[]) {
   return serve([&] {
-    require(type == CUDNN_DATA_FLOAT && format == CUDNN_TENSOR_NHWC, "that filter is not simulated");
+    filter->is_bfloat16 = is_bfloat16(type);
     filter->lengths.assign(lengths, lengths + rank);
     filter->strides.assign(rank, 1);
-    int stride = lengths[1];
+    int stride = format == CUDNN_TENSOR_NHWC ? lengths[1] : 1;
     for (int axis = rank - 1; axis >= 2; stride *= lengths[axis--]) filter->strides[axis] = stride;
+    if (format == CUDNN_TENSOR_NCHW) filter->strides[1] = std::exchange(stride, stride * lengths[1]);
     filter->strides[0] = stride;
   });
 }

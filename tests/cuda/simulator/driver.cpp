@@ -12,6 +12,8 @@ struct CUctx_st {
 struct CUevent_st {
   CUstream stream = nullptr;
   size_t count = 0;
+  float milliseconds = 0;
+  bool has_clock = false;
 };
 struct CUgraph_st {
   std::vector<Work> work;
@@ -26,8 +28,6 @@ constexpr size_t kMemory = size_t{16} << 30;
 
 int device_count() { return fails_at("device") ? 0 : 2; }
 
-CUresult serve(const Work& body) { return simulator::serve(CUDA_ERROR_INVALID_VALUE, body); }
-
 void* reach(CUdeviceptr address, size_t bytes) {
   return simulator::reach(current_device(), std::bit_cast<void*>(address), bytes);
 }
@@ -40,7 +40,7 @@ void enqueue_copy(void* to, const void* from, size_t bytes, CUstream stream) {
 
 // What goes wrong in a kernel is reported by whatever next waits.
 CUresult wait_for(CUstream stream, size_t count) {
-  return simulator::serve(CUDA_ERROR_ILLEGAL_ADDRESS, [&] {
+  return serve_driver([&] {
     require(!stream->capture, "a stream is waited for while it is being captured");
     if (stream->finished < count) note("wait");
     stream->finish_until(count);
@@ -61,31 +61,38 @@ CUresult cuGetErrorString(CUresult, const char** meaning) {
 
 CUresult cuInit(unsigned) { return device_count() == 0 ? CUDA_ERROR_NO_DEVICE : CUDA_SUCCESS; }
 
+// The real NVRTC asks whatever has the driver's name for its private functions. A table starts with its size.
+CUresult cuGetExportTable(const void** table, const CUuuid*) {
+  static const size_t empty = 0;
+  *table = &empty;
+  return CUDA_SUCCESS;
+}
+
 CUresult cuDriverGetVersion(int* version) {
-  return serve([&] { *version = fails_at("version") ? 11080 : CUDA_VERSION; });
+  return serve_driver([&] { *version = fails_at("version") ? 11080 : CUDA_VERSION; });
 }
 
 CUresult cuDeviceGetCount(int* count) {
-  return serve([&] { *count = device_count(); });
+  return serve_driver([&] { *count = device_count(); });
 }
 
 CUresult cuDeviceGet(CUdevice* device, int ordinal) {
-  return serve([&] {
+  return serve_driver([&] {
     require(ordinal >= 0 && ordinal < device_count(), "there is no such device");
     *device = ordinal;
   });
 }
 
 CUresult cuDeviceGetName(char* name, int length, CUdevice) {
-  return serve([&] { std::snprintf(name, length, "Simulated GPU"); });
+  return serve_driver([&] { std::snprintf(name, length, "Simulated GPU"); });
 }
 
 CUresult cuDeviceGetAttribute(int* value, CUdevice_attribute attribute, CUdevice) {
-  return serve([&] { *value = attribute == CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR ? 9 : 0; });
+  return serve_driver([&] { *value = attribute == CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR ? 9 : 0; });
 }
 
 CUresult cuDevicePrimaryCtxRetain(CUcontext* context, CUdevice device) {
-  return serve([&] { *context = new CUctx_st{device}; });
+  return serve_driver([&] { *context = new CUctx_st{device}; });
 }
 
 CUresult cuCtxPushCurrent(CUcontext context) {
@@ -94,7 +101,7 @@ CUresult cuCtxPushCurrent(CUcontext context) {
 }
 
 CUresult cuCtxPopCurrent(CUcontext*) {
-  return serve([&] {
+  return serve(CUDA_ERROR_INVALID_VALUE, [&] {
     current_device();
     contexts().pop_back();
   });
@@ -102,27 +109,27 @@ CUresult cuCtxPopCurrent(CUcontext*) {
 
 CUresult cuMemAlloc(CUdeviceptr* address, size_t bytes) {
   if (bytes > kMemory) return CUDA_ERROR_OUT_OF_MEMORY;
-  return serve([&] {
+  return serve_driver([&] {
     note("allocate");
     *address = std::bit_cast<CUdeviceptr>(allocate(Memory::Device, bytes));
   });
 }
 
 CUresult cuMemFree(CUdeviceptr address) {
-  return serve([&] { release(std::bit_cast<void*>(address)); });
+  return serve_driver([&] { release(std::bit_cast<void*>(address)); });
 }
 
 CUresult cuMemHostAlloc(void** address, size_t bytes, unsigned flags) {
-  return serve(
+  return serve_driver(
       [&] { *address = allocate((flags & CU_MEMHOSTALLOC_DEVICEMAP) != 0 ? Memory::Mapped : Memory::Pinned, bytes); });
 }
 
 CUresult cuMemHostGetDevicePointer(CUdeviceptr* address, void* mapped, unsigned) {
-  return serve([&] { *address = std::bit_cast<CUdeviceptr>(device_address_of(mapped)); });
+  return serve_driver([&] { *address = std::bit_cast<CUdeviceptr>(device_address_of(mapped)); });
 }
 
 CUresult cuMemcpyHtoDAsync(CUdeviceptr to, const void* from, size_t bytes, CUstream stream) {
-  return serve([&] {
+  return serve_driver([&] {
     require(is_pinned(from, bytes), "an upload from pageable memory would not overlap other work");
     note("upload");
     enqueue_copy(reach(to, bytes), from, bytes, stream);
@@ -130,7 +137,7 @@ CUresult cuMemcpyHtoDAsync(CUdeviceptr to, const void* from, size_t bytes, CUstr
 }
 
 CUresult cuMemcpyDtoHAsync(void* to, CUdeviceptr from, size_t bytes, CUstream stream) {
-  return serve([&] {
+  return serve_driver([&] {
     require(is_pinned(to, bytes), "a download to pageable memory would not overlap other work");
     note("download");
     enqueue_copy(to, reach(from, bytes), bytes, stream);
@@ -138,11 +145,11 @@ CUresult cuMemcpyDtoHAsync(void* to, CUdeviceptr from, size_t bytes, CUstream st
 }
 
 CUresult cuMemcpyDtoDAsync(CUdeviceptr to, CUdeviceptr from, size_t bytes, CUstream stream) {
-  return serve([&] { enqueue_copy(reach(to, bytes), reach(from, bytes), bytes, stream); });
+  return serve_driver([&] { enqueue_copy(reach(to, bytes), reach(from, bytes), bytes, stream); });
 }
 
 CUresult cuStreamCreate(CUstream* stream, unsigned) {
-  return serve([&] { *stream = &CUstream_st::create(); });
+  return serve_driver([&] { *stream = &CUstream_st::create(); });
 }
 
 CUresult cuStreamSynchronize(CUstream stream) {
@@ -150,14 +157,28 @@ CUresult cuStreamSynchronize(CUstream stream) {
   return wait_for(stream, stream->enqueued());
 }
 
-CUresult cuEventCreate(CUevent* event, unsigned) {
-  return serve([&] { *event = new CUevent_st; });
+CUresult cuEventCreate(CUevent* event, unsigned flags) {
+  return serve_driver([&] { *event = new CUevent_st{.has_clock = (flags & CU_EVENT_DISABLE_TIMING) == 0}; });
+}
+
+CUresult cuEventDestroy(CUevent event) {
+  return serve_driver([&] { delete event; });
+}
+
+CUresult cuEventElapsedTime(float* milliseconds, CUevent start, CUevent end) {
+  return serve_driver([&] {
+    for (CUevent event : {start, end}) {
+      require(event->has_clock && event->stream != nullptr && event->stream->finished >= event->count,
+              "an event is timed that has no clock, or has not happened");
+    }
+    *milliseconds = end->milliseconds - start->milliseconds;
+  });
 }
 
 CUresult cuEventRecord(CUevent event, CUstream stream) {
-  return serve([&] {
+  return serve_driver([&] {
     require(!stream->capture, "events are not simulated within a capture");
-    *event = {stream, stream->enqueued()};
+    *event = {stream, stream->enqueued(), stream->milliseconds, event->has_clock};
   });
 }
 
@@ -166,18 +187,18 @@ CUresult cuEventSynchronize(CUevent event) {
 }
 
 CUresult cuStreamWaitEvent(CUstream stream, CUevent event, unsigned) {
-  return serve([&] { stream->enqueue([recorded = *event] { recorded.stream->finish_until(recorded.count); }); });
+  return serve_driver([&] { stream->enqueue([recorded = *event] { recorded.stream->finish_until(recorded.count); }); });
 }
 
 CUresult cuStreamBeginCapture(CUstream stream, CUstreamCaptureMode) {
-  return serve([&] {
+  return serve_driver([&] {
     require(!stream->capture, "the stream is being captured already");
     stream->capture.emplace();
   });
 }
 
 CUresult cuStreamEndCapture(CUstream stream, CUgraph* graph) {
-  return serve([&] {
+  return serve_driver([&] {
     require(stream->capture.has_value(), "the stream is not being captured");
     *graph = new CUgraph_st{std::move(*stream->capture)};
     stream->capture.reset();
@@ -185,14 +206,14 @@ CUresult cuStreamEndCapture(CUstream stream, CUgraph* graph) {
 }
 
 CUresult cuGraphInstantiateWithFlags(CUgraphExec* executable, CUgraph graph, unsigned long long) {
-  return serve([&] {
+  return serve_driver([&] {
     require(!fails_at("graph"), "told to fail");
     *executable = new CUgraphExec_st{std::make_shared<const std::vector<Work>>(graph->work)};
   });
 }
 
 CUresult cuGraphLaunch(CUgraphExec executable, CUstream stream) {
-  return serve([&] {
+  return serve_driver([&] {
     note("graph");
     stream->enqueue([all = executable->work] {
       for (const Work& work : *all) work();
@@ -201,9 +222,9 @@ CUresult cuGraphLaunch(CUgraphExec executable, CUstream stream) {
 }
 
 CUresult cuGraphDestroy(CUgraph graph) {
-  return serve([&] { delete graph; });
+  return serve_driver([&] { delete graph; });
 }
 
 CUresult cuGraphExecDestroy(CUgraphExec executable) {
-  return serve([&] { delete executable; });
+  return serve_driver([&] { delete executable; });
 }

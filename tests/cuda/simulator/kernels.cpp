@@ -2,6 +2,7 @@
 #include <nvrtc.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <cstring>
 #include <filesystem>
 #include <fstream>
@@ -22,6 +23,8 @@ struct CUfunc_st {
 
   // The kernel's most threads, and then each parameter's size, negative if it holds pointers, up to a zero.
   const int* layout;
+
+  std::string name;
 };
 
 namespace {
@@ -78,8 +81,10 @@ std::string build_for_host(_nvrtcProgram& program) {
   const TemporaryFile source(program.source + entry_points(program.source));
   const TemporaryFile library("");
   const TemporaryFile log("");
-  const std::string command = "'" BURNISH_HOST_COMPILER
-                              "' -x c++ -std=c++17 -O0 -pipe -w -shared -fPIC -nostdlib -nostdinc "
+  const std::string chosen = setting("BURNISH_SIMULATOR_COMPILER");
+  const std::string command = "'" + (chosen.empty() ? BURNISH_HOST_COMPILER : chosen) +
+                              (warp_lanes() == 64 ? "' -D__HIPCC_RTC__" : "'") +
+                              " -x c++ -std=c++17 -O0 -pipe -w -shared -fPIC -nostdlib -nostdinc "
                               "-fno-exceptions -fno-asynchronous-unwind-tables -fno-strict-aliasing "
                               "-fsanitize=alignment -fsanitize-undefined-trap-on-error "
                               "-Wl,-Bsymbolic -include '" BURNISH_SIMULATOR_FOLDER "/shim.h' '" +
@@ -92,12 +97,8 @@ std::string build_for_host(_nvrtcProgram& program) {
 
 // With the options that were given, but for two architectures.
 void check_with_real_nvrtc(_nvrtcProgram& program, std::vector<const char*> options) {
-  static void* const real = dlopen("libnvrtc.so", RTLD_NOW) != nullptr
-                                ? dlopen("libnvrtc.so", RTLD_NOW)
-                                : dlopen(BURNISH_TOOLKIT_LIBRARIES "/libnvrtc.so", RTLD_NOW);
-  require(real != nullptr, "the toolkit's libnvrtc.so is missing");
   const auto find = []<class Function>(Function*, const char* name) {
-    return reinterpret_cast<Function*>(dlsym(real, name));
+    return reinterpret_cast<Function*>(real_function("libnvrtc.so", name));
   };
   for (const char* architecture : {"--gpu-architecture=sm_80", "--gpu-architecture=sm_90"}) {
     options[0] = architecture;
@@ -118,12 +119,12 @@ nvrtcResult serve(const Work& body) { return simulator::serve(NVRTC_ERROR_COMPIL
 
 }  // namespace
 
-// Images that are cached under one version must not be taken for those of another shim, or of a dry run.
+// Images that are cached under one version must not be taken for those of another shim or warp, or of a dry run.
 nvrtcResult nvrtcVersion(int* major, int* minor) {
   static const size_t digest = std::hash<std::string>()(contents_of(BURNISH_SIMULATOR_FOLDER "/shim.h") +
                                                         contents_of(BURNISH_SIMULATOR_FOLDER "/block.h"));
   *major = 0;
-  *minor = is_dry() ? 0 : static_cast<int>(digest % 100000) + 1;
+  *minor = is_dry() ? 0 : static_cast<int>(digest % 100000 + warp_lanes());
   return NVRTC_SUCCESS;
 }
 
@@ -142,10 +143,12 @@ nvrtcResult nvrtcCompileProgram(nvrtcProgram program, int count, const char* con
   return serve([&] {
     note("compile");
     require(count > 0 && options[0] == std::string_view("--gpu-architecture=sm_90"), "the kernel is not for this GPU");
+    require(std::count(options, options + count, std::string_view("--fmad=false")) == 1,
+            "NVRTC would fuse products into sums, which is not simulated");
     if (fails_at("compile")) program->source += "told to fail";
     // Whoever collects the sources compiles them all together, which is far quicker.
     if (const std::string path = setting("BURNISH_SIMULATOR_SOURCES"); !path.empty()) {
-      std::ofstream(path, std::ios::app) << program->source << '\0';
+      std::ofstream(path, std::ios::app) << program->source + '\0';  // in one write, since processes share the file
     } else {
       check_with_real_nvrtc(*program, {options, options + count});
     }
@@ -176,13 +179,13 @@ struct CUmod_st {
 };
 
 CUresult cuModuleLoadData(CUmodule* module, const void* image) {
-  return simulator::serve(CUDA_ERROR_INVALID_VALUE, [&] {
+  return serve_driver([&] {
     current_device();
     require(!fails_at("load"), "told to fail");
     *module = new CUmod_st{};
+    if (is_dry()) return;
     size_t size = 0;
     std::memcpy(&size, image, sizeof size);
-    if (size == 0) return;
     const TemporaryFile file({static_cast<const char*>(image) + sizeof size, size});
     void* library = dlopen(file.path.c_str(), RTLD_NOW);
     if (library == nullptr) throw std::runtime_error(dlerror());
@@ -192,8 +195,8 @@ CUresult cuModuleLoadData(CUmodule* module, const void* image) {
 }
 
 CUresult cuModuleGetFunction(CUfunction* function, CUmodule module, const char* name) {
-  return simulator::serve(CUDA_ERROR_INVALID_VALUE, [&] {
-    *function = new CUfunc_st{};
+  return serve_driver([&] {
+    *function = new CUfunc_st{.name = name};
     if (module->library == nullptr) return;
     (*function)->run = reinterpret_cast<void (*)(void**)>(dlsym(module->library, ("run_" + std::string(name)).c_str()));
     (*function)->layout = static_cast<const int*>(dlsym(module->library, ("layout_" + std::string(name)).c_str()));
@@ -204,11 +207,12 @@ CUresult cuModuleGetFunction(CUfunction* function, CUmodule module, const char* 
 CUresult cuLaunchKernel(CUfunction function, unsigned blocks, unsigned blocks_y, unsigned blocks_z, unsigned threads,
                         unsigned threads_y, unsigned threads_z, unsigned shared_bytes, CUstream stream,
                         void** parameters, void**) {
-  return simulator::serve(CUDA_ERROR_INVALID_VALUE, [&] {
+  return serve_driver([&] {
     require(blocks > 0 && blocks_y * blocks_z * threads_y * threads_z == 1 && shared_bytes == 0,
             "only plain grids of one axis are simulated");
     require(!fails_at("launch"), "told to fail");
     note("kernel");
+    stream->milliseconds += 1;
     if (function->run == nullptr) return;
     require(threads <= static_cast<unsigned>(function->layout[0]), "a block has more threads than the kernel's bound");
     // The parameters are copied now, since the caller may change them as soon as this returns.
@@ -225,7 +229,8 @@ CUresult cuLaunchKernel(CUfunction function, unsigned blocks, unsigned blocks_y,
     }
     require(words.size() * sizeof(void*) <= 4096, "a kernel's parameters may take 4096 bytes");
     stream->enqueue([=]() mutable {
-      require(!fails_at("run"), "told to fail");
+      require(!fails_at("run") && !fails_at("run:" + function->name.substr(0, function->name.rfind('_'))),
+              "told to fail");
       std::vector<void*> addresses;
       addresses.reserve(starts.size());
       for (const size_t start : starts) addresses.push_back(static_cast<void*>(&words[start]));

@@ -1,5 +1,6 @@
 #include "machine.h"
 
+#include <dlfcn.h>
 #include <sys/mman.h>
 
 #include <bit>
@@ -54,6 +55,11 @@ void note(const char* event) {
 std::recursive_mutex& machine_mutex() {
   static auto& mutex = *new std::recursive_mutex;
   return mutex;
+}
+
+bool& is_poisoned() {
+  static bool poisoned = false;
+  return poisoned;
 }
 
 std::vector<int>& contexts() {
@@ -112,6 +118,30 @@ float rounded(float value, int bits) {
   return std::bit_cast<float>((std::bit_cast<uint32_t>(value) + unit / 2) & ~(unit - 1));
 }
 
+Elements Elements::on(int device, const void* address, bool is_bfloat16, size_t count, size_t alignment) {
+  return {reach_elements<char>(device, address, count * (is_bfloat16 ? 2 : 4), alignment), is_bfloat16};
+}
+
+float Elements::operator[](int64_t at) const {
+  return is_bfloat16_ ? std::bit_cast<float>(uint32_t{static_cast<uint16_t*>(first_)[at]} << 16)
+                      : static_cast<float*>(first_)[at];
+}
+
+void Elements::set(int64_t at, float value) const {
+  if (is_bfloat16_) {
+    static_cast<uint16_t*>(first_)[at] = std::bit_cast<uint32_t>(rounded(value, 7)) >> 16;
+  } else {
+    static_cast<float*>(first_)[at] = value;
+  }
+}
+
+void* real_function(const std::string& library, const char* name) {
+  void* loaded = dlopen(library.c_str(), RTLD_NOW);
+  if (loaded == nullptr) loaded = dlopen((BURNISH_TOOLKIT_LIBRARIES "/" + library).c_str(), RTLD_NOW);
+  require(loaded != nullptr, "the toolkit's " + library + " is missing");
+  return dlsym(loaded, name);
+}
+
 void finish_all_work() {
   for (CUstream_st& stream : streams) stream.finish_until(stream.enqueued());
 }
@@ -130,6 +160,11 @@ void CUstream_st::finish_until(size_t count) {
     const simulator::Work work = std::move(waiting.front());
     waiting.pop_front();
     ++finished;
-    work();
+    try {
+      work();
+    } catch (...) {
+      simulator::is_poisoned() = true;
+      throw;
+    }
   }
 }

@@ -17,7 +17,15 @@ SimulatedBlock* simulated_block;
 #define blockIdx (simulated_block->block)
 #define blockDim (simulated_block->threads)
 #define __syncthreads() simulated_block->wait_for_block()
-#define __shfl_xor_sync(mask, value, difference, width) simulated_block->exchange(value, difference)
+#ifdef __HIPCC_RTC__
+inline float __shfl_xor(float value, int difference, int width = 64) {
+  return simulated_block->exchange(value, difference, width);
+}
+#else
+inline float __shfl_xor_sync(unsigned, float value, int difference, int width = 32) {
+  return simulated_block->exchange(value, difference, width);
+}
+#endif
 #define __umulhi(a, b) ((unsigned)((unsigned long long)(a) * (b) >> 32))
 #define __float_as_uint(x) __builtin_bit_cast(unsigned, (float)(x))
 #define __uint_as_float(x) __builtin_bit_cast(float, (unsigned)(x))
@@ -33,5 +41,16 @@ UNARY(fabs) UNARY(floor) UNARY(ceil) UNARY(rint) UNARY(sqrt) UNARY(erf) UNARY(er
 UNARY(exp) UNARY(expm1) UNARY(log) UNARY(log1p)
 UNARY(sin) UNARY(cos) UNARY(tan) UNARY(asin) UNARY(acos) UNARY(atan)
 UNARY(sinh) UNARY(cosh) UNARY(tanh) UNARY(asinh) UNARY(acosh) UNARY(atanh)
-BINARY(pow) BINARY(fmod)
-    // clang-format on
+BINARY(fmod)
+inline float fma(float x, float y, float z) { return __builtin_fmaf(x, y, z); }
+inline double fma(double x, double y, double z) { return __builtin_fma(x, y, z); }
+// clang-format on
+
+// CUDA's may be two units off, but for its special cases. These are one unit too small.
+template <class Bits, class T>
+T one_unit_low(T exact) {
+  const bool is_special = !__builtin_isnormal(exact) || fabs(exact) == 1;
+  return is_special ? exact : __builtin_bit_cast(T, __builtin_bit_cast(Bits, exact) - 1);
+}
+inline float pow(float x, float y) { return one_unit_low<unsigned>(__builtin_powf(x, y)); }
+inline double pow(double x, double y) { return one_unit_low<unsigned long long>(__builtin_pow(x, y)); }

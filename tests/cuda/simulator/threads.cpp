@@ -12,7 +12,6 @@
 namespace simulator {
 namespace {
 
-constexpr unsigned kWarp = 32;
 constexpr size_t kStackBytes = size_t{64} << 10;
 
 enum class State : uint8_t { Ready, AtShuffle, AtBarrier, Done };
@@ -22,7 +21,7 @@ struct Thread {
   Jump jump;
   State state;
   float offered, received;
-  int difference;
+  unsigned difference, width;
 };
 
 std::array<Thread, 1024> all_threads;
@@ -60,29 +59,40 @@ void thread_main() {
   if (__builtin_setjmp(scheduler.data()) == 0) setcontext(&context);
 }
 
-// Until all of it is done or at a barrier.
-void run_warp(unsigned first, bool backwards) {
-  const std::span<Thread> warp(&all_threads[first], kWarp);
-  for (;;) {
-    for (unsigned k = 0; k < kWarp; ++k) {
-      const unsigned lane = backwards ? kWarp - 1 - k : k;
+// Until all of it is done or at a barrier. On NVIDIA's GPUs every lane must take part in a shuffle. On AMD's the others
+// may have left, unless one reads from them.
+void run_warp(unsigned first, unsigned lanes, bool needs_all, bool backwards) {
+  const std::span<Thread> warp(&all_threads[first], lanes);
+  const auto is_shuffling = [](const Thread& thread) { return thread.state == State::AtShuffle; };
+  for (bool starts = true; starts || std::ranges::any_of(warp, is_shuffling); starts = false) {
+    for (unsigned k = 0; k < lanes; ++k) {
+      const unsigned lane = backwards ? lanes - 1 - k : k;
       running_block().thread.x = first + lane;
-      switch_between(scheduler, warp[lane].jump);
+      if (starts || is_shuffling(warp[lane])) switch_between(scheduler, warp[lane].jump);
     }
-    const auto shuffling = std::ranges::count(warp, State::AtShuffle, &Thread::state);
-    if (shuffling == 0) return;
-    require(shuffling == kWarp, "only some lanes of a warp reached a shuffle");
-    for (unsigned lane = 0; lane < kWarp; ++lane) warp[lane].received = warp[lane ^ warp[lane].difference].offered;
+    for (unsigned lane = 0; lane < lanes; ++lane) {
+      Thread& thread = warp[lane];
+      if (!is_shuffling(thread)) continue;
+      const unsigned source = lane ^ thread.difference;
+      require(source / thread.width == lane / thread.width && source < lanes && is_shuffling(warp[source]),
+              "a shuffle reads a lane that is outside its width, or takes no part");
+      thread.received = warp[source].offered;
+    }
+    const auto shuffling = std::ranges::count_if(warp, is_shuffling);
+    require(!needs_all || shuffling == 0 || shuffling == lanes, "only some lanes of a warp reached a shuffle");
   }
 }
 
 // A thread runs as far ahead of the others as it can, and the order changes, so a missing barrier shows.
-void run_block(unsigned threads) {
+void run_block(unsigned threads, unsigned lanes) {
   static bool backwards = false;
+  const unsigned warps = (threads + lanes - 1) / lanes;
   for (;;) {
     backwards = !backwards;
-    for (unsigned first = 0; first < threads; first += kWarp)
-      run_warp(backwards ? threads - kWarp - first : first, backwards);
+    for (unsigned k = 0; k < warps; ++k) {
+      const unsigned first = (backwards ? warps - 1 - k : k) * lanes;
+      run_warp(first, std::min(lanes, threads - first), lanes == 32, backwards);
+    }
     const auto waiting = std::ranges::count(std::span(all_threads).first(threads), State::AtBarrier, &Thread::state);
     if (waiting == 0) return;
     require(waiting == threads, "only some threads of a block reached a barrier");
@@ -94,25 +104,27 @@ void run_block(unsigned threads) {
 SimulatedBlock& running_block() {
   static SimulatedBlock block{.wait_for_block = [] { pause(State::AtBarrier); },
                               .exchange =
-                                  [](float value, int difference) {
+                                  [](float value, int difference, int width) {
                                     Thread& self = all_threads[running_block().thread.x];
                                     self.offered = value;
                                     self.difference = difference;
+                                    self.width = width;
                                     return pause(State::AtShuffle).received;
                                   }};
   return block;
 }
 
 void run_grid(void (*kernel)(void**), void** parameters, unsigned blocks, unsigned threads) {
-  require(threads % kWarp == 0 && threads <= all_threads.size(), "a block must be up to 32 whole warps");
+  require(threads % 32 == 0 && threads <= all_threads.size(), "a block must be up to 32 whole warps");
   while (started < threads) start_thread(started++);
   running_kernel = kernel;
   running_parameters = parameters;
   running_block().threads.x = threads;
+  const unsigned lanes = warp_lanes();
   try {
     for (unsigned block = blocks; block-- > 0;) {
       running_block().block.x = block;
-      run_block(threads);
+      run_block(threads, lanes);
     }
   } catch (...) {
     started = 0;  // some are in the middle of the kernel

@@ -1,0 +1,10 @@
+#pragma once
+
+#include <cudnn.h>
+
+#include "machine.h"
+
+struct cudnnContext {
+  int device;
+  CUstream stream = nullptr;
+};
