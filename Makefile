@@ -11,6 +11,8 @@
 # make bench  speed beside the peers
 # make real-models  published models against ONNX Runtime and PyTorch; downloads 1.2 GB
 # make gpu-bundle  the GPU tests and benchmark, packed for a host with no network
+# make test-gpu-bundle  rehearse that bundle on the simulator, with the host's Python packages; downloads 3 GB
+# make test-hip  compile every generated kernel for AMD's gfx90a
 # make docs   rewrite the tables of docs/operators.md
 # make lint   check the format, and run the linters, with SINCE=COMMIT only on what changed; `make format` mends the format
 BUILD := build/release
@@ -182,11 +184,37 @@ ifndef BENCH
 endif
 
 # For a host that has a GPU, CUDA and PyTorch, but no network: see docs/cuda.md.
-.PHONY: gpu-bundle
-gpu-bundle: $(BUILD)/build.ninja $(ENV)/python/made-from $(PACKAGING)/made-from
+GPU_PYTHON_VERSION := $(if $(filter command line,$(origin PYTHON_VERSION)),$(PYTHON_VERSION),3.12)
+.PHONY: gpu-bundle gpu-bundle-files test-gpu-bundle test-hip
+gpu-bundle:
+	$(MAKE) gpu-bundle-files PYTHON_VERSION=$(GPU_PYTHON_VERSION)
+
+gpu-bundle-files: $(BUILD)/build.ninja $(ENV)/python/made-from $(PACKAGING)/made-from
 	$(call configure_bindings,$(PACKAGING)/bin/python)
-	$(TOOLS)/bin/ninja -C $(BUILD) -j$$(nproc) bin/burnish burnish_python cuda_tests api_tests
+	$(TOOLS)/bin/ninja -C $(BUILD) -j$$(nproc) bin/burnish bin/assay burnish_python cuda_tests api_tests sparse_tests
 	PYTHON=$(PYTHON) scripts/gpu-bundle $(BUILD) $(TOOLS) $(PACKAGING) build/burnish-gpu.tar.gz
+
+$(ENV)/gpu-host/made-from: $(call environment_is_stale,$(ENV)/gpu-host,environments/gpu-host.txt)
+	scripts/make-environment $(@D) python=3.12 pip
+	$(@D)/bin/python -m pip install --quiet --requirement environments/gpu-host.txt
+	cp environments/gpu-host.txt $@
+
+test-gpu-bundle: gpu-bundle $(ENV)/gpu-host/made-from
+	$(PYTHON) -m pytest --verbose tests/cuda/rehearse_bundle.py
+
+$(ENV)/hip/made-from: $(call environment_is_stale,$(ENV)/hip,environments/hip.yml)
+	scripts/make-environment $(@D) --file environments/hip.yml
+	cp environments/hip.yml $@
+
+# The simulator collects the kernels that the tests make.
+test-hip: export BURNISH_SIMULATOR_SOURCES := $(CURDIR)/build/hip/sources
+test-hip: export BURNISH_CACHE_DIR := $(CURDIR)/build/hip
+test-hip: python $(ENV)/hip/made-from
+	$(TOOLS)/bin/ninja -C $(BUILD) -j$$(nproc) bin/burnish bin/assay cuda_tests
+	rm -rf build/hip && mkdir build/hip
+	PYTEST_ADDOPTS="-k simulated" $(BUILD)/bin/assay run --no-history $(BUILD)/bin/cuda_tests \
+	  --pytest $(PYTHON) $$(scripts/gpu-modules)
+	$(PYTHON) tests/cuda/gpu_compilers.py $(ENV)/hip/lib/libhiprtc.so build/hip/sources
 
 lint: configure-python
 	scripts/lint $(BUILD) $(PYTHON) $(TOOLS)/include $(SINCE)

@@ -73,6 +73,11 @@ class Peer(Contender):
             raise RuntimeError(f"the peer {self.name} stopped; its own message is above")
         return json.loads(line)
 
+    def stop(self) -> None:
+        """Ends the process at once."""
+        self._process.kill()
+        self._process.wait()
+
     def finish(self) -> int:
         """Ends the process, and gives its peak resident bytes."""
         assert self._process.stdin
