@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.25)
-project(burnish VERSION 0.1.0 LANGUAGES CXX)
+project(burnish VERSION 0.2.0 LANGUAGES CXX)
 
 option(BUILD_TESTING "Build the tests" ON)
 option(BURNISH_PYTHON "Build the Python package, for the interpreter in Python_EXECUTABLE" OFF)

@@ -22,10 +22,6 @@ burnish_data_library(tiff tiffio.h)
 burnish_data_library(webp webp/decode.h)
 burnish_data_library(webpdemux webp/demux.h)
 
-# The private names in these files are not yet distinct.
-file(GLOB apart CONFIGURE_DEPENDS data/*.cpp data/image/folder.cpp)
-set_property(SOURCE ${apart} PROPERTY SKIP_UNITY_BUILD_INCLUSION ON)
-
 # These run at every step.
-set_property(SOURCE data/feed.cpp data/image/pixels.cpp data/image/resize.cpp
+set_property(SOURCE data/image/pixels.cpp data/image/resize.cpp
              PROPERTY COMPILE_OPTIONS $<$<CONFIG:Release>:-O3>)

@@ -33,7 +33,7 @@ function(burnish_choose_instrumentation)
   foreach(target burnish_core burnish_backend)
     target_compile_options(${target} PRIVATE -O1)
   endforeach()
-  foreach(target burnish_data burnish_checkpoint burnish_onnx assay_results assay_runner)
+  foreach(target burnish_data burnish_checkpoint burnish_onnx burnish_model burnish_tasks burnish_run assay_results assay_runner)
     target_compile_options(${target} PRIVATE -fsanitize=fuzzer-no-link)
   endforeach()
   # Checks of the stack and of pointers keep each vector of an unrolled loop in memory, and a file then takes ten minutes
@@ -42,8 +42,5 @@ function(burnish_choose_instrumentation)
   set_property(SOURCE ${vector_loops} TARGET_DIRECTORY burnish_backend APPEND PROPERTY COMPILE_OPTIONS
                -g0 -DHWY_IS_DEBUG_BUILD=0 -U_GLIBCXX_ASSERTIONS -fno-sanitize-address-use-after-scope -mllvm=-asan-stack=0
                -fno-sanitize=null,alignment,object-size,pointer-overflow,nonnull-attribute,bool,enum,array-bounds)
-  set(folder ${PROJECT_SOURCE_DIR}/src/train)
-  set_property(SOURCE ${folder}/adapter_file.cpp ${folder}/checkpoints.cpp TARGET_DIRECTORY burnish_train
-               PROPERTY COMPILE_OPTIONS -fsanitize=fuzzer-no-link)
 endfunction()
 cmake_language(DEFER CALL burnish_choose_instrumentation)

@@ -14,6 +14,7 @@ dependencies:
   - libzip=1.12
   - nlohmann_json=3.12
   - cli11=2.7
+  - tomlplusplus=3.3
   - fmt=12.2
   - libjpeg-turbo=3.2
   - libpng=1.6
@@ -21,7 +22,6 @@ dependencies:
   - libtiff=4.7
   - libexif=0.6
   - libutf8proc=2.11
-  - pcre2=10.47
   - oniguruma=6.9
   - re2=2025.11
   - libcrc32c=1.1

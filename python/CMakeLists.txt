@@ -10,12 +10,6 @@ nanobind_add_module(burnish_python NB_SUPPRESS_WARNINGS ${bindings})
 target_link_libraries(burnish_python PRIVATE burnish fmt::fmt)
 set_target_properties(burnish_python PROPERTIES OUTPUT_NAME _core LIBRARY_OUTPUT_DIRECTORY ${package})
 
-# Model.train writes the command's report and reads its files of options, with the command's own code.
-set(cli ${PROJECT_SOURCE_DIR}/src/cli)
-file(GLOB report CONFIGURE_DEPENDS ${cli}/report*.cpp)
-target_sources(burnish_python PRIVATE ${report} ${cli}/text.cpp ${cli}/config_file.cpp)
-target_include_directories(burnish_python PRIVATE ${PROJECT_BINARY_DIR}/layers/cli)
-
 file(GLOB sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR}/burnish burnish/*.py*)
 file(MAKE_DIRECTORY ${package})
 foreach(source ${sources} py.typed)

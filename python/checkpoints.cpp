@@ -10,9 +10,6 @@
 namespace burnish::python {
 namespace {
 
-namespace nb = nanobind;
-using WithoutGil = nb::call_guard<nb::gil_scoped_release>;
-
 std::vector<std::pair<std::string, Shape>> names_and_shapes(const std::string& path) {
   std::vector<std::pair<std::string, Shape>> listed;
   for (const VariableInfo& variable : list_variables(path)) listed.emplace_back(variable.name, variable.shape);
@@ -28,9 +25,6 @@ std::map<std::string, std::string> sources_by_target(const WarmStart& report) {
 }  // namespace
 
 void bind_checkpoints(nb::module_& module) {
-  nb::class_<Strategy>(module, "Strategy")
-      .def_static("named", Strategy::named, WithoutGil())
-      .def_prop_ro("rank", &Strategy::rank);
   nb::class_<Assignment>(module, "Assignment")
       .def(nb::init<std::string, std::string, Axes>())
       .def_rw("to", &Assignment::to)
@@ -45,9 +39,12 @@ void bind_checkpoints(nb::module_& module) {
   module.def("load_variable", load_variable, WithoutGil());
   module.def("load_variables", load_variables, WithoutGil());
   module.def("save_variables", save_variables, WithoutGil());
-  module.def("init_from_checkpoint",
-             nb::overload_cast<Model&, const std::string&, const AssignmentMap&, const Strategy&>(init_from_checkpoint),
-             WithoutGil());
+  module.def(
+      "init_from_checkpoint",
+      [](Model& model, const std::string& path, const AssignmentMap& map) {
+        return init_from_checkpoint(model, path, map);
+      },
+      WithoutGil());
 }
 
 }  // namespace burnish::python

@@ -12,10 +12,8 @@
 namespace burnish::python {
 namespace {
 
-namespace nb = nanobind;
 using sparse::Matrix;
 using sparse::ProductOptions;
-using WithoutGil = nb::call_guard<nb::gil_scoped_release>;
 using Either = std::variant<Tensor, Matrix>;
 
 const Tensor& values_of(const Either& x) {

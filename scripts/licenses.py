@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 # These are compiled in, so no library of theirs names them.
-HEADER_ONLY = ("cli11", "cpp-httplib", "nlohmann_json", "utfcpp")
+HEADER_ONLY = ("cli11", "cpp-httplib", "nlohmann_json", "tomlplusplus", "utfcpp")
 INDEX = """The code of these packages from conda-forge is part of this install. Their licences are in the folders beside
 this file. The libraries in lib/burnish are conda-forge's builds, stripped, with private file and symbol names.
 GCC's are under the GNU General Public License, version 3 (https://www.gnu.org/licenses/gpl-3.0.html), with the

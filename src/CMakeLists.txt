@@ -25,10 +25,11 @@ burnish_layer(onnx UNITY USES ops autodiff data
 include(checkpoint)
 include(train)
 
-burnish_layer(options)
-
 # The shared library. Its users see include/ and nothing else.
-burnish_layer(api SHARED USES train options)
+burnish_layer(api SHARED UNITY USES run)
+# Nothing here calls some of what the front ends need from it.
+target_link_libraries(burnish_api PRIVATE $<LINK_LIBRARY:WHOLE_ARCHIVE,burnish_run>)
+set_property(TARGET burnish_api PROPERTY LINK_LIBRARY_OVERRIDE_burnish_run WHOLE_ARCHIVE)
 add_library(burnish ALIAS burnish_api)
 # The soname is the C API's, which never changes. The C++ symbols carry their release's version: see exports.map.
 set_target_properties(burnish_api PROPERTIES OUTPUT_NAME burnish SOVERSION 0
@@ -37,7 +38,7 @@ set_property(SOURCE api/version.cpp PROPERTY COMPILE_DEFINITIONS BURNISH_VERSION
 target_link_options(burnish_api PRIVATE LINKER:--no-undefined,--version-script=${PROJECT_SOURCE_DIR}/src/api/exports.map)
 
 find_package(CLI11 REQUIRED)
-burnish_layer(cli PROGRAM USES api options LINKS usage CLI11::CLI11 nlohmann_json::nlohmann_json)
+burnish_layer(cli PROGRAM UNITY USES api LINKS usage CLI11::CLI11 nlohmann_json::nlohmann_json)
 set_target_properties(burnish_cli PROPERTIES OUTPUT_NAME burnish)
 # Parsing options takes no time to run, and long to optimise.
 set_property(SOURCE cli/command.cpp PROPERTY COMPILE_OPTIONS -O0)

@@ -17,8 +17,7 @@ burnish_tests(autodiff burnish_runtime)
 burnish_tests(backend burnish_runtime hwy::hwy)
 burnish_tests(compile burnish_runtime)
 burnish_tests(runtime burnish_runtime)
-burnish_tests(train burnish_train)
-burnish_tests(data burnish_data)
+burnish_tests(data burnish_feed)
 
 # Prints the importer's registry, from which onnx/operator_table.py writes docs/operators.md.
 add_executable(list_operators onnx/list_operators.cpp)
@@ -32,6 +31,7 @@ target_include_directories(text_models PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
 target_compile_options(text_models PRIVATE -O0)
 target_link_libraries(text_models PRIVATE ONNX::onnx protobuf::libprotobuf)
 
+burnish_tests(train burnish_run text_models)
 burnish_tests(threads burnish text_models Threads::Threads)
 burnish_tests(memory burnish text_models)
 burnish_tests(api burnish ONNX::onnx ONNX::onnx_proto protobuf::libprotobuf Threads::Threads)

@@ -20,7 +20,10 @@ struct BenchmarkOptions {
   /// As in TrainOptions.
   std::string target;
   std::string loss;
-  std::string optimizer = "adamw";
+  std::string optimizer;
+
+  /// The other options of the run whose step is timed. Those for its length and its files are ignored.
+  TrainOptions training;
 
   Notes on_note;
 };

@@ -18,6 +18,7 @@
 #include "burnish/sparse.h"
 #include "burnish/strategy.h"
 #include "burnish/tensor.h"
+#include "burnish/trainer.h"
 #include "burnish/transforms.h"
 #include "burnish/variables.h"
 #include "burnish/version.h"

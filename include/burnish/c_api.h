@@ -34,14 +34,20 @@ typedef struct burnish_model burnish_model;
 /* A data set: a row for each sample. */
 typedef struct burnish_data burnish_data;
 
+/* Training that lasts as long as its user wants, and takes one batch at a time. */
+typedef struct burnish_trainer burnish_trainer;
+
 /* Something that happened in training. It lasts until the callback returns. */
 typedef struct burnish_event burnish_event;
 
-/* The library's, such as "0.1.0". */
+/* The library's, such as "0.2.0". */
 BURNISH_API const char* burnish_version(void);
 
 /* The message of this thread's last failure, valid until its next one. Empty if it has had none. */
 BURNISH_API const char* burnish_last_error(void);
+
+/* Frees a text that the library made for the caller. */
+BURNISH_API void burnish_text_free(char* text);
 
 /* ---- Arrays. A dtype is NumPy's name for it, such as "float32" or "int64". Elements are in row-major order. ---- */
 
@@ -51,6 +57,11 @@ BURNISH_API int burnish_arrays_create(burnish_arrays** arrays);
  * if `rank` is 0, and `elements` if `bytes` is. */
 BURNISH_API int burnish_arrays_set(burnish_arrays* arrays, const char* name, const char* dtype, int rank,
                                    const int64_t* shape, const void* elements, size_t bytes);
+
+/* Adds a column of texts for burnish_data_from_arrays: texts to tokenize, labels, or the paths of images. It is not
+ * counted or described, and replaces any array of that name. */
+BURNISH_API int burnish_arrays_set_texts(burnish_arrays* arrays, const char* name, const char* const* texts,
+                                         size_t count);
 
 BURNISH_API int burnish_arrays_count(const burnish_arrays* arrays, size_t* count);
 
@@ -85,6 +96,12 @@ BURNISH_API int burnish_model_class_name(const burnish_model* model, size_t inde
 /* Computes the outputs, in the file's order, from an array for each input by its name. */
 BURNISH_API int burnish_model_run(const burnish_model* model, const burnish_arrays* inputs, burnish_arrays** outputs);
 
+/* Every stored tensor as it is now. */
+BURNISH_API int burnish_model_weights(const burnish_model* model, burnish_arrays** weights);
+
+/* Replaces some weights, by name. Nothing changes unless each has its shape. */
+BURNISH_API int burnish_model_set_weights(burnish_model* model, const burnish_arrays* weights);
+
 /* Writes the file that was loaded, with the weights as they are now. It appears whole or not at all. */
 BURNISH_API int burnish_model_save(const burnish_model* model, const char* path);
 
@@ -108,8 +125,15 @@ BURNISH_API void burnish_data_free(burnish_data* data);
 BURNISH_API int burnish_model_predict(const burnish_model* model, const burnish_data* data, const char* const* options,
                                       burnish_arrays** outputs);
 
-/* What `burnish eval` prints. The accuracy is from 0 to 1, or NaN where the loss is not about classes. The options are
- * target, loss, loss-at, loss-model and batch-size. */
+/* What `burnish predict` prints, with its options: a line of JSON for each sample. Free it with burnish_text_free. */
+BURNISH_API int burnish_model_answers(const burnish_model* model, const burnish_data* data, const char* const* options,
+                                      char** lines);
+
+/* What `burnish eval` finds, with its options: "loss", "samples" and each of the task's metrics, as float64 scalars. */
+BURNISH_API int burnish_model_score(const burnish_model* model, const burnish_data* data, const char* const* options,
+                                    burnish_arrays** score);
+
+/* Two of those. The accuracy is from 0 to 1, or NaN where the task has none. */
 BURNISH_API int burnish_model_evaluate(const burnish_model* model, const burnish_data* data, const char* const* options,
                                        double* loss, double* accuracy);
 
@@ -120,20 +144,48 @@ BURNISH_API int burnish_model_evaluate(const burnish_model* model, const burnish
  * the run, which keeps what it has learnt and is no failure. For the other kinds the result is ignored. */
 typedef int (*burnish_callback)(const char* kind, const burnish_event* event, void* context);
 
-/* Trains the model, with the options of `burnish train` that name no file to read data from or to write results to.
+/* Trains the model, with the options of `burnish train` but for those that load the model and read the data.
  * `validation`, `callback` and `context` may be NULL. Until it returns, only the callback may use the model. */
 BURNISH_API int burnish_model_train(burnish_model* model, const burnish_data* data, const burnish_data* validation,
                                     const char* const* options, burnish_callback callback, void* context);
 
-/* An event's facts by name. Asking for one that it lacks is BURNISH_BAD_INPUT.
+/* Gives the next batch, which stays the caller's and must last until the next call; or NULL at the end of an epoch, and
+ * then starts again. */
+typedef const burnish_data* (*burnish_batches)(void* context);
+
+/* The same, with a step for each batch. Both functions get `context`. */
+BURNISH_API int burnish_model_train_batches(burnish_model* model, burnish_batches next, const burnish_data* validation,
+                                            const char* const* options, burnish_callback callback, void* context);
+
+/* An event's facts by name. Asking for one that it lacks is BURNISH_BAD_INPUT. A validation also has each of the
+ * task's metrics.
  *
  *   kind        numbers                                            texts
- *   start       steps, steps_done, epochs, samples, lr, rank       loss
+ *   start       steps, steps_done, epochs, samples, lr, rank       loss, task
  *   step        step, epoch, samples, loss, lr, seconds
  *   validation  step, epoch, samples, loss, accuracy
  *   note                                                           text */
 BURNISH_API int burnish_event_number(const burnish_event* event, const char* name, double* number);
 BURNISH_API int burnish_event_text(const burnish_event* event, const char* name, const char** text);
+
+/* ---- Trainers. Threads may share one: its calls take turns. ---- */
+
+/* The options are those of `burnish train` that concern a step. The model stays as it is, and may be freed. */
+BURNISH_API int burnish_trainer_create(const burnish_model* model, const char* const* options,
+                                       burnish_trainer** trainer);
+
+/* One update from all of the batch, which holds the target too. `loss` is from before it, and may be NULL. A step that
+ * fails changes nothing. */
+BURNISH_API int burnish_trainer_step(burnish_trainer* trainer, const burnish_data* batch, double* loss);
+
+/* A model with the weights as they are now, which later steps leave alone. */
+BURNISH_API int burnish_trainer_snapshot(const burnish_trainer* trainer, burnish_model** model);
+
+/* The weights that train and the optimizer's state, to go on from with any data. */
+BURNISH_API int burnish_trainer_save_state(const burnish_trainer* trainer, const char* path);
+BURNISH_API int burnish_trainer_load_state(burnish_trainer* trainer, const char* path);
+
+BURNISH_API void burnish_trainer_free(burnish_trainer* trainer);
 
 #ifdef __cplusplus
 }

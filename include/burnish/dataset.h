@@ -5,6 +5,9 @@
 
 namespace burnish {
 
+/// Columns of text by name: texts to tokenize, labels, or the paths of images.
+using TextMap = std::map<std::string, std::vector<std::string>>;
+
 /// Named arrays with a row for each sample. Copies share them.
 class BURNISH_API Dataset {
  public:
@@ -14,6 +17,8 @@ class BURNISH_API Dataset {
 
   /// Shares the tensors' memory.
   explicit Dataset(const TensorMap& arrays, const DatasetOptions& options = {});
+
+  static Dataset of(const TensorMap& arrays, const TextMap& texts, const DatasetOptions& options = {});
 
   /// The arrays of numbers, as they are stored.
   TensorMap arrays() const;

@@ -6,10 +6,17 @@
 
 namespace burnish {
 
-/// How texts and images become a model's inputs. What is left unset comes from the files beside the model.
+/// How texts and images become a model's inputs. What is left unset comes from a tuned model's recipe, or else
+/// from the files beside the model.
 struct DatasetOptions {
-  /// The model's path. Its folder is searched for tokenizer.json, preprocessor_config.json and the like.
+  /// The path whose folder is searched for tokenizer.json, preprocessor_config.json and the like. Unset: the model's.
   std::string model;
+
+  /// Of a text file that is not UTF-8 and has no byte-order mark, such as "windows-1252".
+  std::string encoding;
+
+  /// For data with splits of its own: "train", "validation" or "test". Unset: the first to train on, else the second.
+  std::string split;
 
   /// The path of a tokenizer.json.
   std::string tokenizer;

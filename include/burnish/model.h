@@ -3,11 +3,17 @@
 #include <optional>
 #include <span>
 
+#include "burnish/answer.h"
 #include "burnish/dataset.h"
 #include "burnish/execution.h"
 #include "burnish/training.h"
 
 namespace burnish {
+
+class Trainer;
+
+/// Gives one batch after another, each with its target, and nothing at the end of an epoch. It then starts again.
+using Batches = std::function<std::optional<Dataset>()>;
 
 /// What a model's file declares.
 struct ModelInfo {
@@ -46,6 +52,10 @@ struct ModelInfo {
 
   /// The names of the classes, in order, if the file has them.
   std::vector<std::string> classes;
+
+  /// For a tuned model: its task, and as JSON all that was decided about its inputs. Otherwise both are empty.
+  std::string task;
+  std::string recipe;
 };
 
 /// An ONNX model and its weights. Several threads may call its const methods at once.
@@ -54,6 +64,7 @@ struct ModelInfo {
 /// Each method compiles for the shapes that it is given, and `run`, `vjp` and `jvp` keep what they compiled.
 class BURNISH_API Model {
  public:
+  /// The path may be a folder that holds the file.
   /// A model with unsupported operators loads, so that it can be inspected; running it is an InputError that lists
   /// them.
   static Model load(const std::string& path, const ExecutionOptions& options = {});
@@ -69,6 +80,9 @@ class BURNISH_API Model {
   /// Every stored tensor as it is now, whether it trains or not.
   TensorMap weights() const;
 
+  /// Replaces some weights, by name or alias. Each must have its shape. Nothing changes unless all do.
+  void set_weights(const TensorMap& weights);
+
   /// Outputs by name, from inputs by name. Inside a transform it is differentiated or compiled with the rest.
   TensorMap run(const TensorMap& inputs) const;
 
@@ -78,10 +92,16 @@ class BURNISH_API Model {
   /// Forward mode: from tangents by input or weight name, the tangents of all outputs.
   TensorMap jvp(const TensorMap& inputs, const TensorMap& tangents) const;
 
-  /// The outputs for a data set, which is fed whole unless the options give a batch size.
+  /// The raw outputs for a data set, which is fed whole unless the options give a batch size.
   TensorMap predict(const Dataset& data, const DataOptions& options = {}) const;
 
-  /// The mean loss, in batches of 32 by default. With no loss named, one is chosen from the target.
+  /// What the model says of each sample, in order and in its task's terms: a class, a value, an embedding, a text.
+  std::vector<Answer> answers(const Dataset& data, const DataOptions& options = {}) const;
+
+  /// The same, one at a time, so that memory does not grow with the data.
+  void answers(const Dataset& data, const DataOptions& options, const std::function<void(const Answer&)>& take) const;
+
+  /// The mean loss and the task's metrics, in batches of 32 by default.
   Score evaluate(const Dataset& data, const DataOptions& options = {}) const;
 
   /// The gradients of the mean loss over a data set, which is fed whole unless the options give a batch size.
@@ -89,18 +109,27 @@ class BURNISH_API Model {
   TensorMap gradients(const Dataset& data, const std::vector<std::string>& wrt, const DataOptions& options = {}) const;
 
   /// Minimises a loss. The callbacks may use this model, and see its weights as they are then;
-  /// other threads may not until it returns. A loss that is not finite is an Error, and leaves that step's update out.
+  /// other threads may not until it returns. However it ends, the model keeps its last good weights. A loss that is not
+  /// finite is an Error, and so is a validation score that ends far worse than it began.
   TrainResult train(const Dataset& data, const TrainOptions& options = {});
   TrainResult train(const Dataset& data, const Dataset& validation, const TrainOptions& options = {});
 
-  /// Writes the file that was loaded, with the weights as they are now, atomically.
+  /// The same, with a step for each batch.
+  TrainResult train(const Batches& batches, const TrainOptions& options = {});
+  TrainResult train(const Batches& batches, const Dataset& validation, const TrainOptions& options = {});
+
+  /// Takes the options that concern a step. See trainer.h.
+  Trainer trainer(const TrainOptions& options = {}) const;
+
+  /// Writes the file that was loaded, with the weights as they are now and its recipe, atomically. The tokenizer that
+  /// it was trained with is copied beside it.
   void save(const std::string& path) const;
 
-  /// Writes what the last training with LoRA learnt, alone, as a safetensors file.
+  /// Writes what LoRA has learnt since the model was loaded, alone, as a safetensors file.
   void save_adapter(const std::string& path) const;
 
-  /// Makes this model what that training made of the same one.
-  void load_adapter(const std::string& path);
+  /// Makes this model what that training made of the same one. One that holds the adapter already stays as it is.
+  void load_adapter(const std::string& path, const Notes& on_note = nullptr);
 
  private:
   friend struct detail::Access;
@@ -110,7 +139,8 @@ class BURNISH_API Model {
   std::unique_ptr<State> state_;
 };
 
-/// What the `loss` options accept.
+/// What the `task` and `loss` options accept.
+BURNISH_API std::vector<std::string> task_names();
 BURNISH_API std::vector<std::string> loss_names();
 
 }  // namespace burnish

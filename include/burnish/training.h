@@ -3,25 +3,24 @@
 #include <cstddef>
 #include <cstdint>
 #include <functional>
+#include <map>
 #include <optional>
 #include <string>
 #include <vector>
 
+#include "burnish/checkpoint.h"
+#include "burnish/notes.h"
+#include "burnish/score.h"
 #include "burnish/strategy.h"
 #include "burnish/tensor.h"
 
 namespace burnish {
 
-/// Receives one line for each thing that burnish decided by itself, such as which loss to use. A line about something
-/// that is probably a mistake begins with "warning: ". The wording is for people, and may change between releases.
-using Notes = std::function<void(const std::string&)>;
-
 /// How a data set is fed to a model that is not being trained. DatasetOptions says how it is read.
 struct DataOptions {
-  /// The array to predict. Unset: the one named y, label, labels or target.
+  /// As in TrainOptions.
+  std::string task;
   std::string target;
-
-  /// One of `loss_names()`.
   std::string loss;
 
   /// Zero for the default, which each method states.
@@ -31,28 +30,19 @@ struct DataOptions {
   std::string loss_at;
   std::string loss_model;
 
+  /// The most tokens in an answer that is generated.
+  int64_t max_tokens = 64;
+
   Notes on_note;
 };
 
-struct Score {
-  /// The mean, as in PyTorch.
-  double loss = 0;
-
-  /// From 0 to 1, where the loss is about classes.
-  std::optional<double> accuracy;
-
-  int64_t samples = 0;
-
-  /// For up to 1,000 classes: how often each true class (the row) was taken for each class. Row-major.
-  std::vector<int64_t> confusion;
-};
-
-/// What a training run is about to do.
+/// What a training run is about to do. For batches that come one at a time, what is not known yet is zero.
 struct TrainPlan {
   std::vector<std::string> weights;  // those that train
-  int64_t trained_numbers = 0;
-  int64_t frozen_numbers = 0;
+  int64_t trainable_parameters = 0;
+  int64_t frozen_parameters = 0;
   size_t memory_bytes = 0;
+  std::string task;
   std::string loss;
   double learning_rate = 0;
   int threads = 0;
@@ -72,6 +62,9 @@ struct StepReport {
   double loss = 0;  // before the update
   double learning_rate = 0;
   double seconds = 0;  // of this step alone, with the gathering of its batch
+
+  /// The parts of the loss by name, if it has more than one.
+  std::map<std::string, double> terms;
 };
 
 struct ValidationReport {
@@ -80,14 +73,25 @@ struct ValidationReport {
   Score score;
 };
 
+/// A request from outside, such as a signal, that a run end before its time.
+enum class Interruption : uint8_t {
+  None,
+  Stop,     // it writes its outputs with the weights as they are
+  Suspend,  // it will be resumed, so a checkpoint is enough, if there is one
+};
+
 struct TrainOptions {
-  /// The array to predict. Unset: the one named y, label, labels or target.
+  /// One of `task_names()`. Unset: the model's own record says, or else burnish recognises it and says why.
+  std::string task;
+
+  /// The array to predict, or several joined by commas. Unset: the one named label, labels, target or y.
   std::string target;
 
   /// One of `loss_names()`. Unset: chosen from the target.
   std::string loss;
 
-  /// The name of the tensor to take the loss of. Unset: the first output of floating-point numbers.
+  /// The name of the tensor to take the loss of. Unset: the output that the target is named after, or else the
+  /// first of floating-point numbers.
   std::string loss_at;
 
   /// A loss of your own, instead of `loss`: an ONNX file that takes the prediction and the target, or a function.
@@ -116,6 +120,9 @@ struct TrainOptions {
   /// The largest norm of all gradients together. Zero for no limit.
   double clip = 0;
 
+  /// If not zero: keep an exponential moving average of the weights with this decay, and validate and save that.
+  double ema = 0;
+
   /// "constant", or "linear" or "cosine" down to zero, after `warmup` steps of a linear rise.
   std::string schedule = "constant";
   int64_t warmup = 0;
@@ -124,15 +131,17 @@ struct TrainOptions {
   std::optional<int64_t> epochs;
   std::optional<int64_t> steps;
 
-  /// A step takes `accumulate` batches, and equals one step on all of them together.
+  /// Gradient accumulation: a step takes `accumulate` batches, and equals one step on all of them together.
   int64_t batch_size = 32;
   int64_t accumulate = 1;
 
-  /// The share of the data to hold out for validation, chosen by the seed, where no validation data is given.
+  /// Where no validation data is given: the path of some, which is read as the training data was; or the share of the
+  /// data to hold out. With neither, data that has a validation split of its own is validated on that.
+  std::string validation_path;
   double validation_share = 0;
 
-  /// If not zero: end after this many epochs in a row that do not lower the validation loss, and keep the weights that
-  /// gave the lowest. That takes memory for one more copy of them.
+  /// If not zero: end after this many epochs in a row that do not improve the task's main metric, and keep the
+  /// weights that gave the best. That takes memory for one more copy of them.
   int64_t early_stopping = 0;
 
   uint64_t seed = 0;
@@ -145,11 +154,14 @@ struct TrainOptions {
   /// If not zero: start the last layer afresh with this many outputs, or add one to an encoder. It always trains.
   int64_t classes = 0;
 
+  /// The same, with as many outputs as the data has classes.
+  bool count_classes = false;
+
   /// If not zero: leave the weights fixed, and train two factors of this rank beside each product and convolution.
   /// They are folded into the weights at the end. See also Model::save_adapter.
   int64_t lora = 0;
 
-  /// Train an embedding table and the copy of it that an exporter made as one weight.
+  /// Train an embedding table and the copy of it that an exporter made as one weight, whatever config.json says.
   bool tie = false;
 
   /// "frozen" keeps the running statistics. "update" uses each batch's own, and moves the running ones towards them.
@@ -163,6 +175,17 @@ struct TrainOptions {
 
   /// Go on from the newest checkpoint there, bit for bit, or start afresh if there is none.
   bool resume = false;
+
+  /// A warm start, as by `init_from_checkpoint`, before anything else changes the model.
+  std::string init_from;
+  AssignmentMap map;
+
+  /// The files to write, each of which is checked before the first step: the model, or if it ends in .safetensors the
+  /// adapter; the adapter as well; a JSON line for each step; and an HTML page. They are written however the run ends.
+  std::string out;
+  std::string save_adapter;
+  std::string log;
+  std::string report;
 
   /// The batch size is the total over its replicas. The callbacks are called once in each process, on the calling
   /// thread, and any process can stop them all.
@@ -179,19 +202,22 @@ struct TrainOptions {
 
   /// With validation data: called before the first step, after each epoch and after the last step.
   std::function<void(const ValidationReport&)> on_validation;
+
+  /// Asked after each step. An interrupted run never replaces the file that the model was loaded from.
+  std::function<Interruption()> interruption;
 };
 
 /// The mean, over some steps, of what one node's kernel took in a step.
 struct KernelTime {
   std::string kernel, implementation, node, shapes;
   double calls = 0;
-  double seconds = 0;  // summed over threads, where several run slices of a batch
+  double seconds = 0;  // summed over threads, where several run micro-batches
 };
 
 struct TrainResult {
   int64_t steps = 0;
 
-  /// True if `on_step` ended the run.
+  /// True if `on_step` or an interruption ended the run.
   bool stopped = false;
 
   /// The scores on the validation data of the weights that went in, and of those that came out unless it was stopped.
@@ -202,6 +228,11 @@ struct TrainResult {
 
   /// With `profile`. The slowest first.
   std::vector<KernelTime> kernels;
+
+  Interruption interruption = Interruption::None;
+
+  /// Where the weights were written. That is `out`, unless an unfinished run had to spare the file there.
+  std::string written;
 };
 
 }  // namespace burnish

@@ -14,16 +14,18 @@ from burnish._checkpoints import (
 from burnish._core import cpu_fallbacks
 from burnish._core import version as __version__
 from burnish._errors import Error, InputError
-from burnish._model import Model, load
-from burnish._results import Score, Step, TrainResult
+from burnish._model import Model, Trainer, load
+from burnish._results import ClassScore, Score, Step, TrainResult
 
 __all__ = [
+    "ClassScore",
     "Error",
     "InputError",
     "Model",
     "Score",
     "Step",
     "TrainResult",
+    "Trainer",
     "WarmStart",
     "__version__",
     "cpu_fallbacks",

@@ -62,16 +62,10 @@ def _assignment(entry: Entry) -> _core.Assignment:
     return assignment
 
 
-def warm_start(model: _core.Model, path: Path, entries: AssignmentMap | None, strategy: _core.Strategy) -> WarmStart:
+def assignments(entries: AssignmentMap | None) -> list[_core.Assignment]:
     if isinstance(entries, str):
         entries = [entries]
-    pairs = entries.items() if isinstance(entries, Mapping) else entries or ()
-    report = _core.init_from_checkpoint(model, path_text(path), [_assignment(entry) for entry in pairs], strategy)
-    logger = logging.getLogger("burnish")
-    for warning in report.warnings:
-        logger.warning(warning)
-    logger.info("loaded %d weights from %s; not loaded: %s", len(report.loaded), report.source, report.not_loaded)
-    return WarmStart(source=report.source, loaded=report.loaded, not_loaded=report.not_loaded, unused=report.unused)
+    return [_assignment(entry) for entry in (entries.items() if isinstance(entries, Mapping) else entries or ())]
 
 
 def init_from_checkpoint(model: "Model", path: Path, assignment_map: AssignmentMap | None = None) -> WarmStart:
@@ -81,4 +75,9 @@ def init_from_checkpoint(model: "Model", path: Path, assignment_map: AssignmentM
     """
     if isinstance(model, str | os.PathLike):
         raise InputError("init_from_checkpoint takes a model from burnish.load, and then the checkpoint's path")
-    return warm_start(model._core, path, assignment_map, _core.Strategy.named("", []))
+    report = _core.init_from_checkpoint(model._core, path_text(path), assignments(assignment_map))
+    logger = logging.getLogger("burnish")
+    for warning in report.warnings:
+        logger.warning(warning)
+    logger.info("loaded %d weights from %s; not loaded: %s", len(report.loaded), report.source, report.not_loaded)
+    return WarmStart(source=report.source, loaded=report.loaded, not_loaded=report.not_loaded, unused=report.unused)

@@ -1,6 +1,7 @@
-"""A loaded model."""
+"""A loaded model, and its trainer."""
 
 import contextlib
+import json
 import logging
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
@@ -9,18 +10,18 @@ import numpy as np
 
 from burnish import _core, _options, _training
 from burnish._arrays import to_arrays, to_read_only_arrays, to_tensors
+from burnish._datasets import Data, dataset
 from burnish._errors import InputError
 from burnish._paths import Path, path_text
-from burnish._results import TrainResult
-from burnish._training import Data, OnStep
+from burnish._results import Score, TrainResult, score_from
+from burnish._training import OnStep
 
 
 class Model:
     """An ONNX model and its weights, from `load`. Several threads may run it at once."""
 
     _core: _core.Model
-    _path: str  # a tokenizer and a preprocessor's settings may lie beside it
-    _execution: dict[str, Any]  # the arguments of `load`
+    _execution: _core.ExecutionOptions
 
     def __init__(self, *arguments: object, **options: object) -> None:
         raise TypeError("a Model comes from burnish.load")
@@ -45,9 +46,18 @@ class Model:
         """The names of the classes, if the file has them."""
         return self._core.class_names()
 
+    @property
+    def task(self) -> str | None:
+        """What the model was tuned for."""
+        return self._core.task() or None
+
     def weights(self) -> dict[str, np.ndarray]:
         """Every stored tensor as it is now, read-only."""
         return to_read_only_arrays(self._core.weights())
+
+    def set_weights(self, arrays: Mapping[str, Any]) -> None:
+        """Replaces some weights, by name. Nothing changes unless each has its shape."""
+        self._core.set_weights(to_tensors(arrays))
 
     def run(self, inputs: Mapping[str, Any]) -> dict[str, np.ndarray]:
         """Outputs by name, from NumPy or DLPack arrays by name."""
@@ -64,26 +74,52 @@ class Model:
         """Forward mode: from tangents by input or weight name, the tangents of all outputs."""
         return to_arrays(self._core.jvp(to_tensors(inputs), to_tensors(tangents)), self.outputs)
 
-    def train(self, data: Data, *, on_step: OnStep | None = None, **options: Any) -> TrainResult:
-        """Trains in place, on a data file or arrays by name, with the options of `burnish train`.
+    def evaluate(self, data: Data, **options: Any) -> Score:
+        """The loss and the task's metrics, with the options of `burnish eval`."""
+        parsed = _options.parse("evaluate", options, self._execution)
+        return score_from(_core.evaluate(self._core, dataset(data, parsed, self.inputs), parsed))
+
+    def predict(self, data: Data, **options: Any) -> list[dict[str, Any]]:
+        """An answer for each sample, as the lines of `burnish predict` and with its options."""
+        parsed = _options.parse("predict", options, self._execution)
+        answers: list[dict[str, Any]] = json.loads(
+            _core.predict(self._core, dataset(data, parsed, self.inputs), parsed)
+        )
+        return answers
+
+    def train(
+        self, data: Data | Iterable[Mapping[str, Any]], *, on_step: OnStep | None = None, **options: Any
+    ) -> TrainResult:
+        """Trains in place, on a data file, columns by name or an iterable of batches, with `burnish train`'s options.
 
         `on_step` is called after each update, and stops the run by returning False. `threads`, `device` and
         `precision` hold for this run alone. In an MPI job, rank 0 alone writes `out`, `log` and the like.
         """
-        options = _options.completed(options)
-        with self._running_with({name: options[name] for name in self._execution.keys() & options.keys()}):
-            return _training.train(self._core, self._path, data, on_step, options)
+        validation = options.pop("validate") if isinstance(options.get("validate"), Mapping) else None
+        parsed = _options.parse("train", options, self._execution)
+        with self._running_with(parsed.execution):
+            return _training.train(self._core, data, validation, on_step, parsed)
+
+    def trainer(self, **options: Any) -> "Trainer":
+        """Takes the options of `burnish train` that concern a step. This model stays as it is."""
+        trainer = Trainer.__new__(Trainer)
+        trainer._execution, trainer._options = self._execution, _options.parse("trainer", options, self._execution)
+        trainer._core = _core.trainer(self._core, trainer._options)
+        return trainer
 
     @contextlib.contextmanager
-    def _running_with(self, changes: Mapping[str, Any]) -> Iterator[None]:
-        if not changes:
+    def _running_with(self, execution: _core.ExecutionOptions) -> Iterator[None]:
+        if all(
+            getattr(execution, name) == getattr(self._execution, name) for name in ("threads", "device", "precision")
+        ):
             yield
             return
-        self._core.set_execution(_checked_execution(**{**self._execution, **changes}))
+        _warn_of_unused_precision(execution)
+        self._core.set_execution(execution)
         try:
             yield
         finally:
-            self._core.set_execution(_execution(**self._execution))
+            self._core.set_execution(self._execution)
 
     def save(self, path: Path) -> None:
         """Writes the file that was loaded, with the weights as they are now, atomically."""
@@ -95,7 +131,45 @@ class Model:
 
     def load_adapter(self, path: Path) -> None:
         """Makes this model what that training made of the same one."""
-        self._core.load_adapter(path_text(path))
+        self._core.load_adapter(path_text(path), _options.log_note)
+
+
+class Trainer:
+    """Training that takes one batch at a time, from `Model.trainer`. Threads may share one: its calls take turns."""
+
+    _core: _core.Trainer
+    _options: _core.Options
+    _execution: _core.ExecutionOptions
+
+    def __init__(self, *arguments: object, **options: object) -> None:
+        raise TypeError("a Trainer comes from Model.trainer")
+
+    @property
+    def steps(self) -> int:
+        """How many have been taken, those before `load_state` included."""
+        return self._core.steps()
+
+    def step(self, batch: Data) -> float:
+        """One update from a batch with its target. Gives the loss from before it. A step that fails changes nothing."""
+        return self._core.step(dataset(batch, self._options, ()))
+
+    def snapshot(self) -> Model:
+        """A model with the weights as they are now, which later steps leave alone."""
+        return _model(self._core.snapshot(), self._execution)
+
+    def save_state(self, path: Path) -> None:
+        """Writes the weights that train and the optimizer's state, atomically."""
+        self._core.save_state(path_text(path))
+
+    def load_state(self, path: Path) -> None:
+        """Goes on from such a file, with any data."""
+        self._core.load_state(path_text(path))
+
+
+def _model(core: _core.Model, execution: _core.ExecutionOptions) -> Model:
+    model = Model.__new__(Model)
+    model._core, model._execution = core, execution
+    return model
 
 
 def _execution(threads: int | None, device: str, precision: str) -> _core.ExecutionOptions:
@@ -108,25 +182,20 @@ def _execution(threads: int | None, device: str, precision: str) -> _core.Execut
         raise InputError(f"{given}: give a whole number or None, and two names such as 'cpu' and 'fp32'") from None
 
 
-def _checked_execution(threads: int | None, device: str, precision: str) -> _core.ExecutionOptions:
-    options = _execution(threads, device, precision)
-    if not options.is_precision_used():
-        logging.getLogger("burnish").warning("%s would be no faster on this %s, so float32 is used", precision, device)
-    return options
+def _warn_of_unused_precision(execution: _core.ExecutionOptions) -> None:
+    if not execution.is_precision_used():
+        message = "%s would be no faster on this %s, so float32 is used"
+        logging.getLogger("burnish").warning(message, execution.precision, execution.device)
 
 
 def load(
     path_or_bytes: Path | bytes, threads: int | None = None, device: str = "cpu", *, precision: str = "fp32"
 ) -> Model:
     """Loads an ONNX file, or a serialised ModelProto. With no `threads`, it uses every core that it may."""
-    options = _checked_execution(threads, device, precision)
-    model = Model.__new__(Model)
-    model._execution = {"threads": threads, "device": device, "precision": precision}
+    execution = _execution(threads, device, precision)
+    _warn_of_unused_precision(execution)
     if isinstance(path_or_bytes, bytes | bytearray | memoryview):
-        model._path, model._core = "", _core.Model.load_bytes(bytes(path_or_bytes), options)
-    elif hasattr(path_or_bytes, "SerializeToString"):
+        return _model(_core.Model.load_bytes(bytes(path_or_bytes), execution), execution)
+    if hasattr(path_or_bytes, "SerializeToString"):
         raise InputError("expected a path or bytes, not a message; pass its SerializeToString()")
-    else:
-        model._path = path_text(path_or_bytes)
-        model._core = _core.Model.load_path(model._path, options)
-    return model
+    return _model(_core.Model.load_path(path_text(path_or_bytes), execution), execution)

@@ -2,6 +2,7 @@
 
 #include "burnish/model.h"
 #include "burnish/operations.h"
+#include "burnish/trainer.h"
 #include "data/table.h"
 #include "graph/tracing.h"
 #include "runtime/function.h"
@@ -16,6 +17,9 @@ struct detail::Access {
   static Tensor tensor(std::shared_ptr<TensorState> state) { return Tensor(std::move(state)); }
   static TensorState& state(const Tensor& tensor) { return *tensor.state_; }
   static ModelState& state(Model& model) { return *model.state_; }
+  static const ModelState& state(const Model& model) { return *model.state_; }
+  static Model model(std::unique_ptr<ModelState> state) { return Model(std::move(state)); }
+  static Trainer trainer(const Model& model, const TrainOptions& options);
   static const data::Table& table(const Dataset& dataset);
   static const std::optional<Tensor>& tensor_in(const Operand& operand) { return operand.tensor_; }
   static double number_in(const Operand& operand) { return operand.number_; }

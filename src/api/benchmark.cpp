@@ -3,12 +3,15 @@
 #include <chrono>
 #include <limits>
 #include <numeric>
+#include <utility>
 
 #include "api/access.h"
 #include "api/model_state.h"
 #include "core/errors.h"
-#include "train/loop.h"
-#include "train/made_up.h"
+#include "feed/synthetic.h"
+#include "tasks/raw_outputs.h"
+#include "tasks/synthetic_target.h"
+#include "train/settings.h"
 
 namespace burnish {
 namespace {
@@ -46,78 +49,103 @@ class Pass {
   std::vector<double> times_;
 };
 
-void time_inference(const train::Network& network, const Arrays& inputs, Pass& pass) {
-  const runtime::Function function = network.inference();
+void time_inference(const model::Network& network, const Arrays& inputs, Pass& pass) {
+  const model::Session session(network);
   Arrays outputs;
   for (bool more = true; more;) {
     const auto start = std::chrono::steady_clock::now();
-    function.run(inputs, outputs);
+    session.run(session.inference(), inputs, outputs);
     more = pass.wants_more_after(std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count());
   }
 }
 
-void time_training(train::Network& network, const data::Table& table, TrainOptions options, Pass& pass) {
+// LoRA leaves the weights shared, and would be added a second time to what it gives back.
+void time_training(model::Network& network, const data::Table& table, TrainOptions options, Pass& pass) {
   options.on_step = [&](const StepReport& report) { return pass.wants_more_after(report.seconds); };
-  train::Task task(std::move(network), table, nullptr, options);
-  train::Learner learner = task.take_learner();
-  train::Loop(task).run(learner);
-  network = task.finished(learner.network());
+  run::ModelHandle handle(model::Session(options.lora != 0 ? network : std::exchange(network, {})));
+  run::train(handle, {.table = table}, options, api::own_loss_in(options));
+  if (options.lora == 0) network = handle.take();
 }
 
 // Leaves out the rows of a short last batch, whose step would take less time than the others.
-void keep_whole_batches(data::Table& table, int64_t rows, int64_t batch_size) {
-  for (data::Column& column : table.columns) {
-    if (column.type.rank() > 0 && column.rows() == rows) column.type.shape[0] = rows / batch_size * batch_size;
-  }
+void keep_whole_batches(data::Table& table, int64_t batch_size) {
+  int64_t rows = 0;
+  for (const data::Column& column : table.columns)
+    rows = std::max(rows, column.as<data::Unreadable>() == nullptr ? column.rows() : 0);
+  const int64_t kept = rows < batch_size ? rows : rows / batch_size * batch_size;
+  const auto cut = [&]<class Kind>(Kind& kind) {
+    if constexpr (std::is_same_v<Kind, data::Dense>) {
+      if (kind.type.rank() > 0 && kind.rows() == rows) kind.type.shape[0] = kept;
+    } else if constexpr (!std::is_same_v<Kind, data::Unreadable>) {
+      if (kind.rows == rows) kind.rows = kept;
+    }
+  };
+  for (data::Column& column : table.columns) std::visit(cut, column.kind);
+}
+
+// The same steps, with no end, and nothing around them.
+TrainOptions steps_to_time(const BenchmarkOptions& options) {
+  TrainOptions training = options.training;
+  if (!options.target.empty()) training.target = options.target;
+  if (!options.loss.empty()) training.loss = options.loss;
+  if (!options.optimizer.empty()) training.optimizer = options.optimizer;
+  training.learning_rate = training.learning_rate.value_or(kLearningRate);
+  training.epochs.reset();
+  training.steps = std::numeric_limits<int32_t>::max();
+  training.validation_share = 0;
+  training.early_stopping = 0;
+  training.resume = false;
+  for (std::string* path : {&training.validation_path, &training.checkpoint_dir, &training.out, &training.save_adapter,
+                            &training.log, &training.report})
+    path->clear();
+  training.on_note = options.on_note;
+  return training;
 }
 
 }  // namespace
 
 Benchmark benchmark(Model model, const BenchmarkOptions& options) {
   if (options.steps < 0 || options.batch_size < 0) reject("the number of steps and the batch size must be positive");
-  train::Network network = detail::Access::state(model).take();
-  network.file->require_supported();
-  TrainOptions training{.target = options.target,
-                        .loss = options.loss,
-                        .optimizer = options.optimizer,
-                        .learning_rate = kLearningRate,
-                        .steps = std::numeric_limits<int32_t>::max(),
-                        .on_note = options.on_note};
-  const int64_t usual = network.fixed_batch() > 0 ? network.fixed_batch() : options.train ? training.batch_size : 1;
-  const int64_t wanted = options.batch_size > 0 ? options.batch_size : usual;
-  if (network.fixed_batch() > 0 && wanted != usual) {
-    train::note(options.on_note, fmt::format("the model's batch is fixed at {}, so that is what is timed", usual));
-  }
+  model::Network network = detail::Access::state(model).handle.take();
+  network.file().require_supported();
+  TrainOptions training = steps_to_time(options);
+  const int64_t fixed = network.fixed_batch();
+  const int64_t wanted = options.batch_size > 0 ? options.batch_size : options.train ? training.batch_size : 1;
+  if (fixed > 0 && options.batch_size > 0 && wanted != fixed)
+    note(options.on_note, fmt::format("the model's batch is fixed at {}, so that is what is timed", fixed));
+  Benchmark result{.batch_size = training.batch_size = fixed > 0 ? fixed : wanted, .threads = network.target.threads};
   data::Table table =
-      options.data ? api::table_of(*options.data) : train::made_up_inputs(network, wanted, options.on_note);
-  if (options.train && !options.data) training.target = train::add_made_up_target(table, network, training.loss);
+      options.data ? api::table_of(*options.data).part_for(data::Purpose::Train)
+                   : feed::synthetic_inputs(network.file(), result.batch_size * training.accumulate, options.on_note);
+  if (!options.data) tasks::fit_to_synthetic_data(network, table, options.train ? &training : nullptr);
 
-  train::Inputs inputs(network, table, train::find_target(*network.file, table, training.target), nullptr);
-  Benchmark result{.batch_size = wanted, .threads = network.target.threads};
-  Arrays batch;
-  if (options.train || options.data) {
-    training.batch_size = result.batch_size = inputs.piece_for(wanted);
-    keep_whole_batches(table, inputs.rows(), result.batch_size);
-    if (!options.train) inputs.gather(all_axes(result.batch_size), batch);
+  feed::Batch batch;
+  if (options.train) {
+    keep_whole_batches(table, training.batch_size * training.accumulate);
+    training.on_start = [&](const TrainPlan& plan) {
+      result.batch_size = std::min(plan.samples, plan.samples_per_step);
+    };
   } else {
-    result.batch_size = network.fixed_batch() > 0 ? usual : wanted;
-    batch = inputs.whole();
+    const feed::Loader loader =
+        tasks::raw_inputs(model::Session(network), table, {.target = training.target, .notes = options.on_note});
+    if (options.data) {
+      loader.collate(loader.batches_of(all_axes(loader.size()), result.batch_size)[0], {}, batch);
+      result.batch_size = std::ssize(batch.samples);
+    } else {
+      batch.inputs = loader.whole();
+    }
   }
   const auto time = [&](int64_t steps) {
     Pass pass(steps, network.target.profile);
-    if (options.train) {
-      time_training(network, table, training, pass);
-    } else {
-      time_inference(network, batch, pass);
-    }
+    options.train ? time_training(network, table, training, pass) : time_inference(network, batch.inputs, pass);
     return pass.times();
   };
 
   result.step_seconds = time(options.steps);
   training.on_note = nullptr;
-  network.target.profile = std::make_shared<runtime::Profile>();
+  const auto profile = network.target.profile = std::make_shared<runtime::Profile>();
   const int64_t steps = std::ssize(time(std::min(std::ssize(result.step_seconds), kMostProfiledSteps)));
-  result.kernels = api::kernel_times(*network.target.profile, steps);
+  result.kernels = run::kernel_times(*profile, steps);
   return result;
 }
 

@@ -3,10 +3,11 @@
 #include "api/access.h"
 #include "api/model_state.h"
 #include "core/errors.h"
+#include "feed/synthetic.h"
+#include "model/derivatives.h"
 #include "onnx/tensor_file.h"
-#include "train/derivatives.h"
-#include "train/loop.h"
-#include "train/made_up.h"
+#include "tasks/raw_outputs.h"
+#include "tasks/synthetic_target.h"
 
 namespace burnish {
 namespace {
@@ -19,8 +20,8 @@ int64_t take_count(runtime::Profile& profile) {
   return count;
 }
 
-bool has_weights_to_train(const train::Network& network) {
-  return std::ranges::any_of(network.file->weights(), &importer::WeightInfo::trains);
+bool has_weights_to_train(const model::Network& network) {
+  return std::ranges::any_of(network.file().weights(), &importer::WeightInfo::trains);
 }
 
 bool gives_a_row_each(const Arrays& inputs, const Arrays& outputs) {
@@ -31,22 +32,25 @@ bool gives_a_row_each(const Arrays& inputs, const Arrays& outputs) {
   return std::ranges::all_of(inputs, has_those_rows);
 }
 
-void take_one_step(train::Network network, data::Table table, int64_t rows, const CheckOptions& options) {
-  TrainOptions training{
-      .target = options.target, .loss = options.loss, .steps = 1, .batch_size = rows, .shuffle = false};
-  if (!options.data) training.target = train::add_made_up_target(table, network, training.loss);
-  train::Task task(std::move(network), table, nullptr, training);
-  train::Learner learner = task.take_learner();
-  train::Loop(task).run(learner);
+void take_one_step(model::Network network, data::Table table, int64_t rows, const CheckOptions& options) {
+  TrainOptions training{.target = options.target,
+                        .loss = options.loss,
+                        .learning_rate = 1e-3,
+                        .steps = 1,
+                        .batch_size = rows,
+                        .shuffle = false};
+  if (!options.data) tasks::fit_to_synthetic_data(network, table, &training);
+  run::ModelHandle handle{model::Session(std::move(network))};
+  run::train(handle, {.table = std::move(table)}, training, nullptr);
 }
 
 // With random cotangents, since the gradient of a plain sum can vanish, as it does behind a softmax.
-void pull_back_once(const train::Network& network, const Arrays& inputs, const Arrays& outputs) {
+void pull_back_once(const model::Network& network, const Arrays& inputs, const Arrays& outputs) {
   std::vector<std::string> names;
-  for (const importer::Port& port : network.file->inputs()) {
+  for (const importer::Port& port : network.file().inputs()) {
     if (is_inexact(port.dtype)) names.push_back(port.name);
   }
-  for (const importer::WeightInfo& weight : network.file->weights()) {
+  for (const importer::WeightInfo& weight : network.file().weights()) {
     if (weight.trains) names.push_back(weight.name);
   }
   std::vector<size_t> positions;
@@ -54,37 +58,44 @@ void pull_back_once(const train::Network& network, const Arrays& inputs, const A
   for (size_t i = 0; i < outputs.size(); ++i) {
     if (!is_inexact(outputs[i].dtype())) continue;
     positions.push_back(i);
-    cotangents.push_back(train::made_up_numbers(outputs[i].type()));
+    cotangents.push_back(feed::normal_numbers(outputs[i].type()));
   }
   if (names.empty() || positions.empty()) return;
-  const train::Variables variables(network, names);
-  train::reverse_mode(network, variables, positions)(variables.arguments(network, inputs, cotangents));
+  const model::Variables variables(network, names);
+  model::reverse_mode(network, variables, positions)(variables.arguments(network, inputs, cotangents));
 }
 
 }  // namespace
 
 CheckedKernels check_kernels(Model model, const CheckOptions& options) {
   if (options.batch_size < 1) reject("the batch size must be positive, not {}", options.batch_size);
-  train::Network network = detail::Access::state(model).take();
-  network.file->require_supported();
+  model::Network network = detail::Access::state(model).handle.take();
+  network.file().require_supported();
   const auto profile = std::make_shared<runtime::Profile>();
   network.target.profile = profile;
   network.target.check_kernels = true;
 
-  const data::Table table =
-      options.data ? api::table_of(*options.data) : train::made_up_inputs(network, options.batch_size, options.on_note);
-  const data::Column* target = train::find_target(*network.file, table, options.target);
-  train::Inputs feeds(network, table, target, options.on_note);
-  Arrays inputs;
+  data::Table table = options.data ? api::table_of(*options.data).part_for(data::Purpose::Train)
+                                   : feed::synthetic_inputs(network.file(), options.batch_size, options.on_note);
+  if (!options.data) tasks::fit_to_synthetic_data(network, table, nullptr);
+  const model::Session session(network);
+  const feed::Loader loader = tasks::raw_inputs(session, table, {.target = options.target, .notes = options.on_note});
+  feed::Batch batch;
   if (options.data) {
-    feeds.gather(all_axes(feeds.piece_for(options.batch_size)), inputs);
+    loader.collate(loader.batches_of(all_axes(loader.size()), options.batch_size)[0], {}, batch);
   } else {
-    inputs = feeds.whole();
+    batch.inputs = loader.whole();
   }
+  const Arrays& inputs = batch.inputs;
+  const bool has_target =
+      !options.data ||
+      !tasks::Job(network, table, {.target = options.target}, data::Purpose::Score).targets.columns.empty();
 
-  const Arrays outputs = network.inference()(inputs);
+  Arrays outputs;
+  profile->clear();
+  session.run(session.inference(), inputs, outputs);
   CheckedKernels checked{take_count(*profile)};
-  if (has_weights_to_train(network) && gives_a_row_each(inputs, outputs) && (!options.data || target != nullptr)) {
+  if (has_weights_to_train(network) && gives_a_row_each(inputs, outputs) && has_target) {
     take_one_step(std::move(network), table, outputs[0].shape()[0], options);
   } else {
     pull_back_once(network, inputs, outputs);

@@ -3,7 +3,9 @@
 #include <algorithm>
 
 #include "api/access.h"
+#include "core/errors.h"
 #include "data/npz.h"
+#include "data/tokenizer/unicode.h"
 
 namespace burnish {
 
@@ -17,28 +19,48 @@ Dataset Dataset::load(const std::string& path, const DatasetOptions& options) {
   return Dataset(std::make_shared<const State>(data::read_table(path, options)));
 }
 
-Dataset::Dataset(const TensorMap& arrays, const DatasetOptions& options) {
+Dataset::Dataset(const TensorMap& arrays, const DatasetOptions& options) : Dataset(of(arrays, {}, options)) {}
+
+Dataset Dataset::of(const TensorMap& arrays, const TextMap& texts, const DatasetOptions& options) {
   data::Table table{.source = "the data set", .options = options};
+  TextMap all_texts = texts;
   for (const auto& [name, tensor] : arrays) {
-    table.columns.push_back(data::Column::of(name, "the array '" + name + "'", api::array_of(tensor)));
+    if (texts.contains(name)) reject("the data set has both an array and texts named '{}'; rename one", name);
+    if (tensor.dtype() != DType::String) {
+      table.columns.push_back(data::Column::of(name, "the array '" + name + "'", api::array_of(tensor)));
+    } else if (tensor.rank() > 0 && tensor.size() == tensor.shape()[0]) {
+      all_texts[name] = tensor.to_strings();
+    } else {
+      reject("the array '{}' is {} of strings, where a column has one for each sample; give each column its own name",
+             name, to_string(tensor.shape()));
+    }
   }
-  state_ = std::make_shared<const State>(std::move(table));
+  for (const auto& [name, rows] : all_texts) {
+    for (size_t row = 0; row < rows.size(); ++row) {
+      if (data::valid_utf8_length(rows[row]) < rows[row].size())
+        reject("the texts '{}': row {} is not UTF-8; convert it", name, row);
+    }
+    table.columns.push_back(data::Column::of(name, "the texts '" + name + "'", rows));
+  }
+  return Dataset(std::make_shared<const State>(std::move(table)));
 }
 
 TensorMap Dataset::arrays() const {
   TensorMap arrays;
-  for (const data::Column& column : state_->table.columns) {
-    if (column.unreadable.empty()) arrays.emplace(column.name, api::tensor_of(column.array()));
+  for (const data::Column& column : state_->table.part_for(data::Purpose::Predict).columns) {
+    if (const auto* numbers = column.as<data::Dense>()) arrays.emplace(column.name, api::tensor_of(numbers->array()));
   }
   return arrays;
 }
 
 std::vector<std::string> Dataset::files() const {
-  const std::vector<data::Column>& columns = state_->table.columns;
-  const auto images =
-      std::ranges::find_if(columns, [](const data::Column& column) { return column.picture != nullptr; });
-  std::vector<std::string> files(images == columns.end() ? 0 : images->rows());
-  for (int64_t row = 0; row < std::ssize(files); ++row) files[row] = images->cell(row);
+  std::vector<std::string> files;
+  for (const data::Column& column : state_->table.part_for(data::Purpose::Predict).columns) {
+    const auto* images = column.as<data::Images>();
+    if (images == nullptr || !images->file) continue;
+    for (int64_t row = 0; row < images->rows; ++row) files.push_back(images->file(row));
+    break;
+  }
   return files;
 }
 

@@ -1,5 +1,7 @@
 #include "burnish/model.h"
 
+#include <fmt/ranges.h>
+
 #include "api/access.h"
 #include "api/computation.h"
 #include "api/model_state.h"
@@ -7,8 +9,11 @@
 #include "core/errors.h"
 #include "graph/builder.h"
 #include "graph/graph.h"
-#include "train/derivatives.h"
-#include "train/evaluation.h"
+#include "model/derivatives.h"
+#include "model/ports.h"
+#include "run/inference.h"
+#include "run/saving.h"
+#include "tasks/raw_outputs.h"
 #include "train/settings.h"
 
 namespace burnish {
@@ -17,8 +22,6 @@ namespace {
 using importer::ModelFile;
 using importer::Port;
 using Names = std::vector<std::string>;
-
-constexpr int64_t kEvaluationBatch = 32;
 
 template <class Named>
 Names names_in(const std::vector<Named>& items) {
@@ -48,7 +51,7 @@ std::pair<Names, Arrays> split(const TensorMap& tensors) {
 size_t position_among(const std::vector<Port>& ports, const std::string& name, std::string_view kind) {
   const auto found = std::ranges::find(ports, name, &Port::name);
   if (found == ports.end())
-    reject("the model has no {0} named '{1}'; its {0}s are {2}", kind, name, train::names_of(ports));
+    reject("the model has no {0} named '{1}'; its {0}s are {2}", kind, name, model::names_of(ports));
   return found - ports.begin();
 }
 
@@ -59,7 +62,7 @@ Tensors in_order(const ModelFile& file, const TensorMap& inputs) {
   for (const Port& port : file.inputs()) {
     const auto found = inputs.find(port.name);
     if (found == inputs.end())
-      reject("the input '{}' is missing; give it as {}", port.name, train::declared_type(port));
+      reject("the input '{}' is missing; give it as {}", port.name, model::declared_type(port));
     ordered.push_back(found->second);
   }
   return ordered;
@@ -69,28 +72,28 @@ Arrays as_arguments(const ModelFile& file, const TensorMap& inputs) {
   Arrays arrays = api::arrays_of(in_order(file, inputs));
   for (size_t i = 0; i < arrays.size(); ++i) {
     const Port& port = file.inputs()[i];
-    arrays[i] = train::feed_for(port, data::Column::of(port.name, "the tensor given", arrays[i]), false).whole();
+    arrays[i] = feed::feed_for(port, data::Column::of(port.name, "the tensor given", arrays[i]), -1).whole();
   }
   return arrays;
 }
 
 // The importer may fold what depends on no parameter, so the caller's values join the graph only once it is built.
-ir::Values trace_into_caller(const train::Network& network, const TensorMap& inputs) {
+ir::Values trace_into_caller(const model::Network& network, const TensorMap& inputs) {
   struct Reader final : ir::Reader {
     Array read(const ir::Value& value) override { return api::contents_of(ir::substitute({value}, from, to))[0]; }
     ir::Values from, to;
   } reader;
-  reader.to = api::values_of(in_order(*network.file, inputs));
+  reader.to = api::values_of(in_order(network.file(), inputs));
   for (size_t i = 0; i < reader.to.size(); ++i) {
-    const Port& port = network.file->inputs()[i];
+    const Port& port = network.file().inputs()[i];
     if (is_inexact(reader.to[i].dtype()) && !is_inexact(port.dtype)) {
       reject("the input '{}' is {}, but the model takes {}", port.name, reader.to[i].dtype(), port.dtype);
     }
     reader.to[i] = ir::convert(reader.to[i], port.dtype);
-    train::feed_for(port, {port.name, "the tensor given", reader.to[i].type()}, false);  // checks the shape
+    feed::feed_for(port, {port.name, "the tensor given", data::Dense{reader.to[i].type()}}, -1);  // checks the shape
   }
   reader.from = ir::parameters(ir::types_of(reader.to));
-  return ir::substitute(network.trace(reader.from, reader), reader.from, reader.to);
+  return ir::substitute(model::Trace(network, reader).outputs(reader.from), reader.from, reader.to);
 }
 
 // Its results would be constants to the transform, whose derivatives would then be wrong with no sign of it.
@@ -98,18 +101,33 @@ void require_no_transform(std::string_view method) {
   if (api::TransformScope::is_active()) reject("Model::{} cannot be transformed; transform Model::run instead", method);
 }
 
+size_t weight_named(const ModelFile& file, const std::string& name) {
+  const std::vector<importer::WeightInfo>& weights = file.weights();
+  auto found = std::ranges::find(weights, name, &importer::WeightInfo::name);
+  if (found == weights.end() && !name.empty()) found = std::ranges::find(weights, name, &importer::WeightInfo::alias);
+  if (found == weights.end())
+    reject("{}: it has no weight named '{}'; `burnish inspect` lists them", file.name(), name);
+  return found - weights.begin();
+}
+
+run::TrainingData with_batches(const Batches& batches) {
+  if (!batches) reject("the function that gives the batches is empty");
+  return {.batches = [&batches]() -> std::optional<data::Table> {
+    const std::optional<Dataset> batch = batches();
+    return batch ? std::optional(api::table_of(*batch)) : std::nullopt;
+  }};
+}
+
 }  // namespace
 
 Model Model::load(const std::string& path, const ExecutionOptions& options) {
-  const runtime::Target target = api::target_of(options);
-  ModelFile::Loaded loaded = ModelFile::load(path);
-  return Model(std::make_unique<State>(train::Network{loaded.file, std::move(loaded.weights), target}));
+  return Model(std::make_unique<State>(model::Session(model::Network::load(path, api::target_of(options)))));
 }
 
 Model Model::load(std::span<const std::byte> bytes, const ExecutionOptions& options) {
   const runtime::Target target = api::target_of(options);
-  ModelFile::Loaded loaded = ModelFile::parse(bytes, "the model in memory");
-  return Model(std::make_unique<State>(train::Network{loaded.file, std::move(loaded.weights), target}));
+  return Model(std::make_unique<State>(
+      model::Session(model::Network::of(ModelFile::parse(bytes, "the model in memory"), target))));
 }
 
 Model::Model(std::unique_ptr<State> state) : state_(std::move(state)) {}
@@ -120,97 +138,114 @@ Model::~Model() = default;
 const ModelInfo& Model::info() const { return state_->info(); }
 
 TensorMap Model::weights() const {
-  const auto compiled = state_->current();
-  return by_name(names_in(compiled->network.file->weights()), compiled->network.weights);
+  const model::Session session = state_->handle.plain();
+  return by_name(names_in(session.structure().file().weights()), session.structure().weights_of());
+}
+
+void Model::set_weights(const TensorMap& weights) {
+  state_->change([&](model::Network& network) {
+    for (const auto& [name, tensor] : weights) {
+      model::Parameter& parameter =
+          network.parameters[network.graphs[0].weights[weight_named(network.file(), name)].parameter];
+      const Type& type = parameter.info.type;
+      if (tensor.shape() != type.shape)
+        reject("the weight '{}' is {}, and the array given for it is {}; give one of its shape", name,
+               to_string(type.shape), to_string(tensor.shape()));
+      const data::Column given = data::Column::of(name, "the array '" + name + "'", api::array_of(tensor));
+      parameter.value = feed::DenseFeed::checked(given, given.dense(), type).whole().copy();
+    }
+    network.adapter.reset();
+  });
 }
 
 TensorMap Model::run(const TensorMap& inputs) const {
-  const auto compiled = state_->current();
-  const Names names = names_in(compiled->network.file->outputs());
-  if (api::TransformScope::is_active()) return by_name(names, trace_into_caller(compiled->network, inputs));
-  return by_name(names, compiled->inference(as_arguments(*compiled->network.file, inputs)));
+  const model::Session session = api::TransformScope::is_active() ? state_->handle.plain() : state_->handle.session();
+  const ModelFile& file = session.structure().file();
+  if (api::TransformScope::is_active())
+    return by_name(names_in(file.outputs()), trace_into_caller(session.structure(), inputs));
+  Arrays outputs;
+  session.run(session.inference(), as_arguments(file, inputs), outputs);
+  return by_name(names_in(file.outputs()), outputs);
 }
 
 TensorMap Model::vjp(const TensorMap& inputs, const TensorMap& cotangents, const Names& wrt) const {
   require_no_transform("vjp");
-  const auto compiled = state_->current();
-  const train::Network& network = compiled->network;
-  const train::Variables variables(network, wrt);
+  const model::Session session = state_->handle.plain();
+  const model::Network& network = session.structure();
+  const model::Variables variables(network, wrt);
   const auto [names, arrays] = split(cotangents);
   std::vector<size_t> outputs;
-  for (const std::string& name : names) outputs.push_back(position_among(network.file->outputs(), name, "output"));
-  Names key{"vjp", std::to_string(wrt.size())};
-  key.insert(key.end(), wrt.begin(), wrt.end());
-  key.insert(key.end(), names.begin(), names.end());
-  const auto function = compiled->derivative(key, [&] { return train::reverse_mode(network, variables, outputs); });
-  return by_name(wrt, function(variables.arguments(network, as_arguments(*network.file, inputs), arrays)));
+  for (const std::string& name : names) outputs.push_back(position_among(network.file().outputs(), name, "output"));
+  const auto function = session.cached<runtime::Function>(
+      fmt::format("vjp {} {}", wrt, names), [&] { return model::reverse_mode(network, variables, outputs); });
+  return by_name(wrt, (*function)(variables.arguments(network, as_arguments(network.file(), inputs), arrays)));
 }
 
 TensorMap Model::jvp(const TensorMap& inputs, const TensorMap& tangents) const {
   require_no_transform("jvp");
-  const auto compiled = state_->current();
-  const train::Network& network = compiled->network;
-  auto [key, arrays] = split(tangents);
-  const train::Variables variables(network, key);
-  key.insert(key.begin(), "jvp");
-  const auto function = compiled->derivative(key, [&] { return train::forward_mode(network, variables); });
-  return by_name(names_in(compiled->network.file->outputs()),
-                 function(variables.arguments(network, as_arguments(*network.file, inputs), arrays)));
+  const model::Session session = state_->handle.plain();
+  const model::Network& network = session.structure();
+  const auto [names, arrays] = split(tangents);
+  const model::Variables variables(network, names);
+  const auto function = session.cached<runtime::Function>(fmt::format("jvp {}", names),
+                                                          [&] { return model::forward_mode(network, variables); });
+  return by_name(names_in(network.file().outputs()),
+                 (*function)(variables.arguments(network, as_arguments(network.file(), inputs), arrays)));
 }
 
 TensorMap Model::predict(const Dataset& data, const DataOptions& options) const {
-  const auto compiled = state_->current();
-  const train::Network& network = compiled->network;
-  const data::Table& table = api::table_of(data);
-  train::Inputs inputs(network, table, train::find_target(*network.file, table, options.target), options.on_note);
-  return by_name(names_in(compiled->network.file->outputs()),
-                 train::predict(network, compiled->inference, inputs, options.batch_size));
+  const model::Session session = state_->handle.session();
+  const data::Table table = api::table_of(data).part_for(data::Purpose::Predict);
+  return by_name(names_in(session.structure().file().outputs()),
+                 tasks::raw_outputs(session, table, train::task_options(options)));
+}
+
+std::vector<Answer> Model::answers(const Dataset& data, const DataOptions& options) const {
+  std::vector<Answer> all;
+  answers(data, options, [&](const Answer& answer) { all.push_back(answer); });
+  return all;
+}
+
+void Model::answers(const Dataset& data, const DataOptions& options,
+                    const std::function<void(const Answer&)>& take) const {
+  run::predict(state_->handle.session(), api::table_of(data), options, take);
 }
 
 Score Model::evaluate(const Dataset& data, const DataOptions& options) const {
-  train::Network network = state_->current()->network;
-  network.loss_at = options.loss_at;
-  train::Examples examples(network, api::table_of(data), options.target, train::loss_choice(options),
-                           options.batch_size == 0 ? kEvaluationBatch : options.batch_size, options.on_note);
-  return train::evaluate(network, examples);
+  return run::evaluate(state_->handle.session(), api::table_of(data), options);
 }
 
 TensorMap Model::gradients(const Dataset& data, const Names& wrt, const DataOptions& options) const {
-  train::Network network = state_->current()->network;
-  network.loss_at = options.loss_at;
-  const train::Variables variables(network, wrt);
-  return by_name(wrt, train::gradients(network, variables, api::table_of(data), options));
+  const data::Table table = api::table_of(data).part_for(data::Purpose::Score);
+  return by_name(wrt, tasks::gradients(state_->handle.plain().structure(), wrt, table, train::task_options(options)));
 }
 
 TrainResult Model::train(const Dataset& data, const TrainOptions& options) {
-  return state_->train(api::table_of(data), nullptr, options);
+  return state_->train({.table = api::table_of(data)}, options);
 }
 
 TrainResult Model::train(const Dataset& data, const Dataset& validation, const TrainOptions& options) {
-  return state_->train(api::table_of(data), &api::table_of(validation), options);
+  return state_->train({.table = api::table_of(data), .validation = api::table_of(validation)}, options);
 }
 
-void Model::save(const std::string& path) const {
-  const auto compiled = state_->current();
-  compiled->network.file->save(path, compiled->network.weights);
+TrainResult Model::train(const Batches& batches, const TrainOptions& options) {
+  return state_->train(with_batches(batches), options);
 }
 
-void Model::save_adapter(const std::string& path) const {
-  const auto& adapter = state_->adapter();
-  if (!adapter) reject("{}: there is no adapter to write; train with LoRA first", path);
-  checkpoint::write_safetensors(path, *adapter);
+TrainResult Model::train(const Batches& batches, const Dataset& validation, const TrainOptions& options) {
+  run::TrainingData data = with_batches(batches);
+  data.validation = api::table_of(validation);
+  return state_->train(std::move(data), options);
 }
 
-void Model::load_adapter(const std::string& path) {
-  train::Network adapted = train::with_adapter(state_->current()->network, path);
-  state_->take();  // rejects a model in training
-  state_->replace(std::move(adapted));
-}
+Trainer Model::trainer(const TrainOptions& options) const { return detail::Access::trainer(*this, options); }
 
-std::vector<std::string> loss_names() {
-  Names names;
-  for (const train::Criterion& criterion : train::all_criteria()) names.emplace_back(criterion.name);
-  return names;
+void Model::save(const std::string& path) const { run::save_model(state_->handle.plain().structure(), path); }
+
+void Model::save_adapter(const std::string& path) const { run::save_adapter(state_->handle.plain().structure(), path); }
+
+void Model::load_adapter(const std::string& path, const Notes& on_note) {
+  state_->change([&](model::Network& network) { run::load_adapter(network, path, on_note); });
 }
 
 }  // namespace burnish

@@ -1,67 +1,40 @@
 #pragma once
 
 #include <mutex>
-#include <thread>
 
 #include "burnish/model.h"
-#include "train/task.h"
+#include "core/locks.h"
+#include "run/run.h"
 
 namespace burnish {
-namespace api {
 
-/// A network and what has been compiled for its weights. Training drops the whole of it.
-class Compiled {
- public:
-  explicit Compiled(train::Network source) : network(std::move(source)), inference(network.inference()) {}
-
-  /// The function for a derivative that `key` describes. The last few are kept.
-  runtime::Function derivative(const std::vector<std::string>& key, const std::function<runtime::Function()>& make);
-
-  const train::Network network;
-  const runtime::Function inference;
-
- private:
-  std::mutex mutex_;
-  std::vector<std::pair<std::vector<std::string>, runtime::Function>> derivatives_;
-};
-
-/// The means over `steps` steps.
-std::vector<KernelTime> kernel_times(const runtime::Profile& profile, int64_t steps);
-
-}  // namespace api
-
-/// Holds a model's weights, and lends them to training. A nested class would be exported with its owner unless hidden.
+/// A nested class would be exported with its owner unless hidden.
 class [[gnu::visibility("hidden")]] Model::State {
  public:
-  explicit State(train::Network network);
+  explicit State(model::Session session) : handle(std::move(session)) {}
 
-  const ModelInfo& info() const { return info_; }
+  /// It is made when it is first asked for, as a trainer's snapshots seldom are.
+  const ModelInfo& info() const;
 
-  /// During training: a copy for the thread that trains, and a rejection for any other.
-  std::shared_ptr<api::Compiled> current() const;
+  /// Edits a copy of the network, and keeps that unless `edit` throws.
+  void change(const std::function<void(model::Network&)>& edit);
 
-  /// Takes the weights out, leaving nothing that shares them.
-  train::Network take();
+  TrainResult train(run::TrainingData data, const TrainOptions& options);
 
-  /// Puts weights in, whether or not they are out. The file may be another.
-  void replace(train::Network network);
-
-  /// Of the last training, if that was with LoRA.
-  const std::optional<checkpoint::Safetensors>& adapter() const { return adapter_; }
-
-  TrainResult train(const data::Table& data, const data::Table* validation, const TrainOptions& options);
+  run::ModelHandle handle;
 
  private:
-  /// As this process's first replica, which borrows the model's weights.
-  TrainResult lead(train::Task& task, distributed::Group& replicas, const runtime::Target& own_target);
-
-  ModelInfo info_;
-  std::shared_ptr<const importer::ModelFile> described_;
-  mutable std::mutex mutex_;
-  std::shared_ptr<api::Compiled> compiled_;  // null while the weights are out
-  std::optional<checkpoint::Safetensors> adapter_;
-  std::function<train::Network()> network_in_training_;
-  std::thread::id training_thread_;
+  mutable TurnLock mutex_;
+  mutable ModelInfo info_;
+  mutable int64_t generation_ = -1;
+  mutable std::shared_ptr<const importer::ModelFile> file_;
+  mutable importer::Metadata metadata_;
 };
 
+namespace api {
+
+/// Null if the options have no loss function.
+tasks::OwnLoss own_loss_in(const TrainOptions& options);
+
+}  // namespace api
 }  // namespace burnish

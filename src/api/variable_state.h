@@ -2,9 +2,9 @@
 
 #include <mutex>
 
-#include "api/strategy_state.h"
 #include "burnish/variables.h"
 #include "core/array.h"
+#include "run/strategy.h"
 
 namespace burnish {
 

@@ -13,7 +13,7 @@ using detail::VariableState;
 
 // The replica that this thread is, as a position among a variable's copies.
 std::optional<size_t> own_copy(const VariableState& variable) {
-  const api::Replica* replica = api::current_replica();
+  const run::Replica* replica = run::current_replica();
   if (replica == nullptr) return std::nullopt;
   if (replica->strategy != &StrategyState::of(variable.strategy)) {
     reject("the variable '{}' belongs to another strategy than the one that is running; use that one", variable.name);
@@ -104,7 +104,7 @@ Tensor Variable::value() const {
 }
 
 Tensors Variable::copies() const {
-  return api::once("Variable::copies", [&] {
+  return run::once("Variable::copies", [&] {
     Tensors tensors;
     for (const Array& copy : state_->copies) tensors.push_back(api::tensor_of(runtime::to_host(copy)));
     return tensors;
@@ -119,7 +119,7 @@ void Variable::assign(const Tensor& value) const {
     state_->copies[*own] = placed(api::array_of(value), state_->strategy, *own);
     return;
   }
-  api::once_for_all("Variable::assign " + name(), [&] {
+  run::once_for_all("Variable::assign " + name(), [&] {
     state_->copies = state_->spread(first_value(*state_, api::array_of(value)));
     return std::any();
   });
@@ -138,7 +138,7 @@ Variable Scope::variable(const std::string& name, const Tensor& initial, Sync sy
   const auto state =
       std::make_shared<VariableState>(state_->strategy, prefix_ + name, Type{initial.dtype(), initial.shape()}, sync);
   own_copy(*state);
-  return api::once("Scope::variable", [&] {
+  return run::once("Scope::variable", [&] {
     if (name.empty() || name.ends_with('/'))
       reject("'{}' is no name for a variable; give one with no '/' at its end", name);
     if (sync != Sync::Mirrored && initial.dtype() == DType::Bool) {
@@ -154,7 +154,7 @@ Variable Scope::variable(const std::string& name, const Tensor& initial, Sync sy
 }
 
 void Scope::save(const std::string& path) const {
-  api::once_for_all("Scope::save", [&] {
+  run::once_for_all("Scope::save", [&] {
     checkpoint::Safetensors contents;
     for (const auto& variable : ScopeState::variables_in(*this))
       contents.arrays[variable->name] = variable->aggregate();

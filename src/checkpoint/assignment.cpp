@@ -98,6 +98,7 @@ class Resolver {
         resolved.report.not_loaded.push_back(destinations_[i].name);
       }
     }
+    find_folded_norms(resolved.values, used);
     if (!faults_.empty()) {
       reject("{}: nothing was loaded from it; `burnish checkpoint list` shows what it holds\n  {}", source_.path,
              fmt::join(faults_, "\n  "));
@@ -111,6 +112,39 @@ class Resolver {
  private:
   static std::string example(const std::string& name) { return name.empty() ? "" : " (such as '" + name + "')"; }
   std::string source_name() const { return source_.arrays.empty() ? "" : source_.arrays.begin()->first; }
+
+  // An exporter folds a batch norm into the convolution before it. The module's own filters would undo half of that.
+  void find_folded_norms(const Arrays& values, const std::set<std::string>& used) {
+    for (size_t i = 0; i < destinations_.size() && !source_.is_onnx; ++i) {
+      const Destination& filters = destinations_[i];
+      if (!values[i] || !filters.bias) continue;
+      const std::string& source_name = source_.find(choices_[i]->name)->first;
+      const std::string module = source_name.substr(0, source_name.find_last_of("./") + 1);
+      const std::string parent =
+          module.substr(0, module.find_last_of("./", module.size() - std::min<size_t>(module.size(), 2)) + 1);
+      for (auto entry = source_.arrays.lower_bound(parent);
+           entry != source_.arrays.end() && entry->first.starts_with(parent); ++entry) {
+        const auto& [name, array] = *entry;
+        const bool is_variance =
+            name.find("running_var") != std::string::npos || name.find("moving_variance") != std::string::npos;
+        if (!is_variance || used.contains(name) || array.shape() != destinations_[*filters.bias].type.shape ||
+            has_statistics(array.shape()))
+          continue;
+        faults_.push_back(
+            fmt::format("the model has no place for '{}': its export folded that BatchNorm into the convolution '{}', "
+                        "which '{}' would undo; "
+                        "export the checkpoint's model to ONNX, and start from that file",
+                        name, filters.name, source_name));
+        return;
+      }
+    }
+  }
+
+  bool has_statistics(const Shape& shape) const {
+    return std::ranges::any_of(destinations_, [&](const Destination& other) {
+      return other.need == Need::Optional && other.type.shape == shape;
+    });
+  }
 
   void apply_to_names(const Assignment& entry, const std::string& text) {
     const size_t earlier_faults = faults_.size();
@@ -182,7 +216,7 @@ class Resolver {
     return std::nullopt;
   }
 
-  Array value_for(size_t position, const Choice& choice) {
+  Array value_for(size_t position, Choice choice) {
     const Destination& destination = destinations_[position];
     const auto* found = source_.find(choice.name);
     if (found == nullptr) {
@@ -190,6 +224,10 @@ class Resolver {
       return {};
     }
     const auto& [name, array] = *found;
+    const bool is_modules_weight =
+        !source_.is_onnx && name != destination.name && name.ends_with("weight") && array.rank() == 2;
+    if (choice.permutation.empty() && destination.is_transposed_linear && is_modules_weight)
+      choice.permutation = {1, 0};
     Layout layout = Layout::dense(array.shape());
     if (!choice.permutation.empty() && !is_permutation_for(choice.permutation, array.rank())) {
       faults_.push_back(fmt::format("'{}' is {}, so its axes cannot be put in the order {}", name,

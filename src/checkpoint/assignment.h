@@ -1,5 +1,7 @@
 #pragma once
 
+#include <optional>
+
 #include "burnish/checkpoint.h"
 #include "checkpoint/source.h"
 
@@ -16,6 +18,13 @@ struct Destination {
   std::string name, alias;
   Type type;
   Need need = Need::Required;
+
+  /// The graph multiplies by it from the right, and it has lost its name: PyTorch exports a Linear's weight so,
+  /// transposed.
+  bool is_transposed_linear = false;
+
+  /// For a convolution's filters: the position of its bias among the destinations.
+  std::optional<size_t> bias;
 };
 
 struct Resolved {

@@ -43,7 +43,8 @@ void remove_half_written(const std::string& folder) {
   std::error_code ignored;
   for (const fs::directory_entry& entry : fs::directory_iterator(folder, ignored)) {
     const std::string name = entry.path().filename().string();
-    if (name.starts_with(kStem) && name.ends_with(".partial")) fs::remove(entry.path(), ignored);
+    if ((name.starts_with(kStem) || name.starts_with(".burnish-")) && name.ends_with(".partial"))
+      fs::remove(entry.path(), ignored);
   }
 }
 
@@ -68,7 +69,8 @@ std::optional<Found> newest_checkpoint(const std::string& folder, std::map<std::
       damaged[path] = error.what();
       continue;
     }
-    if (const std::string& version = found.contents.metadata[kVersionKey]; version != std::to_string(kVersion)) {
+    if (const std::string& version = found.contents.metadata[kVersionKey];
+        version != "1" && version != std::to_string(kVersion)) {
       reject("{}: its format is version {}, and this build knows only {}; use a newer burnish", path, version,
              kVersion);
     }

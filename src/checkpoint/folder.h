@@ -8,7 +8,7 @@ namespace burnish::checkpoint {
 
 /// The metadata key that marks a training run's checkpoint, and the newest format that this build reads and writes.
 inline constexpr const char* kVersionKey = "burnish.checkpoint";
-inline constexpr int kVersion = 1;
+inline constexpr int kVersion = 2;
 
 /// In such a checkpoint, what is not a weight has a name that begins with this.
 inline constexpr std::string_view kStatePrefix = "burnish.state/";

@@ -56,14 +56,14 @@ NamedArrays read_archive(const MappedFile& file, const std::string& path) {
   NamedArrays arrays;
   for (const data::Column& column :
        data::read_npz(file.array_at(0, {DType::UInt8, {std::ssize(file.bytes())}}), path)) {
-    if (column.unreadable.empty() && column.words.empty()) arrays[column.name] = column.array();
+    if (const auto* numbers = column.as<data::Dense>()) arrays[column.name] = numbers->array();
   }
   return arrays;
 }
 
 Source read_onnx(const std::string& path) {
   const auto [file, weights] = importer::ModelFile::load(path);
-  Source source{path};
+  Source source{.path = path, .is_onnx = true};
   for (size_t i = 0; i < weights.size(); ++i) {
     const importer::WeightInfo& weight = file->weights()[i];
     source.arrays[weight.name] = weights[i];

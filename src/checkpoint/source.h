@@ -16,6 +16,9 @@ struct Source {
 
   std::vector<std::string> warnings;
 
+  /// Its weights lie as a graph reads them, and not as a framework's modules keep them.
+  bool is_onnx = false;
+
   /// Finds an array by its name or alias, with or without the endings that TensorFlow adds. Null if there is none.
   const NamedArrays::value_type* find(const std::string& name) const;
 };

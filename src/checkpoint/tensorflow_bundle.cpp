@@ -153,7 +153,7 @@ class Bundle {
     if (!takes_bytes(type, entry.size)) reject_index(name, "has a size that does not fit its shape");
     verify(name, entry, checksum(stored_bytes(name, entry)));
     const Array array = shards_[entry.shard].second.array_at(entry.offset, type);
-    return is_big_endian_ ? data::with_bytes_swapped(data::Column::of(name, index_, array)).array() : array;
+    return is_big_endian_ ? data::Dense::of(array).with_bytes_swapped().array() : array;
   }
 
   // The slice with its whole axes spelled out, and its contents.

@@ -7,38 +7,38 @@
 #include "cli/data_arguments.h"
 #include "cli/json.h"
 #include "cli/model_arguments.h"
-#include "cli/text.h"
+#include "cli/terminal.h"
 #include "cli/timing.h"
 
 namespace burnish::cli {
 namespace {
 
-struct Arguments {
+struct BenchArguments {
   ModelArguments model;
   DataArguments data;
   BenchmarkOptions benchmark{.on_note = print_note};
+  options::Training training;
   bool by_node = false;
   bool json = false;
 };
 
-void bench(const Arguments& arguments) {
+void bench(const BenchArguments& arguments) {
   BenchmarkOptions options = arguments.benchmark;
-  Model model = arguments.model.load();
-  options.data = arguments.data.load_if_given(arguments.model.path);
+  options.training = arguments.training.resolved();
+  Model model = arguments.model.load(arguments.training.devices);
+  options.data = arguments.data.load_if_given();
   const Benchmark result = benchmark(std::move(model), options);
-  if (arguments.json) return fmt::print("{}", to_json(result, options.train));
+  if (arguments.json) return print("{}", to_json(result, options.train));
 
   const Spread spread = spread_of(result.step_seconds);
-  fmt::print("{}, batch {}, {}, {}\n", options.train ? "training step" : "inference", result.batch_size,
-             count_text(result.threads, "thread"), count_text(std::ssize(result.step_seconds), "step"));
-  fmt::print("median {:.3f} ms, min {:.3f} ms, max {:.3f} ms; {} samples/s\n\n", spread.median * 1e3,
-             spread.least * 1e3, spread.most * 1e3,
-             count_text(std::llround(static_cast<double>(result.batch_size) / spread.median)));
+  print("{}, batch {}, {}, {}\n", options.train ? "training step" : "inference", result.batch_size,
+        count_text(result.threads, "thread"), count_text(std::ssize(result.step_seconds), "step"));
+  print("median {:.3f} ms, min {:.3f} ms, max {:.3f} ms; {} samples/s\n\n", spread.median * 1e3, spread.least * 1e3,
+        spread.most * 1e3, count_text(std::llround(static_cast<double>(result.batch_size) / spread.median)));
 
   double total = 0;
   for (const KernelTime& kernel : result.kernels) total += kernel.seconds;
-  fmt::print("by kernel, from a second pass: {:.3f} ms a step, summed over threads where they share a batch\n",
-             total * 1e3);
+  print("by kernel, from a second pass: {:.3f} ms a step, summed over threads where they share a batch\n", total * 1e3);
   Rows rows{{"ms", "share", "calls", "kernel", "implementation"}};
   if (arguments.by_node) rows[0].insert(rows[0].end(), {"node", "shapes"});
   for (const KernelTime& kernel : arguments.by_node ? result.kernels : merged_over_nodes(result.kernels)) {
@@ -59,14 +59,17 @@ void add_bench(const Command& program) {
   BenchmarkOptions& timing = arguments.benchmark;
   command.add({
       options::flag("train", timing.train, "Time a training step, not inference"),
-      options::target(timing.target).needing("data"),
-      options::loss(timing.loss, loss_names()).needing("train"),
-      options::optimizer(timing.optimizer).needing("train"),
       options::count("batch-size", "N", timing.batch_size, "Default: 32 to train, 1 to run"),
       options::count("steps", "N", timing.steps, "Default: as many as take two seconds"),
       options::flag("by-node", arguments.by_node, "List each node's kernels apart"),
       json_flag(arguments.json),
   });
+  for (options::Option& option :
+       options::joined({options::for_training(arguments.training), options::for_augmenting(arguments.data.reading)})) {
+    if (option.name == "batch-size" || option.name == "steps") continue;
+    if (option.needs.empty()) option.needs = option.name == "target" ? "data" : "train";
+    command.add({option});
+  }
 }
 
 }  // namespace burnish::cli

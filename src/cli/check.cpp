@@ -7,28 +7,28 @@
 #include "cli/data_arguments.h"
 #include "cli/model_arguments.h"
 #include "cli/supervisor.h"
+#include "cli/terminal.h"
 #include "cli/test_cases.h"
-#include "cli/text.h"
 
 namespace burnish::cli {
 namespace {
 
-struct Arguments {
+struct CheckArguments {
   ModelArguments model;
   DataArguments data;
   CheckOptions checking{.on_note = print_note};
 };
 
-void check_model(const Arguments& arguments) {
+void check_model(const CheckArguments& arguments) {
   CheckOptions options = arguments.checking;
   Model model = arguments.model.load();
-  options.data = arguments.data.load_if_given(arguments.model.path);
+  options.data = arguments.data.load_if_given();
   const CheckedKernels checked = check_kernels(std::move(model), options);
-  fmt::print("{}: every kernel agrees with the reference: {} forward, {} backward\n", arguments.model.path,
-             count_text(checked.forward), count_text(checked.backward));
+  print("{}: every kernel agrees with the reference: {} forward, {} backward\n", arguments.model.path,
+        count_text(checked.forward), count_text(checked.backward));
 }
 
-void check(const Arguments& arguments) {
+void check(const CheckArguments& arguments) {
   std::error_code ignored;
   const bool is_folder = std::filesystem::is_directory(arguments.model.path, ignored);
   if (is_folder && !arguments.data.path.empty())
@@ -51,7 +51,7 @@ void add_check(const Command& program) {
   CheckOptions& checking = arguments.checking;
   command.add({
       options::target(checking.target).needing("data"),
-      options::loss(checking.loss, loss_names()),
+      options::loss(checking.loss),
       options::count("batch-size", "N", checking.batch_size,
                      fmt::format("Samples to use. Default: {}", checking.batch_size)),
   });

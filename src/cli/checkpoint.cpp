@@ -2,31 +2,31 @@
 
 #include <fmt/format.h>
 
+#include "burnish/detail/front_ends.h"
 #include "cli/commands.h"
 #include "cli/json.h"
-#include "cli/outputs.h"
-#include "cli/text.h"
+#include "cli/terminal.h"
 
 namespace burnish::cli {
 namespace {
 
-struct Arguments {
+struct CheckpointArguments {
   std::string path, out;
   bool json = false, to_float32 = false;
 };
 
-void list(const Arguments& arguments) {
+void list(const CheckpointArguments& arguments) {
   const std::vector<VariableInfo> variables = list_variables(arguments.path);
-  if (arguments.json) return fmt::print("{}", to_json(variables));
+  if (arguments.json) return print("{}", to_json(variables));
   Rows rows;
   rows.reserve(variables.size());
   for (const VariableInfo& variable : variables)
     rows.push_back({variable.name, type_text(variable.dtype, variable.shape)});
-  fmt::print("{}: {}\n", arguments.path, count_text(std::ssize(variables), "tensor"));
+  print("{}: {}\n", arguments.path, count_text(std::ssize(variables), "tensor"));
   print_table(rows, "ll");
 }
 
-void export_tensors(const Arguments& arguments) {
+void export_tensors(const CheckpointArguments& arguments) {
   require_output(arguments.out, {arguments.path}, {".safetensors"});
   TensorMap tensors = load_variables(arguments.path);
   for (auto& [name, tensor] : tensors) {
@@ -34,7 +34,7 @@ void export_tensors(const Arguments& arguments) {
     if (arguments.to_float32 && is_real) tensor = tensor.astype(DType::Float32);
   }
   save_variables(arguments.out, tensors);
-  fmt::print("wrote {} with {}\n", arguments.out, count_text(std::ssize(tensors), "tensor"));
+  print("wrote {} with {}\n", arguments.out, count_text(std::ssize(tensors), "tensor"));
 }
 
 options::Option source(std::string& path) {

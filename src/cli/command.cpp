@@ -5,11 +5,9 @@
 #include <CLI/CLI.hpp>
 #include <algorithm>
 #include <set>
-#include <sstream>
 
 #include "burnish/error.h"
 #include "burnish/version.h"
-#include "cli/config_file.h"
 #include "usage/program.h"
 
 namespace burnish::cli {
@@ -24,26 +22,25 @@ CLI::Option* option_for(CLI::App& command, const std::string& key) {
   return command.get_option_no_throw(name);
 }
 
-std::vector<std::string> values_of(const ConfigEntry& entry) {
-  std::istringstream line("key = " + entry.value);
-  return CLI::ConfigTOML().from_config(line).at(0).inputs;
+[[noreturn]] void refuse(const options::Given& entry, const std::string& fault) {
+  throw InputError(fmt::format("{}: '{}' {}", entry.place, entry.name, fault));
 }
 
-void set_option(CLI::Option& option, const ConfigEntry& entry) {
+void set_option(CLI::Option& option, const options::Given& entry) {
   const auto is_set = [](const CLI::Option* other) { return other->count() > 0; };
-  if (is_set(&option)) entry.refuse("is set twice; remove one");
+  if (is_set(&option)) refuse(entry, "is set twice; remove one");
   for (const CLI::Option* other : option.get_excludes()) {
-    if (is_set(other)) entry.refuse(fmt::format("cannot go with {}; remove one", other->get_single_name()));
+    if (is_set(other)) refuse(entry, fmt::format("cannot go with {}; remove one", other->get_single_name()));
   }
   try {
-    option.add_result(values_of(entry));
+    option.add_result(entry.values);
     option.run_callback();
   } catch (const InputError& error) {
     throw InputError(fmt::format("{}: {}", entry.place, error.what()));
   } catch (const usage::Mistake& error) {
     throw InputError(fmt::format("{}: {}", entry.place, error.what()));
   } catch (const std::exception& error) {
-    entry.refuse(fmt::format("cannot be {} ({}); correct it", entry.value, error.what()));
+    refuse(entry, fmt::format("cannot be {} ({}); correct it", fmt::join(entry.values, ", "), error.what()));
   }
 }
 
@@ -54,14 +51,14 @@ void apply_config(CLI::App& command, const std::string& path) {
     decided.insert(option);
     for (const CLI::Option* other : option->get_excludes()) decided.insert(other);
   }
-  for (const ConfigEntry& entry : read_config(path)) {
+  for (const options::Given& entry : options::read_config(path)) {
     const CLI::App* owner =
         entry.section.empty() ? &command : command.get_parent()->get_subcommand_no_throw(entry.section);
     if (owner == nullptr)
-      entry.refuse(fmt::format("is under [{}], which is not a command; correct that", entry.section));
+      refuse(entry, fmt::format("is under [{}], which is not a command; correct that", entry.section));
     if (owner != &command) continue;
-    CLI::Option* option = option_for(command, entry.key);
-    if (option == nullptr) entry.refuse("is not an option here; " + usage::advice_on_option(command, entry.key));
+    CLI::Option* option = option_for(command, entry.name);
+    if (option == nullptr) refuse(entry, "is not an option here; " + usage::advice_on_option(command, entry.name));
     if (!decided.contains(option)) set_option(*option, entry);
   }
 }

@@ -3,7 +3,7 @@
 #include <functional>
 #include <string>
 
-#include "options/option.h"
+#include "burnish/detail/option.h"
 
 // CLI11 takes long to compile, so command.cpp alone includes it.
 namespace CLI {  // NOLINT(readability-identifier-naming)
@@ -11,6 +11,8 @@ class App;
 }
 
 namespace burnish::cli {
+
+namespace options = detail::options;
 
 /// The program, or one of its commands. The variables that options fill must outlive it.
 class Command {

@@ -14,13 +14,12 @@ struct DataArguments {
 
   void add_to(const Command& command);
 
-  /// For a command that can make up its inputs.
-  void add_as_optional_to(const Command& command);
+  /// For a command that can do without.
+  void add_as_optional_to(const Command& command,
+                          const std::string& help = "Default: random inputs of the declared shapes");
 
-  /// Reads `data_path`, which is `path` or data like it, for the model in `model_path`.
-  Dataset load(const std::string& data_path, const std::string& model_path) const;
-
-  std::optional<Dataset> load_if_given(const std::string& model_path) const;
+  Dataset load() const { return Dataset::load(path, reading); }
+  std::optional<Dataset> load_if_given() const { return path.empty() ? std::nullopt : std::optional(load()); }
 };
 
 }  // namespace burnish::cli

@@ -1,13 +1,13 @@
+#include "burnish/detail/front_ends.h"
 #include "cli/commands.h"
 #include "cli/data_arguments.h"
 #include "cli/model_arguments.h"
-#include "cli/outputs.h"
-#include "cli/text.h"
+#include "cli/terminal.h"
 
 namespace burnish::cli {
 namespace {
 
-struct Arguments {
+struct GradArguments {
   ModelArguments model;
   DataArguments data;
   DataOptions feeding{.on_note = print_note};
@@ -15,11 +15,11 @@ struct Arguments {
   std::string out;
 };
 
-void grad(const Arguments& arguments) {
-  require_output(arguments.out, {arguments.model.path, arguments.data.path}, {".npz"});
+void grad(const GradArguments& arguments) {
   const Model model = arguments.model.load();
-  const TensorMap gradients =
-      model.gradients(arguments.data.load(arguments.data.path, arguments.model.path), arguments.wrt, arguments.feeding);
+  const Dataset data = arguments.data.load();
+  require_output(arguments.out, files_read(model, data), {".npz"});
+  const TensorMap gradients = model.gradients(data, arguments.wrt, arguments.feeding);
   save_npz(arguments.out, gradients);
   print_written(arguments.out, gradients);
 }
@@ -38,7 +38,7 @@ void add_grad(const Command& program) {
       options::value("out", "FILE", arguments.out, "The .npz file to write, with the gradients by name").required(),
       options::count("batch-size", "N", feeding.batch_size, "Default: the arrays go in whole"),
       options::target(feeding.target),
-      options::loss(feeding.loss, loss_names(), "the sum of the first output"),
+      options::loss(feeding.loss, "the sum of the first output"),
   });
   command.add(options::own_loss(feeding.loss_at, feeding.loss_model));
 }

@@ -7,8 +7,8 @@ namespace {
 
 using Json = nlohmann::ordered_json;
 
-// A model's names need not be valid UTF-8.
-std::string line_of(const Json& json) { return json.dump(-1, ' ', false, Json::error_handler_t::replace) + "\n"; }
+// A model's names need not be valid UTF-8. ASCII keeps control characters from a terminal.
+std::string line_of(const Json& json) { return json.dump(-1, ' ', true, Json::error_handler_t::replace) + "\n"; }
 
 Json ports_of(const std::vector<ModelInfo::Port>& ports) {
   Json list = Json::array();
@@ -19,6 +19,14 @@ Json ports_of(const std::vector<ModelInfo::Port>& ports) {
                     {"type", port.type}});
   }
   return list;
+}
+
+// Null if there is none, or if it is damaged or deeper than any that burnish writes.
+Json recipe_of(const ModelInfo& info) {
+  constexpr int kDeepest = 16;
+  const Json recipe =
+      Json::parse(info.recipe, [](int depth, Json::parse_event_t, Json&) { return depth < kDeepest; }, false);
+  return recipe.is_object() ? recipe : Json();
 }
 
 Json kernels_of(const std::vector<KernelTime>& kernels, bool with_nodes) {
@@ -39,6 +47,20 @@ Json kernels_of(const std::vector<KernelTime>& kernels, bool with_nodes) {
 
 }  // namespace
 
+Rows recipe_rows(const ModelInfo& info) {
+  Rows rows;
+  const Json recipe = recipe_of(info);
+  for (const auto& [key, value] : recipe.items()) {
+    if (key == "version" || key == "task") continue;
+    if (!value.is_object()) rows.push_back({key, value.is_string() ? value.get<std::string>() : value.dump()});
+    for (auto part = value.begin(); value.is_object() && part != value.end(); ++part) {
+      if (part.key() != "version")
+        rows.push_back({key + ": " + part.key(), part->is_string() ? part->get<std::string>() : part->dump()});
+    }
+  }
+  return rows;
+}
+
 std::string to_json(const ModelInfo& info) {
   Json operators = Json::array();
   for (const ModelInfo::Operator& op : info.operators) {
@@ -58,7 +80,9 @@ std::string to_json(const ModelInfo& info) {
                   {"outputs", ports_of(info.outputs)},
                   {"operators", operators},
                   {"weights", weights},
-                  {"classes", info.classes}});
+                  {"classes", info.classes},
+                  {"task", info.task.empty() ? Json() : Json(info.task)},
+                  {"recipe", recipe_of(info)}});
 }
 
 std::string to_json(const std::vector<VariableInfo>& variables) {
@@ -67,22 +91,6 @@ std::string to_json(const std::vector<VariableInfo>& variables) {
     list.push_back({{"name", variable.name}, {"dtype", name_of(variable.dtype)}, {"shape", variable.shape}});
   }
   return line_of(list);
-}
-
-std::string to_json(const Score& score) {
-  Json json{{"loss", score.loss}};
-  if (score.accuracy) json["accuracy"] = *score.accuracy;
-  json["samples"] = score.samples;
-  return line_of(json);
-}
-
-std::string to_json(const StepReport& report) {
-  return line_of({{"step", report.step},
-                  {"loss", report.loss},
-                  {"seconds", report.seconds},
-                  {"epoch", report.epoch},
-                  {"samples", report.samples},
-                  {"lr", report.learning_rate}});
 }
 
 std::string to_json(const Benchmark& benchmark, bool trains) {

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "cli/text.h"
+#include "cli/terminal.h"
 
 namespace burnish::cli {
 namespace {
@@ -27,7 +27,7 @@ Model ModelArguments::load(const options::Words& devices) const {
   if (devices.empty() ? is_cpu(loading.execution.device) : std::ranges::any_of(devices, is_cpu)) {
     note_precision_on_cpu(loading.execution.precision);
   }
-  if (!loading.adapter.empty()) model.load_adapter(loading.adapter);
+  if (!loading.adapter.empty()) model.load_adapter(loading.adapter, print_note);
   return model;
 }
 

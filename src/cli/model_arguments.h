@@ -1,8 +1,8 @@
 #pragma once
 
+#include "burnish/detail/options.h"
 #include "burnish/model.h"
 #include "cli/command.h"
-#include "options/table.h"
 
 namespace burnish::cli {
 
@@ -11,7 +11,7 @@ struct ModelArguments {
   std::string path;
   options::Loading loading;
 
-  void add_to(const Command& command, const std::string& help = "An ONNX file");
+  void add_to(const Command& command, const std::string& help = "An ONNX file, or a folder that holds one");
 
   /// `devices` are those of the replicas that are to train it, if they were given.
   Model load(const options::Words& devices = {}) const;

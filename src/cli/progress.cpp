@@ -6,7 +6,7 @@
 
 #include <cmath>
 
-#include "cli/text.h"
+#include "cli/terminal.h"
 #include "usage/colour.h"
 
 namespace burnish::cli {
@@ -46,7 +46,7 @@ void Progress::show(const StepReport& report) {
                                  count_text(std::llround(samples / recent_.seconds)), duration_text(seconds_left));
   recent_ = {};
   last_shown_ = Clock::now();
-  if (!is_terminal_) return fmt::print(stderr, "{}\n", line);
+  if (!is_terminal_) return cli::show(stderr, line + "\n");
 
   constexpr int64_t kRoomForText = 74;
   const int64_t columns = terminal_width();
@@ -54,7 +54,8 @@ void Progress::show(const StepReport& report) {
     const int64_t filled = width * report.step / steps_;
     line = fmt::format("[{}{}] {}", std::string(filled, '#'), std::string(width - filled, '.'), line);
   }
-  fmt::print(stderr, "\r{:<{}}", line.substr(0, columns - 1), columns - 1);  // a line that wraps could not be redrawn
+  // A line that wraps could not be redrawn.
+  std::fputs(fmt::format("\r{:<{}}", line.substr(0, columns - 1), columns - 1).c_str(), stderr);
   line_is_open_ = true;
 }
 

@@ -8,7 +8,7 @@
 #include <thread>
 #include <utility>
 
-#include "cli/text.h"
+#include "cli/terminal.h"
 
 namespace burnish::cli {
 namespace {
@@ -29,14 +29,14 @@ void wait_for_rank_zero() {
   if (!std::exchange(has_waited, true)) std::this_thread::sleep_for(std::chrono::seconds(3));
 }
 
-void work_silently(const Strategy& strategy, const std::function<void(const Strategy&)>& work) {
+void work_silently(const TrainOptions& options, const std::function<void(const TrainOptions&)>& work) {
   const int standard_error = silence_output();
   try {
-    work(strategy);
+    work(options);
   } catch (const std::exception& error) {
     wait_for_rank_zero();
     dup2(standard_error, STDERR_FILENO);
-    const std::string message = fmt::format("rank {}: {}", strategy.rank(), error.what());
+    const std::string message = fmt::format("rank {}: {}", options.strategy.rank(), error.what());
     if (dynamic_cast<const InputError*>(&error) != nullptr) throw InputError(message);
     throw Error(message);
   }
@@ -56,11 +56,11 @@ void let_rank_zero_report_first() {
   if (launcher_says_otherwise({"OMPI_COMM_WORLD_RANK", "PMI_RANK"}, "0")) wait_for_rank_zero();
 }
 
-void with_strategy(const options::Training& training, const std::function<void(const Strategy&)>& work) {
+void with_strategy(const options::Training& training, const std::function<void(const TrainOptions&)>& work) {
   if (training.strategy != "mpi" && launcher_says_otherwise({"OMPI_COMM_WORLD_SIZE", "PMI_SIZE"}, "1"))
     print_note("each MPI rank trains by itself, as --strategy mpi is not given");
-  const Strategy chosen = Strategy::named(training.strategy, training.devices);
-  chosen.rank() == 0 ? work(chosen) : work_silently(chosen, work);
+  const TrainOptions chosen = training.resolved();
+  chosen.strategy.rank() == 0 ? work(chosen) : work_silently(chosen, work);
 }
 
 }  // namespace burnish::cli

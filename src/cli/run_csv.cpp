@@ -1,68 +1,68 @@
 #include "cli/run_csv.h"
 
 #include <fmt/format.h>
-#include <strings.h>
 
 #include <algorithm>
-#include <filesystem>
+#include <cmath>
 
-#include "burnish/detail/front_ends.h"
 #include "burnish/error.h"
-#include "cli/text.h"
+#include "cli/csv_file.h"
+#include "cli/terminal.h"
 
 namespace burnish::cli {
 namespace {
 
-std::string as_cell(const std::string& text) {
-  if (text.find_first_of(",\"\r\n") == std::string::npos) return text;
-  std::string cell = "\"";
-  for (const char letter : text) cell.append(letter == '"' ? 2 : 1, letter);
-  return cell + '"';
-}
-
-// An output, with a row for each sample.
+// An output with a row for each sample, or one number for them all.
 class Block {
  public:
   Block(std::string name, const Tensor& tensor, int64_t rows, const std::string& path) : name_(std::move(name)) {
     const std::string_view kind = name_of(tensor.dtype());
-    if (tensor.rank() == 0 || tensor.shape()[0] != rows || kind.starts_with("complex")) {
+    is_shared_ = tensor.size() == 1;
+    if ((!is_shared_ && (tensor.rank() == 0 || tensor.shape()[0] != rows)) || kind.starts_with("complex")) {
       throw InputError(fmt::format(
           "{}: the output '{}' is {}, and CSV needs a row of real numbers for each sample; write a .npz file", path,
           name_, type_text(tensor.dtype(), tensor.shape())));
     }
     const bool is_whole = kind.starts_with("int") || kind.starts_with("uint") || kind == "bool";
     const bool is_wide = tensor.dtype() == DType::Float64 || tensor.dtype() == DType::UInt64;
-    values_ = tensor.astype(is_wide ? tensor.dtype() : is_whole ? DType::Int64 : DType::Float32);
-    width_ = tensor.size() / std::max<int64_t>(rows, 1);
+    if (tensor.dtype() == DType::String) texts_ = tensor.to_strings();
+    if (tensor.dtype() != DType::String)
+      values_ = tensor.astype(is_wide ? tensor.dtype() : is_whole ? DType::Int64 : DType::Float32);
+    width_ = is_shared_ ? 1 : tensor.size() / std::max<int64_t>(rows, 1);
   }
 
   bool scores(const std::vector<std::string>& classes) const {
     return values_.rank() > 1 && std::ssize(classes) == width_ && width_ > 1;
   }
 
-  void add_header(std::string& line, const std::vector<std::string>& classes) const {
-    for (int64_t i = 0; i < width_; ++i) {
-      line += as_cell(width_ == 1 ? name_ : name_ + "_" + (scores(classes) ? classes[i] : std::to_string(i))) + ',';
-    }
+  void add_header(CsvFile& file, const std::vector<std::string>& classes) const {
+    for (int64_t i = 0; i < width_; ++i)
+      file.add_text(width_ == 1 ? name_ : name_ + "_" + (scores(classes) ? classes[i] : std::to_string(i)));
   }
 
-  void add_row(std::string& line, int64_t row) const {
+  void add_row(CsvFile& file, int64_t row) const {
+    for (int64_t i = 0; i < width_ && !texts_.empty(); ++i) file.add_text(texts_[is_shared_ ? 0 : row * width_ + i]);
+    if (!texts_.empty()) return;
     with_row(row, [&](const auto* values) {
-      for (int64_t i = 0; i < width_; ++i) fmt::format_to(std::back_inserter(line), "{},", values[i]);
+      for (int64_t i = 0; i < width_; ++i) file.add_number(fmt::to_string(values[i]));
     });
   }
 
-  int64_t largest_in(int64_t row) const {
-    int64_t position = 0;
-    with_row(row, [&](const auto* values) { position = std::max_element(values, values + width_) - values; });
-    return position;
+  /// Empty if a score is not a number.
+  std::string best_class(int64_t row, const std::vector<std::string>& classes) const {
+    std::string name;
+    with_row(row, [&](const auto* values) {
+      if (std::none_of(values, values + width_, [](auto value) { return std::isnan(value); }))
+        name = classes[std::max_element(values, values + width_) - values];
+    });
+    return name;
   }
 
  private:
   template <class Visit>
   void with_row(int64_t row, const Visit& visit) const {
     const auto visit_as = [&]<class Number>(Number) {
-      visit(static_cast<const Number*>(values_.data()) + row * width_);
+      visit(static_cast<const Number*>(values_.data()) + (is_shared_ ? 0 : row * width_));
     };
     if (values_.dtype() == DType::Float32) return visit_as(float{});
     if (values_.dtype() == DType::Float64) return visit_as(double{});
@@ -71,38 +71,40 @@ class Block {
 
   std::string name_;
   Tensor values_;
+  std::vector<std::string> texts_;  // instead, for an output of strings
   int64_t width_;
+  bool is_shared_;
 };
 
 }  // namespace
 
-bool names_csv(const std::string& path) {
-  return strcasecmp(std::filesystem::path(path).extension().c_str(), ".csv") == 0;
-}
-
 void save_csv(const std::string& path, const TensorMap& outputs, const ModelInfo& model,
               const std::vector<std::string>& files) {
   if (model.outputs.empty()) throw InputError(path + ": the model has no outputs to write");
-  const Tensor& first = outputs.at(model.outputs[0].name);
-  const int64_t rows = !files.empty() ? std::ssize(files) : first.rank() > 0 ? first.shape()[0] : 0;
+  int64_t rows = std::ssize(files);
+  for (const ModelInfo::Port& port : model.outputs) {
+    const Tensor& output = outputs.at(port.name);
+    if (rows == 0 && output.size() != 1 && output.rank() > 0) rows = output.shape()[0];
+  }
+  if (std::ranges::all_of(outputs, [](const auto& output) { return output.second.size() == 1; }))
+    rows = std::max<int64_t>(rows, 1);
   std::vector<Block> blocks;
   blocks.reserve(model.outputs.size());
   for (const ModelInfo::Port& port : model.outputs) blocks.emplace_back(port.name, outputs.at(port.name), rows, path);
   const auto scores = std::ranges::find_if(blocks, [&](const Block& block) { return block.scores(model.classes); });
 
-  int64_t row = -1;  // the header
-  detail::save_file(path, [&] {
-    constexpr size_t kPieceBytes = size_t{1} << 16;
-    std::string piece;
-    for (; row < rows && piece.size() < kPieceBytes; ++row) {
-      if (!files.empty()) piece += (row < 0 ? "file" : as_cell(files[row])) + ',';
-      if (scores != blocks.end()) piece += (row < 0 ? "class" : as_cell(model.classes[scores->largest_in(row)])) + ',';
-      for (const Block& block : blocks) row < 0 ? block.add_header(piece, model.classes) : block.add_row(piece, row);
-      if (piece.ends_with(',')) piece.pop_back();
-      piece += '\n';
-    }
-    return piece;
-  });
+  CsvFile file(path);
+  if (!files.empty()) file.add_text("file");
+  if (scores != blocks.end()) file.add_text("class");
+  for (const Block& block : blocks) block.add_header(file, model.classes);
+  file.end_row();
+  for (int64_t row = 0; row < rows; ++row) {
+    if (!files.empty()) file.add_text(files[row]);
+    if (scores != blocks.end()) file.add_text(scores->best_class(row, model.classes));
+    for (const Block& block : blocks) block.add_row(file, row);
+    file.end_row();
+  }
+  file.commit();
 }
 
 }  // namespace burnish::cli

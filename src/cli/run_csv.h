@@ -4,9 +4,6 @@
 
 namespace burnish::cli {
 
-/// True if the path ends in .csv, in any letter case.
-bool names_csv(const std::string& path);
-
 /// Writes a row for each sample: its file, if `files` is not empty; its class, if the model names its classes; and then
 /// every number of every output.
 void save_csv(const std::string& path, const TensorMap& outputs, const ModelInfo& model,

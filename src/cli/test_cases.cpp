@@ -7,7 +7,7 @@
 #include <set>
 
 #include "burnish/check.h"
-#include "cli/text.h"
+#include "cli/terminal.h"
 
 namespace burnish::cli {
 namespace {
@@ -92,15 +92,14 @@ void run_test_cases(const std::string& folder, const ExecutionOptions& execution
     const std::string name = data_set.lexically_relative(folder).string();
     try {
       run_case(data_set, execution);
-      fmt::print("ok      {}\n", name);
+      print("ok      {}\n", name);
     } catch (const Error& error) {
-      fmt::print("FAILED  {}: {}\n", name, error.what());
+      print("FAILED  {}: {}\n", name, error.what());
       ++failed;
     }
     std::fflush(stdout);
   }
-  fmt::print("{} of {} passed\n", count_text(std::ssize(data_sets) - failed),
-             count_text(std::ssize(data_sets), "case"));
+  print("{} of {} passed\n", count_text(std::ssize(data_sets) - failed), count_text(std::ssize(data_sets), "case"));
   if (failed > 0) throw Error(count_text(failed, "case") + " failed");
 }
 

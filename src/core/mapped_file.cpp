@@ -17,17 +17,26 @@ namespace {
 struct Mapping {
   std::byte* start;
   size_t size;
-  int descriptor;  // kept open only for a large file
+  int descriptor;
+  timespec modified;
 
   void operator()(void*) const {
     munmap(start, size);
-    if (descriptor >= 0) close(descriptor);
+    close(descriptor);
   }
 };
 
-const Mapping* large_mapping_of(const std::shared_ptr<void>& storage) {
-  const Mapping* mapping = std::get_deleter<Mapping>(storage);
-  return mapping != nullptr && mapping->descriptor >= 0 ? mapping : nullptr;
+const Mapping* large_mapping_of(const std::shared_ptr<void>& storage) { return std::get_deleter<Mapping>(storage); }
+
+// False if the file ends first.
+bool read_fully(int descriptor, size_t offset, size_t size, void* destination) {
+  for (size_t done = 0; done < size;) {
+    const ssize_t got =
+        pread(descriptor, static_cast<std::byte*>(destination) + done, size - done, static_cast<off_t>(offset + done));
+    if (got == 0 || (got < 0 && errno != EINTR)) return false;
+    done += std::max<ssize_t>(got, 0);
+  }
+  return true;
 }
 
 int open_to_read(const std::string& path) {
@@ -49,13 +58,20 @@ MappedFile::MappedFile(int descriptor, std::string name) : path_(std::move(name)
            S_ISDIR(status.st_mode) ? "a folder" : "not a regular file");
   }
   size_ = status.st_size;
-  void* start = size_ == 0 ? nullptr : mmap(nullptr, size_, PROT_READ, MAP_PRIVATE, descriptor, 0);
-  const int error = errno;
-  const bool stays_open = start != MAP_FAILED && size_ > kLargestResidentBytes;
-  if (!stays_open) close(descriptor);
-  if (start == MAP_FAILED) fail("{}: cannot map it: {}", path_, std::strerror(error));
-  if (start != nullptr)
-    mapping_.reset(start, Mapping{static_cast<std::byte*>(start), size_, stays_open ? descriptor : -1});
+  if (size_ <= kLargestResidentBytes) {
+    mapping_ = Array::uninitialized({DType::UInt8, {status.st_size}}).storage();
+    const bool is_whole = read_fully(descriptor, 0, size_, mapping_.get());
+    close(descriptor);
+    if (!is_whole) reject("{}: it could not be read to its end; leave it as it is while it is in use", path_);
+    return;
+  }
+  void* start = mmap(nullptr, size_, PROT_READ, MAP_PRIVATE, descriptor, 0);
+  if (start == MAP_FAILED) {
+    const int error = errno;
+    close(descriptor);
+    fail("{}: cannot map it: {}", path_, std::strerror(error));
+  }
+  mapping_.reset(start, Mapping{static_cast<std::byte*>(start), size_, descriptor, status.st_mtim});
 }
 
 Array MappedFile::array_at(size_t offset, const Type& type) const {
@@ -76,13 +92,16 @@ void copy_unmapped(const std::shared_ptr<void>& storage, size_t offset, size_t s
     std::copy_n(source, size, static_cast<std::byte*>(destination));
     return;
   }
-  for (size_t done = 0; done < size;) {
-    const ssize_t got = pread(mapping->descriptor, static_cast<std::byte*>(destination) + done, size - done,
-                              source + done - mapping->start);
-    if (got == 0) reject("a file of data became shorter while it was in use; leave it as it is until the run ends");
-    if (got < 0 && errno != EINTR) fail("a file of data cannot be read: {}", std::strerror(errno));
-    done += std::max<ssize_t>(got, 0);
-  }
+  if (!read_fully(mapping->descriptor, source - mapping->start, size, destination))
+    reject("a file became shorter or unreadable while it was in use; leave it as it is until the run ends");
+}
+
+bool has_changed(const std::shared_ptr<void>& storage) {
+  const Mapping* mapping = large_mapping_of(storage);
+  struct stat now{};
+  if (mapping == nullptr || fstat(mapping->descriptor, &now) != 0) return false;
+  return static_cast<size_t>(now.st_size) != mapping->size || now.st_mtim.tv_sec != mapping->modified.tv_sec ||
+         now.st_mtim.tv_nsec != mapping->modified.tv_nsec;
 }
 
 void release_pages(const std::shared_ptr<void>& storage, size_t offset, size_t size) {

@@ -9,7 +9,8 @@
 
 namespace burnish {
 
-/// A whole file, mapped read-only. Copies and arrays share the mapping.
+/// A whole file, read-only: mapped if it is large, and else read, so that later changes to it do no harm.
+/// Copies and arrays share the bytes.
 class MappedFile {
  public:
   /// Rejects a path that is missing, unreadable or no regular file.
@@ -34,13 +35,16 @@ class MappedFile {
 
 bool is_large_file(const std::shared_ptr<void>& storage);
 
+/// True if the storage is a large file's mapping, and the file has been written to since.
+bool has_changed(const std::shared_ptr<void>& storage);
+
 /// Copies bytes from `offset` on, without touching a large file's mapping.
 void copy_unmapped(const std::shared_ptr<void>& storage, size_t offset, size_t size, void* destination);
 
 /// Gives back the pages of a large file's mapping in this range. They can still be read.
 void release_pages(const std::shared_ptr<void>& storage, size_t offset, size_t size);
 
-/// Up to this size, reading through a mapping is faster and its memory does not matter.
+/// Up to this size, a file's memory does not matter.
 constexpr size_t kLargestResidentBytes = size_t{4} << 20;
 
 }  // namespace burnish

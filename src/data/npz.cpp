@@ -1,5 +1,6 @@
 #include "data/npz.h"
 
+#include <utf8proc.h>
 #include <zip.h>
 #include <zlib.h>
 
@@ -12,7 +13,7 @@
 #include "core/atomic_file.h"
 #include "core/errors.h"
 #include "data/bytes.h"
-#include "data/npy.h"
+#include "data/formats/npy.h"
 #include "data/spool.h"
 
 namespace burnish::data {
@@ -87,23 +88,42 @@ Array member_in_place(const Array& bytes, zip_source_t* source, zip_file_t* memb
 // small model does. So such an array is copied to memory once it is read in that way, while `room` lasts.
 Column cached_if_narrow(Column column, size_t& room) {
   constexpr size_t kWidestRow = 64;
-  const size_t row_bytes = column.row_bytes(), bytes = column.type.bytes();
-  if (!column.unreadable.empty() || row_bytes > kWidestRow || bytes <= kLargestResidentBytes || bytes > room)
-    return column;
+  auto* cached = std::get_if<Dense>(&column.kind);
+  if (cached == nullptr) return column;
+  const Dense stored = *cached;
+  const size_t row_bytes = stored.row_bytes(), bytes = stored.type.bytes();
+  if (row_bytes > kWidestRow || bytes <= kLargestResidentBytes || bytes > room) return column;
   room -= bytes;
-  const auto copy = [column] {
-    const Array whole = Array::uninitialized(column.type);
-    column.read(0, column.rows(), whole.data());
+  const auto copy = [stored] {
+    const Array whole = Array::uninitialized(stored.type);
+    stored.read(0, stored.rows(), whole.data());
     return whole;
   };
-  Column cached = column;
-  cached.decode = [column, row_bytes, whole = std::async(std::launch::deferred, copy).share()](
-                      int64_t first, int64_t count, std::byte* rows) {
-    if (count != 1) return column.read(first, count, rows);
+  cached->decode = [stored, row_bytes, whole = std::async(std::launch::deferred, copy).share()](
+                       int64_t first, int64_t count, std::byte* rows) {
+    if (count != 1) return stored.read(first, count, rows);
     std::copy_n(whole.get().data() + first * row_bytes, row_bytes, rows);
   };
-  cached.bytes.reset();
-  return cached;
+  cached->bytes.reset();
+  return column;
+}
+
+// A row for each string, padded with zeros, as NumPy keeps them. A byte that is not UTF-8 becomes U+FFFD.
+Array code_points_of(const Array& strings) {
+  std::vector<std::vector<int32_t>> rows(strings.size());
+  size_t longest = 1;
+  for (int64_t i = 0; i < strings.size(); ++i) {
+    for (std::string_view rest = strings.string_at(i); !rest.empty();) {
+      int32_t point = 0;
+      const auto length = utf8proc_iterate(reinterpret_cast<const uint8_t*>(rest.data()), std::ssize(rest), &point);
+      rows[i].push_back(length > 0 ? point : 0xFFFD);
+      rest.remove_prefix(std::max<int64_t>(length, 1));
+    }
+    longest = std::max(longest, rows[i].size());
+  }
+  Array letters = Array::zeros({DType::Int32, {strings.size(), static_cast<int64_t>(longest)}});
+  for (size_t i = 0; i < rows.size(); ++i) std::ranges::copy(rows[i], letters.data<int32_t>() + i * longest);
+  return letters;
 }
 
 void add_member(zip_t* archive, const std::string& name, std::string& header, const Array& array) {
@@ -161,6 +181,14 @@ void write_npz(const std::string& path, const std::map<std::string, Array>& arra
   Archive archive = open_archive(memory, ZIP_TRUNCATE);
   if (!archive) fail("{}: out of memory", path);
   for (const auto& [name, array] : arrays) {
+    if (array.dtype() == DType::String) {
+      const Array letters = code_points_of(array);
+      add_member(
+          archive.get(), name,
+          members.emplace_back(npy_header(fmt::format("<U{}", letters.shape()[1]), array.shape()), letters).first,
+          letters);
+      continue;
+    }
     const Array stored = array.converted(numpy_dtype_for(array.dtype()));
     add_member(archive.get(), name, members.emplace_back(npy_header(stored.type()), stored).first, stored);
   }

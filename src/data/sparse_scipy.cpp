@@ -14,10 +14,11 @@ const Column& column_named(const Table& arrays, std::string_view name) {
 
 Array array_named(const Table& arrays, std::string_view name, int64_t rank) {
   const Column& column = column_named(arrays, name);
-  if (!column.unreadable.empty() || column.type.rank() != rank || (name != "data" && !is_integer(column.type.dtype))) {
+  const auto* numbers = column.as<Dense>();
+  if (numbers == nullptr || numbers->type.rank() != rank || (name != "data" && !is_integer(numbers->type.dtype))) {
     reject("its array '{}' is not {} of rank {}; save it again", name, name == "data" ? "numbers" : "integers", rank);
   }
-  return column.array();
+  return numbers->array();
 }
 
 Array values_in(const Table& arrays, int64_t rank) {
@@ -107,7 +108,8 @@ StoredMatrix read_diagonals(const Table& arrays, const csr::Extent& extent) {
 }  // namespace
 
 StoredMatrix read_scipy_arrays(const Table& arrays) {
-  const std::string& format = column_named(arrays, "format").text;
+  const auto* text = column_named(arrays, "format").as<Text>();
+  const std::string format = text != nullptr && text->rows == 1 ? text->at(0) : "";
   const Array shape = array_named(arrays, "shape", 1);
   if (shape.size() != 2) reject("it holds a sparse array of rank {}; reshape it to a matrix", shape.size());
   const csr::Extent extent = csr::Extent::of(shape.to_vector<int64_t>());

@@ -5,8 +5,17 @@
 #include <thread>
 
 #include "core/errors.h"
+#include "core/shape.h"
 
 namespace burnish::distributed {
+
+std::span<const int64_t> shard_of(std::span<const int64_t> samples, int64_t unit, const Group& replicas) {
+  const int64_t units = ceil_div(std::ssize(samples), unit);
+  const auto start_of = [&](int rank) {
+    return std::min(ceil_div(units * rank, replicas.size()) * unit, std::ssize(samples));
+  };
+  return samples.first(start_of(replicas.rank() + 1)).subspan(start_of(replicas.rank()));
+}
 
 bool any(Group& group, bool mine) { return std::ranges::count(gather(group, static_cast<char>(mine)), char{1}) > 0; }
 

@@ -2,6 +2,7 @@
 
 #include <functional>
 #include <memory>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -41,6 +42,9 @@ std::vector<Plain> gather(Group& group, const Plain& mine) {
   group.all_gather(static_cast<const void*>(&mine), static_cast<void*>(all.data()), sizeof(Plain));
   return all;
 }
+
+/// One replica's run of the samples, in whole units but for the last. It may be empty, though never for the first.
+std::span<const int64_t> shard_of(std::span<const int64_t> samples, int64_t unit, const Group& replicas);
 
 /// True if it is for any replica.
 bool any(Group& group, bool mine);

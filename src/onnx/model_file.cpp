@@ -7,28 +7,13 @@
 #include "onnx/graph_checksum.h"
 #include "onnx/link.h"
 #include "onnx/message/editor.h"
+#include "onnx/message/metadata.h"
+#include "onnx/prediction.h"
 #include "onnx/tracer.h"
 #include "onnx/weight_aliases.h"
 #include "onnx/weight_roles.h"
 
 namespace burnish::importer {
-namespace {
-
-ir::Value tensor_named(const std::string& name, const GraphDef& graph, const Tracer& tracer) {
-  for (const NodeDef& node : graph.nodes) {
-    for (const Name& output : node.outputs) {
-      if (output && output.text == name && tracer.item(output).tensor) return tracer.item(output).tensor;
-    }
-  }
-  constexpr size_t kListed = 6;
-  std::vector<std::string> last;
-  for (size_t i = graph.nodes.size() - std::min(graph.nodes.size(), kListed); i < graph.nodes.size(); ++i) {
-    if (!graph.nodes[i].outputs.empty()) last.push_back(graph.nodes[i].outputs[0].text);
-  }
-  reject("no output depends on a tensor named '{}'; name a node's result, such as one of {}", name, last);
-}
-
-}  // namespace
 
 struct ModelFile::Contents {
   std::string name;
@@ -36,6 +21,8 @@ struct ModelFile::Contents {
   ModelDef model;  // its graph and functions are in `linked` instead
   LinkedGraph linked;
   uint64_t checksum;
+  Metadata metadata;
+  std::string prediction;
 };
 
 ModelFile::ModelFile(std::unique_ptr<Contents> contents) : contents_(std::move(contents)) {}
@@ -50,6 +37,8 @@ ModelFile::Loaded ModelFile::from(ParsedModel parsed, const std::string& name) {
   assign_roles(linked, weights, model.weights);
   assign_aliases(linked, model.weights);
   auto contents = std::make_unique<Contents>(name, std::move(message), std::move(model), std::move(linked), checksum);
+  contents->metadata = read_metadata(*contents->message.proto);
+  contents->prediction = find_prediction(contents->linked, contents->model.outputs);
   return {std::shared_ptr<const ModelFile>(new ModelFile(std::move(contents))), std::move(weights)};
 }
 
@@ -65,7 +54,9 @@ ModelFile::Loaded ModelFile::edited(const Arrays& weights, const std::function<v
   try {
     Editor editor(contents_->message, *this, weights);
     change(editor);
-    return from(editor.finish(), name());
+    ParsedModel parsed = editor.finish();
+    parsed.message.side_files = side_files();
+    return from(std::move(parsed), name());
   } catch (...) {
     ir::rethrow_at(name());
   }
@@ -88,9 +79,14 @@ const std::vector<std::string>& ModelFile::classes() const { return contents_->m
 
 uint64_t ModelFile::graph_checksum() const { return contents_->checksum; }
 
-size_t ModelFile::prediction() const {
-  const auto found = std::ranges::find_if(outputs(), [](const Port& port) { return is_float(port.dtype); });
-  return found == outputs().end() ? 0 : found - outputs().begin();
+const GraphDef& ModelFile::graph() const { return contents_->linked.graph; }
+const Metadata& ModelFile::metadata() const { return contents_->metadata; }
+const std::vector<std::string>& ModelFile::side_files() const { return contents_->message.side_files; }
+const std::string& ModelFile::prediction() const { return contents_->prediction; }
+
+const Port* ModelFile::output_named(std::string_view name) const {
+  const auto found = std::ranges::find(outputs(), name, &Port::name);
+  return found == outputs().end() ? nullptr : &*found;
 }
 
 void ModelFile::require_supported() const {
@@ -117,12 +113,14 @@ ir::Values ModelFile::trace(const ir::Values& inputs, const ir::Values& weights,
   try {
     const LinkedGraph& linked = contents_->linked;
     Tracer tracer(linked.slots, weights, reader, tracing);
-    if (tracing.widen_from > 0) tracer.widen(linked.graph, inputs);
-    const Items items = tracer.run(linked.graph, {inputs.begin(), inputs.end()});
-    if (!tracing.output.empty()) return {tensor_named(tracing.output, linked.graph, tracer)};
+    const std::optional<GraphDef> cut =
+        tracing.outputs.empty() ? std::nullopt : std::optional(cut_at(linked, tracing.outputs));
+    const GraphDef& graph = cut ? *cut : linked.graph;
+    if (tracing.widen_from > 0) tracer.widen(graph, inputs);
+    const Items items = tracer.run(graph, {inputs.begin(), inputs.end()});
     ir::Values results;
     for (const Item& item : items) {
-      if (!item.tensor) reject("the output '{}' is not a tensor", outputs()[results.size()].name);
+      if (!item.tensor) reject("the output '{}' is not a tensor", graph.outputs[results.size()].text);
       results.push_back(item.tensor);
     }
     return results;
@@ -131,7 +129,7 @@ ir::Values ModelFile::trace(const ir::Values& inputs, const ir::Values& weights,
   }
 }
 
-void ModelFile::save(const std::string& path, const Arrays& weights) const {
+void ModelFile::save(const std::string& path, const Arrays& weights, const Metadata& metadata) const {
   const std::vector<WeightInfo>& declared = this->weights();
   if (weights.size() != declared.size()) fail("{} has {} weights, not {}", name(), declared.size(), weights.size());
   for (size_t i = 0; i < weights.size(); ++i) {
@@ -140,7 +138,7 @@ void ModelFile::save(const std::string& path, const Arrays& weights) const {
              to_string(weights[i].type()));
     }
   }
-  write_model(contents_->message, weights, path);
+  write_model(contents_->message, weights, metadata, {name(), path});
 }
 
 }  // namespace burnish::importer

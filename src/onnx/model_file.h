@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <memory>
 #include <optional>
 #include <span>
@@ -51,8 +52,8 @@ struct Tracing {
   /// Random operators draw with this uint64 scalar. With none, every run draws the same numbers.
   ir::Value random_key;
 
-  /// If set, the trace gives the tensor of this name, and not the outputs.
-  std::string output;
+  /// If not empty, the trace gives the tensors of these names, and leaves out every node that they do not need.
+  std::vector<std::string> outputs;
 
   /// If not zero: the batch size that the file fixes, and that the inputs need not have. See widening.h.
   int64_t widen_from = 0;
@@ -65,7 +66,11 @@ struct Tracing {
   bool is_inference = false;
 };
 
+/// A model's `metadata_props`.
+using Metadata = std::map<std::string, std::string>;
+
 class Editor;
+struct GraphDef;
 struct ParsedModel;
 
 struct OperatorCount {
@@ -79,7 +84,7 @@ class ModelFile {
  public:
   struct Loaded {
     std::shared_ptr<const ModelFile> file;
-    Arrays weights;  // in the order of `weights()`; those from a side file are mapped read-only
+    Arrays weights;  // in the order of `weights()`; those from a large side file are mapped read-only
   };
 
   /// Both reject what is not a well-formed ONNX model. Unsupported operators are left to `require_supported`.
@@ -95,14 +100,26 @@ class ModelFile {
   const std::vector<WeightInfo>& weights() const;
   const std::vector<OperatorCount>& operators() const;
 
-  /// The names of the classes, if the file has them.
+  /// The main graph, with its functions inlined and its nodes in order.
+  const GraphDef& graph() const;
+
+  const Metadata& metadata() const;
+
+  /// The files that weights were read from, beside the model's own.
+  const std::vector<std::string>& side_files() const;
+
+  /// The labels of a scikit-learn classifier, which are part of its graph.
   const std::vector<std::string>& classes() const;
 
   /// Tells graphs apart by their operators and wiring. Checkpoints store it, so it must never change.
   uint64_t graph_checksum() const;
 
-  /// The output that a loss is taken of: the first of floating-point numbers, or else the first.
-  size_t prediction() const;
+  /// The tensor that a loss is taken of: the first output of floating-point numbers that depends on an input, or else
+  /// the scores that a last ArgMax chooses from, or else the first output.
+  const std::string& prediction() const;
+
+  /// Null if no output has this name.
+  const Port* output_named(std::string_view name) const;
 
   /// Rejects a model with unsupported operators, and lists them all.
   void require_supported() const;
@@ -114,8 +131,8 @@ class ModelFile {
   /// A copy with the changes that `change` makes. Weights keep their names, but not their positions.
   Loaded edited(const Arrays& weights, const std::function<void(Editor&)>& change) const;
 
-  /// Writes the file as it was loaded, with these weights, atomically.
-  void save(const std::string& path, const Arrays& weights) const;
+  /// Writes the file as it was loaded, with these weights and this metadata, atomically.
+  void save(const std::string& path, const Arrays& weights, const Metadata& metadata) const;
 
  private:
   struct Contents;

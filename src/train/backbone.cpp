@@ -8,8 +8,7 @@
 #include "graph/convolution.h"
 #include "graph/graph.h"
 #include "graph/op_kinds.h"
-#include "graph/random.h"
-#include "train/arrangement.h"
+#include "model/batch_widening.h"
 
 namespace burnish::train {
 namespace {
@@ -32,10 +31,9 @@ NodeSet dependants_of(const ir::Values& leaves, const std::vector<ir::NodePtr>& 
   return found;
 }
 
-template <class... Ops>
-bool holds_any(const ir::Values& outputs) {
-  const auto is_one = [](const ir::NodePtr& node) { return ir::is_one_of<Ops...>(node->op()); };
-  return std::ranges::any_of(ir::topological_order(outputs), is_one);
+bool holds_layers(const ir::Values& outputs) {
+  const auto is_layer = [](const ir::NodePtr& node) { return ir::is_one_of<ir::MatMul, ir::Convolution>(node->op()); };
+  return std::ranges::any_of(ir::topological_order(outputs), is_layer);
 }
 
 // The same, with each free length but the batch's made longer.
@@ -50,9 +48,12 @@ Types stretched(Types types, const std::vector<importer::Port>& ports) {
 
 }  // namespace
 
-Backbone::Backbone(Network network, std::vector<size_t> chosen, Types input_types)
-    : frozen_(std::move(network)), chosen_(std::move(chosen)), input_types_(std::move(input_types)) {
-  for (const size_t position : chosen_) frozen_.weights[position] = {};
+Backbone::Backbone(const Setup& setup, Types input_types)
+    : frozen_(setup.network),
+      pipeline_(setup.pipeline),
+      trainable_(setup.trainable),
+      input_types_(std::move(input_types)) {
+  for (const size_t position : trainable_) frozen_.parameters[position].value = {};
 }
 
 Backbone::Cut Backbone::cut(const Types& input_types, ir::Reader& reader) const {
@@ -66,9 +67,11 @@ Backbone::Cut Backbone::cut(const Types& input_types, ir::Reader& reader) const 
   } static_reader(reader);
 
   Cut parts{ir::parameters(input_types)};
-  for (const size_t position : chosen_) parts.weights.push_back(ir::parameter(frozen_.file->weights()[position].type));
-  parts.prediction = frozen_.predict(parts.inputs, static_reader, chosen_, parts.weights);
-  const std::vector<ir::NodePtr> nodes = ir::topological_order({parts.prediction});
+  for (const size_t position : trainable_)
+    parts.weights.push_back(ir::parameter(frozen_.parameters[position].info.type));
+  model::Trace model(frozen_, static_reader, trainable_, parts.weights);
+  parts.outputs = pipeline_.forward(model, parts.inputs, data::Purpose::Score);
+  const std::vector<ir::NodePtr> nodes = ir::topological_order(tasks::values_in(parts.outputs));
   const NodeSet sees_data = dependants_of(parts.inputs, nodes);
   const NodeSet in_head = dependants_of(parts.weights, nodes);
   for (const ir::NodePtr& node : nodes) {
@@ -78,24 +81,30 @@ Backbone::Cut Backbone::cut(const Types& input_types, ir::Reader& reader) const 
       if (crosses && std::ranges::find(parts.features, input) == parts.features.end()) parts.features.push_back(input);
     }
   }
+  for (const auto& [name, output] : parts.outputs) {
+    if (!in_head.contains(output.node()) && std::ranges::count(parts.features, output) == 0)
+      parts.features.push_back(output);
+  }
   return parts;
 }
 
-std::shared_ptr<const Backbone> Backbone::find(const Network& network, const std::vector<size_t>& chosen,
-                                               const Arrays& sample) {
+std::shared_ptr<const Backbone> Backbone::find(const Setup& setup, const Arrays& sample) {
+  const model::Network& network = setup.network;
   const int64_t rows = sample.empty() || sample[0].rank() == 0 ? 0 : sample[0].shape()[0];
   const auto has_rows = [&](const Type& type) { return type.rank() > 0 && type.shape[0] == rows; };
-  const bool is_one_at_a_time = network.fixed_batch() == 1;
-  if (network.fixed_batch() > 1 || (rows < 2 && !is_one_at_a_time) || !std::ranges::all_of(types_of(sample), has_rows))
+  const bool is_one_at_a_time = setup.loader.most_samples == 1;
+  if (setup.loader.most_samples > 1 || (rows < 2 && !is_one_at_a_time) ||
+      !std::ranges::all_of(types_of(sample), has_rows))
     return nullptr;
-  const std::shared_ptr<Backbone> backbone(new Backbone(network, chosen, types_of(sample)));
+  const std::shared_ptr<Backbone> backbone(new Backbone(setup, types_of(sample)));
   bool is_usable = false;
   const auto look = [&](const ir::Values&, ir::Reader& reader) {
     const Cut parts = backbone->cut(backbone->input_types_, reader);
     const Types types = ir::types_of(parts.features);
-    is_usable = holds_any<ir::MatMul, ir::Convolution>(parts.features) &&
-                !holds_any<ir::RandomUniform>({parts.prediction}) && std::ranges::all_of(types, has_rows);
-    const Types longer = stretched(backbone->input_types_, network.file->inputs());
+    is_usable =
+        holds_layers(parts.features) && std::ranges::all_of(types, has_rows) &&
+        (is_one_at_a_time || model::keeps_samples_apart({parts.inputs, {}, parts.features}, Axes(sample.size(), 0)));
+    const Types longer = stretched(backbone->input_types_, network.file().inputs());
     if (is_usable && longer != backbone->input_types_)
       is_usable = ir::types_of(backbone->cut(longer, reader).features) == types;
     if (is_usable) backbone->feature_types_ = with_rows(types, 1);
@@ -106,10 +115,7 @@ std::shared_ptr<const Backbone> Backbone::find(const Network& network, const std
   } catch (const InputError&) {
     return nullptr;
   }
-  if (!is_usable) return nullptr;
-  Backbone exact = *backbone;
-  exact.frozen_.target = exact.frozen_.target.unrounded();
-  return is_one_at_a_time || samples_are_independent(exact.features(), {}, sample) ? backbone : nullptr;
+  return is_usable ? backbone : nullptr;
 }
 
 runtime::Function Backbone::features() const {
@@ -120,14 +126,17 @@ runtime::Function Backbone::features() const {
   return runtime::Function(body, frozen_.target);
 }
 
-ir::Value Backbone::head(const ir::Values& weights, const ir::Values& features, ir::Reader& reader) const {
-  Cut parts = cut(with_rows(input_types_, features[0].dim(0)), reader);
+tasks::NamedValues Backbone::head(const model::Trace& model, const ir::Values& features) const {
+  Cut parts = cut(with_rows(input_types_, features[0].dim(0)), model.reader());
   if (ir::types_of(parts.features) != ir::types_of(features))
     fail("the backbone's features change with the batch size");
-  ir::Values given = weights;
+  ir::Values given = model.operands();
   given.insert(given.end(), features.begin(), features.end());
   parts.weights.insert(parts.weights.end(), parts.features.begin(), parts.features.end());
-  return ir::substitute({parts.prediction}, parts.weights, given)[0];
+  const ir::Values outputs = ir::substitute(tasks::values_in(parts.outputs), parts.weights, given);
+  auto next = outputs.begin();
+  for (auto& [name, output] : parts.outputs) output = *next++;
+  return parts.outputs;
 }
 
 }  // namespace burnish::train

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "train/network.h"
+#include "train/setup.h"
 
 namespace burnish::train {
 
@@ -8,9 +8,8 @@ namespace burnish::train {
 class Backbone {
  public:
   /// Null unless the frozen part has a product or a convolution, and gives each sample features of its own whose shape
-  /// does not depend on the inputs' free lengths. `sample` is some batch.
-  static std::shared_ptr<const Backbone> find(const Network& network, const std::vector<size_t>& chosen,
-                                              const Arrays& sample);
+  /// does not depend on the inputs' free lengths. `sample` is some batch's inputs.
+  static std::shared_ptr<const Backbone> find(const Setup& setup, const Arrays& sample);
 
   /// From inputs to features.
   runtime::Function features() const;
@@ -18,20 +17,21 @@ class Backbone {
   /// With a first axis of one.
   const Types& feature_types() const { return feature_types_; }
 
-  /// The prediction, from the chosen weights and the features.
-  ir::Value head(const ir::Values& weights, const ir::Values& features, ir::Reader& reader) const;
+  /// The task's outputs, from the features and the model's operands, which are the weights that train.
+  tasks::NamedValues head(const model::Trace& model, const ir::Values& features) const;
 
  private:
   struct Cut {
     ir::Values inputs, weights, features;
-    ir::Value prediction;
+    tasks::NamedValues outputs;
   };
 
-  Backbone(Network network, std::vector<size_t> chosen, Types input_types);
+  Backbone(const Setup& setup, Types input_types);
   Cut cut(const Types& input_types, ir::Reader& reader) const;
 
-  Network frozen_;  // the chosen weights are absent
-  std::vector<size_t> chosen_;
+  model::Network frozen_;  // the weights that train are absent
+  tasks::Pipeline pipeline_;
+  std::vector<size_t> trainable_;
   Types input_types_, feature_types_;
 };
 

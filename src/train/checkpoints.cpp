@@ -3,37 +3,25 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
-#include <charconv>
 #include <cmath>
 
 #include "core/errors.h"
-#include "train/update.h"
+#include "data/text.h"
 
 namespace burnish::train {
 namespace {
 
 using checkpoint::Safetensors;
 
-constexpr const char* kExact = "float32";  // a weight as the step keeps it, where the model's dtype is narrower
 constexpr const char* kBest = "best";
-
-std::string state_name(const std::string& kind, const std::string& name) {
-  return fmt::format("{}{}/{}", checkpoint::kStatePrefix, kind, name);
-}
-
-std::optional<int64_t> count_in(const Safetensors& saved, const std::string& key) {
-  const auto found = saved.metadata.find(key);
-  if (found == saved.metadata.end()) return std::nullopt;
-  int64_t count = 0;
-  const auto [end, error] = std::from_chars(found->second.data(), found->second.data() + found->second.size(), count);
-  return error == std::errc() && count >= 0 ? std::optional(count) : std::nullopt;
-}
 
 void add_score(Safetensors& contents, const std::string& name, const std::optional<Score>& score) {
   if (!score) return;
   const std::vector<double> numbers{score->loss, score->accuracy.value_or(NAN), static_cast<double>(score->samples)};
   contents.arrays[state_name("score", name)] = Array::of({std::ssize(numbers)}, numbers);
   contents.arrays[state_name("confusion", name)] = Array::of({std::ssize(score->confusion)}, score->confusion);
+  for (const auto& [metric, value] : score->metrics)
+    contents.metadata[fmt::format("metrics.{}.{}", name, metric)] = fmt::to_string(value);
 }
 
 std::optional<Score> score_in(const Safetensors& saved, const std::string& name) {
@@ -49,7 +37,47 @@ std::optional<Score> score_in(const Safetensors& saved, const std::string& name)
   if (classes * classes != score.confusion.size() || !std::ranges::all_of(score.confusion, is_count))
     score.confusion.clear();
   if (const auto accuracy = numbers->second.get<double>(1); !std::isnan(accuracy)) score.accuracy = accuracy;
+  const std::string prefix = fmt::format("metrics.{}.", name);
+  for (const auto& [key, value] : saved.metadata) {
+    if (key.starts_with(prefix)) score.metrics[key.substr(prefix.size())] = data::parse_number(value).value_or(NAN);
+  }
+  if (score.accuracy) score.metrics.emplace("accuracy", *score.accuracy);
   return score;
+}
+
+// So that the log can have its line, which waits for the validation after it.
+void add_last_step(Safetensors& contents, const StepReport& step) {
+  const std::vector<double> numbers{static_cast<double>(step.epoch), static_cast<double>(step.samples), step.loss,
+                                    step.learning_rate};
+  contents.arrays[state_name("step", "last")] = Array::of({std::ssize(numbers)}, numbers);
+}
+
+std::optional<StepReport> last_step_in(const Safetensors& saved, int64_t step) {
+  const auto found = saved.arrays.find(state_name("step", "last"));
+  if (found == saved.arrays.end() || found->second.size() != 4) return std::nullopt;
+  const Array& numbers = found->second;
+  return StepReport{step, numbers.get<int64_t>(0), numbers.get<int64_t>(1), numbers.get<double>(2),
+                    numbers.get<double>(3)};
+}
+
+// Version 1 had keys of its own for some options, and no record of the others.
+void migrate_from_version_1(std::map<std::string, std::string>& metadata) {
+  const auto rename = [&](const char* key, const char* option,
+                          const std::function<std::string(const std::string&)>& as_now) {
+    if (const auto entry = metadata.extract(key)) metadata[fmt::format("option.{}", option)] = as_now(entry.mapped());
+  };
+  const auto as_it_is = [](const std::string& value) { return value; };
+  rename("run.seed", "seed", as_it_is);
+  rename("run.momentum", "momentum", as_it_is);
+  rename("run.weight_decay", "weight-decay", as_it_is);
+  rename("run.clip", "clip", as_it_is);
+  rename("run.label_smoothing", "label-smoothing", as_it_is);
+  rename("run.lora", "lora", as_it_is);
+  rename("run.order", "no-shuffle", [](const std::string& value) { return value == "shuffled" ? "false" : "true"; });
+  rename("run.loss_at", "loss-at", [](const std::string& value) { return value == "the output" ? "" : value; });
+  rename("run.class_weights", "class-weights",
+         [](const std::string& value) { return value.starts_with('[') ? value.substr(1, value.size() - 2) : value; });
+  metadata["run.hold_out"] = "unstratified";
 }
 
 // The other processes need not see the first one's files.
@@ -73,37 +101,23 @@ void broadcast(distributed::Group& replicas, Safetensors& contents) {
 
 }  // namespace
 
-Checkpoints::Checkpoints(Task& task, distributed::Group& replicas)
-    : options_(task.options()), plan_(task.plan()), replicas_(replicas), slots_(state_names(task.optimizer())) {
-  for (const size_t position : task.chosen()) {
-    names_.push_back(task.network().file->weights()[position].name);
-    types_.push_back(task.network().weights[position].type());
-  }
-  on_first(replicas, [&] {
-    facts_ = facts_of(task);
-    add_data_checksums(task, facts_);
-    open();
-  });
+Checkpoints::Checkpoints(const TrainOptions& options, distributed::Group& replicas)
+    : options_(options), replicas_(replicas) {
+  on_first(replicas, [&] { open(); });
   if (replicas.size() > 1) broadcast(replicas, saved_);
 }
 
 void Checkpoints::open() {
   const std::string& path = options_.checkpoint_dir;
   folder_.emplace(path);
-  if (!options_.resume && !folder_->is_empty()) {
+  if (!options_.resume && !folder_->is_empty())
     reject("{}: it holds the checkpoints of an earlier run; resume that, or choose another folder", path);
-  }
   if (!options_.resume) return;
   std::map<std::string, std::string> damaged;
   if (auto found = checkpoint::newest_checkpoint(path, damaged)) {
     saved_ = std::move(found->contents);
-    // A model that holds the very weights of the checkpoint is the one that was being trained.
-    if (weight_faults().empty() && checksum_text(saved_arrays("")) == facts_[kInitialWeights]) {
-      facts_[kInitialWeights] = saved_.metadata[kInitialWeights];
-    }
-    require_resumable(found->path);
-    for (const std::string& change : compare(saved_.metadata, facts_).tolerable) note(options_.on_note, change);
-    note(options_.on_note, fmt::format("resuming after step {}, from {}", saved_.metadata["step"], found->path));
+    path_ = found->path;
+    if (version() == 1) migrate_from_version_1(saved_.metadata);
   } else {
     note(options_.on_note, fmt::format("{} has no checkpoint to resume from, so the run starts afresh", path));
   }
@@ -113,104 +127,82 @@ void Checkpoints::open() {
   }
 }
 
-std::vector<std::string> Checkpoints::weight_faults() const {
-  constexpr size_t kShown = 5;
-  std::vector<std::string> faults;
-  for (size_t i = 0; i < names_.size(); ++i) {
-    const auto found = saved_.arrays.find(names_[i]);
-    if (found == saved_.arrays.end()) {
-      faults.push_back(fmt::format("the weight '{}': did not train then, and does now", names_[i]));
-    } else if (found->second.type() != types_[i]) {
-      faults.push_back(fmt::format("the weight '{}': was {}, is now {}", names_[i], to_string(found->second.type()),
-                                   to_string(types_[i])));
-    }
-  }
-  for (const auto& [name, array] : saved_.arrays) {
-    if (name.starts_with(checkpoint::kStatePrefix) || std::ranges::count(names_, name) > 0) continue;
-    faults.push_back(fmt::format("the weight '{}': trained then, and does not now", name));
-  }
-  if (faults.size() > kShown + 1) {
-    faults[kShown] = fmt::format("and {} more weights", faults.size() - kShown);
-    faults.resize(kShown + 1);
-  }
-  return faults;
+int Checkpoints::version() const {
+  return static_cast<int>(count_in(saved_, checkpoint::kVersionKey).value_or(checkpoint::kVersion));
 }
 
-void Checkpoints::require_resumable(const std::string& path) const {
-  std::vector<std::string> faults = weight_faults();
-  std::ranges::copy(compare(saved_.metadata, facts_).fatal, std::back_inserter(faults));
-  if (!faults.empty()) {
-    reject("{}: it is from another run; undo these changes, or start a new run in another folder\n  {}", path,
-           fmt::join(faults, "\n  "));
-  }
-  const auto is_within_steps = [&](const std::string& key) {
-    return count_in(saved_, key) <= count_in(saved_, "step");
-  };
-  bool is_whole = count_in(saved_, "updates") && is_within_steps("updates") && is_within_steps("best_epoch");
-  std::vector<std::string> kinds = slots_;
-  if (count_in(saved_, "best_epoch")) kinds.emplace_back(kBest);
-  for (const std::string& kind : kinds) is_whole = is_whole && !saved_arrays(kind).empty();
-  if (!is_whole) reject("{}: it lacks some of the run's state; start a new run from its weights", path);
-  if (const int64_t step = *count_in(saved_, "step"); step > plan_.steps) {
-    reject("{}: it is from step {}, but this run ends at step {}; ask for more steps or epochs", path, step,
-           plan_.steps);
-  }
+EarlierChoices Checkpoints::earlier_choices() const {
+  EarlierChoices choices{.may_tie = saved("run.tie") != "off"};
+  for (const auto& [name, array] : saved_.arrays) choices.trained.insert(name);
+  return choices;
 }
 
-// One for each weight, or none if any is missing. With no kind: the weights themselves.
-Arrays Checkpoints::saved_arrays(const std::string& kind) const {
-  Arrays arrays;
-  for (size_t i = 0; i < names_.size(); ++i) {
-    auto found = kind.empty() ? saved_.arrays.end() : saved_.arrays.find(state_name(kind, names_[i]));
-    if (found == saved_.arrays.end() && (kind.empty() || kind == kExact)) found = saved_.arrays.find(names_[i]);
-    if (found == saved_.arrays.end() || found->second.shape() != types_[i].shape) return {};
-    arrays.push_back(found->second);
-  }
-  return arrays;
+std::optional<std::string> Checkpoints::saved(const std::string& key) const {
+  return saved_.metadata.contains(key) ? std::optional(saved_.metadata.at(key)) : std::nullopt;
 }
 
-std::optional<Standing> Checkpoints::restore(Step& step) {
+void Checkpoints::require_resumable(const Setup& setup, Fingerprint& fingerprint, int64_t steps) {
+  if (saved_.metadata.empty()) return;
+  on_first(replicas_, [&] {
+    const StateLayout layout(setup.network, setup.trainable, setup.optimizer);
+    std::vector<std::string> faults = layout.weight_faults(saved_);
+    // A model that holds the very weights of the checkpoint is the one that was being trained.
+    std::string& initial = fingerprint.entries[kInitialWeights].value;
+    if (faults.empty() && checksum_text(layout.arrays_in(saved_, "")) == initial)
+      initial = saved_.metadata[kInitialWeights];
+    const auto [fatal, tolerable] = fingerprint.compared_with(saved_.metadata);
+    faults.insert(faults.end(), fatal.begin(), fatal.end());
+    if (!faults.empty())
+      reject("{}: it is from another run; undo these changes, or start a new run in another folder\n  {}", path_,
+             fmt::join(faults, "\n  "));
+    const std::optional<int64_t> best_epoch = count_in(saved_, "best_epoch");
+    if (!layout.state_in(saved_) ||
+        (best_epoch && (best_epoch > count_in(saved_, "step") || layout.arrays_in(saved_, kBest).empty())))
+      reject("{}: it lacks some of the run's state; start a new run from its weights", path_);
+    if (const int64_t step = *count_in(saved_, "step"); step > steps)
+      reject("{}: it is from step {}, but this run ends at step {}; ask for more steps or epochs", path_, step, steps);
+    for (const std::string& change : tolerable) note(options_.on_note, change);
+    note(options_.on_note, fmt::format("resuming after step {}, from {}", saved_.metadata["step"], path_));
+  });
+}
+
+std::optional<Progress> Checkpoints::restore(Trainer& trainer) {
   if (saved_.metadata.empty()) return std::nullopt;
-  StepState state{{saved_arrays(kExact)}, *count_in(saved_, "updates")};
-  for (const std::string& slot : slots_) state.slots.push_back(saved_arrays(slot));
-  step.restore(state);
-  Standing standing{{.steps = *count_in(saved_, "step"),
+  const StateLayout layout(trainer.structure(), trainer.trainable(), trainer.optimizer());
+  const int64_t steps = *count_in(saved_, "step");
+  trainer.restore(*layout.state_in(saved_), steps);
+  Progress progress{{.steps = steps,
                      .before = score_in(saved_, "before"),
                      .after = score_in(saved_, "after"),
-                     .best_epoch = count_in(saved_, "best_epoch")}};
-  for (const Array& weight : saved_arrays(kBest))
-    standing.best.push_back(weight.converted(types_[standing.best.size()].dtype).copy());
+                     .best_epoch = count_in(saved_, "best_epoch")},
+                    layout.arrays_in(saved_, kBest),
+                    last_step_in(saved_, steps)};
   saved_ = {};
-  return standing;
+  return progress;
 }
 
-void Checkpoints::save(const Step& step, const Standing& standing) {
-  on_first(replicas_, [&] {
-    const TrainResult& result = standing.result;
-    const StepState state = step.state();
-    Safetensors contents{.metadata = facts_};
-    for (size_t i = 0; i < names_.size(); ++i) {
-      const Array& weight = state.slots[0][i];
-      contents.arrays[names_[i]] = weight.converted(types_[i].dtype);
-      if (weight.dtype() != types_[i].dtype) contents.arrays[state_name(kExact, names_[i])] = weight;
-      for (size_t slot = 0; slot < slots_.size(); ++slot)
-        contents.arrays[state_name(slots_[slot], names_[i])] = state.slots[slot + 1][i];
-      if (result.best_epoch) contents.arrays[state_name(kBest, names_[i])] = standing.best[i];
-    }
-    add_score(contents, "before", result.before);
-    add_score(contents, "after", result.after);
-    contents.metadata["step"] = fmt::to_string(result.steps);
-    contents.metadata["updates"] = fmt::to_string(state.updates);
-    if (result.best_epoch) contents.metadata["best_epoch"] = fmt::to_string(*result.best_epoch);
-    try {
-      folder_->save(result.steps, std::move(contents), options_.checkpoint_keep);
-    } catch (const Error& error) {
-      if (result.stopped) fail("{}; the earlier checkpoints are whole", error.what());
-      note(options_.on_note,
-           fmt::format("warning: {}; the run goes on without this checkpoint, and the earlier ones are whole",
-                       error.what()));
-    }
-  });
+bool Checkpoints::save(const Trainer& trainer, const Progress& progress, const Fingerprint& fingerprint) {
+  if (!replicas_.is_first()) return true;
+  const TrainResult& result = progress.result;
+  Safetensors contents = StateLayout::contents_of(trainer);
+  for (const auto& [key, entry] : fingerprint.entries) contents.metadata[key] = entry.value;
+  add_score(contents, "before", result.before);
+  add_score(contents, "after", result.after);
+  if (progress.last_step) add_last_step(contents, *progress.last_step);
+  if (result.best_epoch) {
+    StateLayout(trainer.structure(), trainer.trainable(), trainer.optimizer())
+        .add_arrays(contents, kBest, progress.best);
+    contents.metadata["best_epoch"] = fmt::to_string(*result.best_epoch);
+  }
+  try {
+    folder_->save(result.steps, std::move(contents), options_.checkpoint_keep);
+    return true;
+  } catch (const Error& error) {
+    note(options_.on_note,
+         fmt::format("warning: {}; the run goes on without this checkpoint, and the earlier ones are whole",
+                     error.what()));
+    return false;
+  }
 }
 
 }  // namespace burnish::train

@@ -1,45 +1,50 @@
 #pragma once
 
 #include "checkpoint/folder.h"
-#include "distributed/group.h"
-#include "train/run_facts.h"
+#include "train/fingerprint.h"
+#include "train/state_file.h"
 
 namespace burnish::train {
 
-/// What a run has come to, beside what its step holds.
-struct Standing {
+/// A run's scores, its best weights and its last step, which are saved with the trainer's state.
+struct Progress {
   TrainResult result;
   Arrays best;  // early stopping's copy of the weights that train
+  std::optional<StepReport> last_step;
 };
 
-/// Saves a run and resumes it. Every replica makes the same calls, and the first alone touches the folder.
-/// docs/checkpoints.md gives the format.
+/// Saves a run and resumes it. Every replica has one, and the first alone touches the folder.
 class Checkpoints {
  public:
-  /// Takes the folder, and reads its newest checkpoint if the options say to resume. Rejects one from another run, and
-  /// a folder that has some if they do not. Call it before the task gives up its learner.
-  Checkpoints(Task& task, distributed::Group& replicas);
+  /// Takes the folder, and reads its newest checkpoint if the options say to resume. Rejects a folder that has some if
+  /// they do not.
+  Checkpoints(const TrainOptions& options, distributed::Group& replicas);
 
-  /// Puts what was read into a prepared step. Absent if there was nothing to resume.
-  std::optional<Standing> restore(Step& step);
+  /// The version of the checkpoint to resume from, or else of those that will be written.
+  int version() const;
 
-  /// A failure to write is noted, and is no reason to lose the run, unless the run is being stopped.
-  void save(const Step& step, const Standing& standing);
+  EarlierChoices earlier_choices() const;
+
+  /// An entry of that checkpoint's fingerprint. Absent if there is none.
+  std::optional<std::string> saved(const std::string& key) const;
+
+  /// Rejects a checkpoint that is from another run, or from past this one's last step. `fingerprint` is this run's, as
+  /// that checkpoint's version has it.
+  void require_resumable(const Setup& setup, Fingerprint& fingerprint, int64_t steps);
+
+  /// Puts what was read into the trainer. Absent if there was nothing to resume.
+  std::optional<Progress> restore(Trainer& trainer);
+
+  /// A failure to write is noted, and is no reason to lose the run. False if there was one.
+  bool save(const Trainer& trainer, const Progress& progress, const Fingerprint& fingerprint);
 
  private:
   void open();
-  void require_resumable(const std::string& path) const;
-  std::vector<std::string> weight_faults() const;
-  Arrays saved_arrays(const std::string& kind) const;
 
   const TrainOptions& options_;
-  const TrainPlan& plan_;
   distributed::Group& replicas_;
-  std::vector<std::string> names_;  // of the weights that train
-  Types types_;
-  std::vector<std::string> slots_;  // the names of the optimizer's state
-  Facts facts_;
   std::optional<checkpoint::Folder> folder_;
+  std::string path_;
   checkpoint::Safetensors saved_;  // until it is restored
 };
 

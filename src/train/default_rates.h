@@ -1,7 +1,8 @@
 #pragma once
 
-#include "train/adaptation.h"
-#include "train/optimizer.h"
+#include "model/network.h"
+#include "model/notes.h"
+#include "train/step/optimizer.h"
 
 namespace burnish::train {
 
@@ -9,8 +10,11 @@ struct Rates {
   double usual, of_new_head;
 };
 
-/// Learning rates that improve a pretrained model of this size without wrecking it. docs/fine-tuning.md has the rule.
-Rates default_rates(const Network& network, const std::vector<size_t>& chosen, const Adaptation& adaptation,
-                    const Optimizer& optimizer, const Notes& notes);
+/// True for a model that is taken to be pretrained.
+bool is_large(const model::Network& network);
+
+/// Learning rates that improve a model of this size without wrecking it. docs/fine-tuning.md has the rule.
+Rates default_rates(const model::Network& network, const std::vector<size_t>& trainable, const Optimizer& optimizer,
+                    const Notes& notes);
 
 }  // namespace burnish::train

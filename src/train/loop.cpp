@@ -6,171 +6,200 @@
 #include <utility>
 
 #include "core/errors.h"
-#include "train/pieces.h"
+#include "runtime/transfer.h"
 
 namespace burnish::train {
 namespace {
 
-// A fault in reading a batch names its own file, but one that the model finds names only a node.
-template <class Feed>
-auto feeding_step(int64_t step, const Feed& feed) {
-  try {
-    return feed();
-  } catch (const InputError& error) {
-    reject("the batch of step {} does not suit the model: {}; correct the data", step, error.what());
-  }
+constexpr const char* kAdviceOnDivergence = "try a lower learning rate, or clip the gradients";
+
+// Scores from a checkpoint of version 1 have few metrics, and some tasks name none.
+bool have_main_metric(const Score& score, const Score& other) {
+  return score.metrics.contains(score.main_metric) && other.metrics.contains(score.main_metric);
 }
+
+bool is_finite(const Array& weight) {
+  if (weight.dtype() == DType::Float32) {
+    // Without a branch, so that it is vectorised.
+    constexpr uint32_t kExponent = 0x7F800000;
+    uint32_t worst = 0;
+    for (const uint32_t bits : std::span(weight.data<uint32_t>(), weight.size()))
+      worst = std::max(worst, bits & kExponent);
+    return worst != kExponent;
+  }
+  return std::ranges::all_of(weight.to_vector<Complex>(), [](Complex value) { return std::isfinite(std::abs(value)); });
+}
+
+class Running {
+ public:
+  Running(const Loop& loop, Progress progress)
+      : loop_(loop), options_(loop.options), ending_{std::move(progress)}, saved_step_(result().steps) {}
+
+  Ending run() && {
+    try {
+      take_epochs();
+      require_finite_weights();
+    } catch (...) {
+      ending_.failure = std::current_exception();
+      ending_.has_good_weights = ending_.has_good_weights && !first_bad_weight();
+    }
+    if (ending_.has_good_weights) save();
+    ending_.is_checkpointed = loop_.save_checkpoint && saved_step_ == result().steps && is_saved_;
+    if (result().stopped || ending_.failure) compare_last_weights();
+    return std::move(ending_);
+  }
+
+ private:
+  TrainResult& result() { return ending_.progress.result; }
+
+  // A run that ends early keeps its best epoch, unless the steps since have done better.
+  void compare_last_weights() {
+    if (options_.early_stopping == 0) return result().after.reset();
+    const bool is_resumed_later = result().interruption == Interruption::Suspend && loop_.save_checkpoint;
+    if (is_resumed_later || !ending_.has_good_weights || !ending_.progress.last_step ||
+        (ending_.failure && loop_.replicas.size() > 1))
+      return;
+    try {
+      validate(ending_.progress.last_step->epoch);
+    } catch (...) {
+      if (!ending_.failure) ending_.failure = std::current_exception();
+    }
+  }
+
+  // A checkpoint comes before the validation that follows its step, so that a run that is made longer is the same as
+  // one that was that long from the start.
+  void take_epochs() {
+    int64_t epoch = loop_.sampler.seek(result().steps);
+    if (result().steps == 0) validate(0);
+    for (bool has_steps = result().steps > 0; loop_.last_step > 0 && loop_.last_epoch > 0;
+         ++epoch, has_steps = false, loop_.sampler.next_epoch()) {
+      for (; result().steps < loop_.last_step && take_step(epoch); has_steps = true) {
+        if (result().stopped) return;
+        if (options_.checkpoint_every > 0 && result().steps % options_.checkpoint_every == 0) save_if_finite();
+      }
+      if (!has_steps)
+        reject(
+            "the batches ran out before epoch {}; give some that start again, such as a list, or train for one epoch",
+            epoch);
+      if (options_.checkpoint_every == 0 || result().steps == loop_.last_step) save_if_finite();
+      validate(epoch);
+      const bool has_waited = result().best_epoch && epoch - *result().best_epoch >= options_.early_stopping;
+      if (result().steps == loop_.last_step || epoch == loop_.last_epoch || has_waited) return;
+    }
+  }
+
+  // False at the end of an epoch.
+  bool take_step(int64_t epoch) {
+    const auto start = std::chrono::steady_clock::now();
+    const std::optional<StepData> data = loop_.sampler.peek();
+    if (!data) return false;
+    StepReport report{result().steps + 1, epoch, data->samples};
+    report.learning_rate = loop_.schedule.rate(report.step);
+    Loss loss = loop_.trainer.step(data->batches, report.learning_rate);
+    if (!std::isfinite(loss.mean)) fail_on_loss(loss.mean, report.step, data->find_non_finite());
+    report.loss = loss.mean;
+    report.terms = std::move(loss.terms);
+    if (!first_loss_) first_loss_ = report.loss;
+    loop_.sampler.advance();
+    result().steps = report.step;
+    report.seconds = std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
+    ending_.progress.last_step = report;
+
+    const bool is_stopped = options_.on_step && !options_.on_step(report);
+    const Interruption asked = options_.interruption ? options_.interruption() : Interruption::None;
+    result().stopped = any(loop_.replicas, is_stopped || asked != Interruption::None);
+    if (result().stopped) result().interruption = std::ranges::max(gather(loop_.replicas, asked));
+    return true;
+  }
+
+  // Weights that still do well on a sound batch are worth keeping: then it is this batch that they cannot take.
+  [[noreturn]] void fail_on_loss(double loss, int64_t step, const std::string& culprit) {
+    constexpr double kDiverged = 10;
+    ending_.has_good_weights =
+        !first_loss_ || loop_.trainer.measure(loop_.sampler.example()) <= kDiverged * (std::abs(*first_loss_) + 1);
+    fail("the loss became {} at step {}, so training stopped; {}", std::isnan(loss) ? "NaN" : "infinite", step,
+         culprit.empty() ? kAdviceOnDivergence : culprit + ": correct the data");
+  }
+
+  std::optional<size_t> first_bad_weight() const {
+    const Arrays weights = loop_.trainer.stored_weights();
+    const auto found =
+        std::ranges::find_if_not(weights, [](const Array& weight) { return is_finite(runtime::to_host(weight)); });
+    return found == weights.end() ? std::nullopt : std::optional(loop_.trainer.trainable()[found - weights.begin()]);
+  }
+
+  // An update can leave NaN in a weight with no loss to show it.
+  void require_finite_weights() {
+    if (const auto position = result().steps > 0 ? first_bad_weight() : std::nullopt) {
+      fail("the weight '{}' holds NaN or infinity after step {}; {}",
+           loop_.trainer.structure().parameters[*position].info.name, result().steps, kAdviceOnDivergence);
+    }
+  }
+
+  void validate(int64_t epoch) {
+    if (!loop_.validate) return;
+    Score score;
+    try {
+      score = loop_.validate();
+    } catch (const InputError&) {
+      throw;
+    } catch (const Error& error) {
+      if (epoch == 0) throw;
+      ending_.has_good_weights = false;
+      fail("after epoch {}: {}; {}", epoch, error.what(), kAdviceOnDivergence);
+    }
+    if (epoch == 0) result().before = score;
+    if (options_.early_stopping == 0) {
+      result().after = score;
+    } else if (!result().after || is_better(score, *result().after)) {
+      result().after = score;
+      result().best_epoch = epoch;
+      ending_.progress.best.clear();  // so that there are never two
+      ending_.progress.best = loop_.trainer.weights();
+    }
+    if (options_.on_validation) options_.on_validation({result().steps, epoch, score});
+  }
+
+  void save_if_finite() {
+    if (!loop_.save_checkpoint || saved_step_ == result().steps) return;
+    require_finite_weights();
+    save();
+  }
+
+  void save() {
+    if (loop_.save_checkpoint && std::exchange(saved_step_, result().steps) != result().steps)
+      is_saved_ = loop_.save_checkpoint(ending_.progress);
+  }
+
+  const Loop& loop_;
+  const TrainOptions& options_;
+  Ending ending_;
+  int64_t saved_step_;
+  bool is_saved_ = true;
+  std::optional<double> first_loss_;
+};
 
 }  // namespace
 
-Loop::Loop(Task& task, distributed::Group& replicas)
-    : task_(task),
-      replicas_(replicas),
-      options_(task.options()),
-      examples_(task.examples()),
-      plan_(task.plan()),
-      steps_per_epoch_(ceil_div(plan_.samples, plan_.samples_per_step)),
-      needs_whole_pieces_(replicas.size() > 1 && task.network().fixed_batch() > 0),
-      schedule_(options_.schedule, plan_.learning_rate, options_.warmup, plan_.steps) {
-  plan_.replicas = replicas.size();
-  if (!replicas.is_one_process()) require_same_run(task, replicas);
-  if (!options_.checkpoint_dir.empty()) checkpoints_.emplace(task, replicas);
+Ending Loop::run(Progress progress) const { return Running(*this, std::move(progress)).run(); }
+
+bool is_better(const Score& score, const Score& best) {
+  if (!have_main_metric(score, best)) return score.loss < best.loss;
+  const double gain = score.metrics.at(score.main_metric) - best.metrics.at(score.main_metric);
+  return gain == 0 ? score.loss < best.loss : (gain < 0) == score.lower_is_better;
 }
 
-// A checkpoint comes before the validation that follows its step, so that a run that is made longer is the same as one
-// that was that long from the start.
-TrainResult Loop::run(Learner& learner) {
-  Step& step = learner.step();
-  start(step);
-  TrainResult& result = standing_.result;
-  const int64_t save_every = options_.checkpoint_every > 0 ? options_.checkpoint_every : steps_per_epoch_;
-  while (true) {
-    if (result.steps % steps_per_epoch_ == 0 || result.steps == plan_.steps) {
-      const int64_t epoch = ceil_div(result.steps, steps_per_epoch_);
-      validate(learner, epoch);
-      if (result.steps == plan_.steps || (result.best_epoch && epoch - *result.best_epoch >= options_.early_stopping))
-        break;
-    }
-    const StepReport report = take_step(step);
-    result.stopped = any(replicas_, options_.on_step && !options_.on_step(report));
-    if (result.stopped || result.steps % save_every == 0 || result.steps == plan_.steps) save(step);
-    if (result.stopped) {
-      standing_.best.clear();
-      return {result.steps, true, result.before};
-    }
-  }
-  save(step);  // if it stopped early
-  return result;
-}
-
-// Every replica prepares with the same rows, so that all store their weights alike.
-void Loop::start(Step& step) {
-  const int64_t piece = std::min(examples_.piece(), plan_.samples);
-  const Rows sample = Rows(examples_.rows()).first(needs_whole_pieces_ ? piece : ceil_div(piece, replicas_.size()));
-  step.join(replicas_);
-  plan_.memory_bytes +=
-      step.prepare(examples_.gather_for_step(sample, {options_.seed, 1}, 1), plan_.samples_per_step > piece);
-  if (auto resumed = checkpoints_ ? checkpoints_->restore(step) : std::nullopt) standing_ = std::move(*resumed);
-  plan_.steps_done = saved_step_ = standing_.result.steps;
-  if (options_.on_start) options_.on_start(plan_);
-}
-
-StepReport Loop::take_step(Step& step) {
-  const int64_t done = standing_.result.steps;
-  const int64_t epoch = done / steps_per_epoch_ + 1;
-  if (options_.shuffle && std::exchange(shuffled_epoch_, epoch) != epoch)
-    data::shuffle(examples_.rows(), options_.seed, epoch);
-  const auto start = std::chrono::steady_clock::now();
-  const int64_t first = done % steps_per_epoch_ * plan_.samples_per_step;
-  const Rows rows = rows_from(first);
-  StepReport report{done + 1, epoch, std::ssize(rows)};
-  report.learning_rate = schedule_.rate(report.step);
-  report.loss = learn_from(step, rows, rows_from(first + report.samples), report);
-  if (!std::isfinite(report.loss)) {
-    const std::string culprit = examples_.find_non_finite(rows);
-    fail("the loss became {} at step {}, so training stopped; {}", std::isnan(report.loss) ? "NaN" : "infinite",
-         report.step,
-         culprit.empty() ? "try a lower learning rate, or clip the gradients" : culprit + ": correct the data");
-  }
-  ++standing_.result.steps;
-  report.seconds = std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
-  return report;
-}
-
-double Loop::learn_from(Step& step, Rows rows, Rows next_rows, const StepReport& report) {
-  const std::vector<Rows> pieces = own_pieces(rows);
-  if (pieces.empty()) return step.update(report.learning_rate);
-  const Augmentation augmentation{options_.seed, report.epoch};
-  const auto gather = [&](Rows piece, Rows following, int64_t number) -> const Batch& {
-    const Batch& batch = examples_.gather_for_step(piece, augmentation, number);
-    examples_.expect(following, augmentation);
-    return batch;
-  };
-  for (size_t i = 0; i + 1 < pieces.size(); ++i) {
-    const Batch& batch = gather(pieces[i], pieces[i + 1], report.step);
-    feeding_step(report.step, [&] { step.accumulate(batch); });
-  }
-
-  const std::vector<Rows> next_pieces = own_pieces(next_rows);
-  const Rows next = next_pieces.empty() ? Rows() : next_pieces[0];
-  const auto upload_next = [&] {
-    try {
-      if (!next.empty()) uploaded_ = &step.upload(gather(next, piece_after(next, examples_.rows()), report.step + 1));
-    } catch (const InputError&) {
-      uploaded_ = nullptr;  // its own step will meet the fault again, and report it
-    }
-  };
-  const Batch* uploaded = std::exchange(uploaded_, nullptr);
-  const Batch& last = uploaded != nullptr ? *uploaded : gather(pieces.back(), next, report.step);
-  return feeding_step(report.step, [&] { return step.take(last, report.learning_rate, upload_next); });
-}
-
-Loop::Rows Loop::rows_from(int64_t first) const {
-  return Rows(examples_.rows()).subspan(first, std::min(plan_.samples_per_step, plan_.samples - first));
-}
-
-std::vector<Loop::Rows> Loop::own_pieces(Rows rows) const {
-  std::vector<Rows> pieces;
-  const Rows walked = needs_whole_pieces_ ? share_of(rows, examples_.piece(), replicas_) : rows;
-  for_each_piece(walked, examples_.piece(), [&](Rows piece) {
-    if (const Rows own = needs_whole_pieces_ ? piece : share_of(piece, 1, replicas_); !own.empty())
-      pieces.push_back(own);
-  });
-  return pieces;
-}
-
-void Loop::validate(Learner& learner, int64_t epoch) {
-  if (task_.validation() == nullptr) return;
-  TrainResult& result = standing_.result;
-  const Score score = learner.evaluate(*task_.validation(), replicas_);
-  if (options_.on_validation) options_.on_validation({result.steps, epoch, score});
-  if (epoch == 0) result.before = score;
-  if (options_.early_stopping == 0) {
-    result.after = score;
-  } else if (!result.after || score.loss < result.after->loss) {
-    result.after = score;
-    result.best_epoch = epoch;
-    standing_.best.clear();  // so that there are never two
-    standing_.best = learner.step().weights();
-  }
-}
-
-void Loop::save(const Step& step) {
-  if (checkpoints_ && std::exchange(saved_step_, standing_.result.steps) != standing_.result.steps)
-    checkpoints_->save(step, standing_);
-}
-
-Network Loop::outcome(const Learner& learner) const {
-  return standing_.best.empty() ? learner.network() : learner.network_with(standing_.best);
-}
-
-void Loop::require_finite(const Network& trained, int64_t steps) const {
-  for (const size_t position : task_.chosen()) {
-    if (steps > 0 && first_non_finite(trained.weights[position])) {
-      fail("the weight '{}' holds NaN or infinity after step {}; try a lower learning rate, or clip the gradients",
-           trained.file->weights()[position].name, steps);
-    }
-  }
+bool is_far_worse(const Score& after, const Score& before) {
+  constexpr double kLeastFall = 0.1, kRise = 1.5, kShareOfBaseline = 0.05;
+  if (!(after.loss > before.loss)) return false;
+  if (!have_main_metric(after, before)) return after.loss - before.loss > std::abs(before.loss) + kLeastFall;
+  const double then = before.metrics.at(after.main_metric);
+  const double now = after.metrics.at(after.main_metric);
+  // A share of n samples has a standard error of at most 0.5 / sqrt(n).
+  if (!after.lower_is_better)
+    return then - now > std::max(kLeastFall, 1.5 / std::sqrt(static_cast<double>(after.samples)));
+  const auto baseline = after.baseline.find(after.main_metric);
+  return now > kRise * then && (baseline == after.baseline.end() || now - then > kShareOfBaseline * baseline->second);
 }
 
 }  // namespace burnish::train

@@ -1,49 +1,51 @@
 #pragma once
 
+#include <exception>
+
 #include "train/checkpoints.h"
+#include "train/samplers.h"
 #include "train/schedule.h"
 
 namespace burnish::train {
 
-/// One replica's training run.
-class Loop {
- public:
-  /// Rejects a bad schedule, and checkpoints or other replicas that are of another run. With either of those, make it
-  /// before the task gives up its learner.
-  explicit Loop(Task& task, distributed::Group& replicas = distributed::alone());
+/// How a loop ended. Every way out of it gives one, a failure too.
+struct Ending {
+  Progress progress;
 
-  TrainResult run(Learner& learner);
+  /// Null unless the run failed.
+  std::exception_ptr failure;
 
-  /// The network that a run gives: the best that early stopping saw, or else the learner's.
-  Network outcome(const Learner& learner) const;
+  /// False if the trainer's weights have diverged, so that only early stopping's copy is worth keeping.
+  bool has_good_weights = true;
 
-  /// Fails if training left NaN or infinity in a weight, which the last update can do with no loss to show it.
-  void require_finite(const Network& trained, int64_t steps) const;
-
- private:
-  using Rows = std::span<const int64_t>;
-
-  void start(Step& step);
-  StepReport take_step(Step& step);
-  double learn_from(Step& step, Rows rows, Rows next_rows, const StepReport& report);
-  Rows rows_from(int64_t first) const;
-  std::vector<Rows> own_pieces(Rows rows) const;
-  void validate(Learner& learner, int64_t epoch);
-  void save(const Step& step);
-
-  Task& task_;
-  distributed::Group& replicas_;
-  const TrainOptions& options_;
-  Examples& examples_;
-  TrainPlan plan_;
-  int64_t steps_per_epoch_;
-  bool needs_whole_pieces_;
-  Schedule schedule_;
-  std::optional<Checkpoints> checkpoints_;
-  Standing standing_;
-  int64_t saved_step_ = 0;
-  int64_t shuffled_epoch_ = 0;
-  const Batch* uploaded_ = nullptr;  // the next step's, if a device already has it
+  /// True if the newest checkpoint is of the last step.
+  bool is_checkpointed = false;
 };
+
+/// One replica's steps, epochs, validations and checkpoints.
+struct Loop {
+  const TrainOptions& options;
+  Trainer& trainer;
+  Sampler& sampler;
+  Schedule schedule;
+
+  /// Where the run ends: at the first of these.
+  int64_t last_step = INT64_MAX, last_epoch = INT64_MAX;
+
+  /// These may be null.
+  std::function<Score()> validate;
+  std::function<bool(const Progress&)> save_checkpoint;
+
+  distributed::Group& replicas;
+
+  /// `progress` is that of the run which is resumed, if any.
+  Ending run(Progress progress) const;
+};
+
+/// True if `score` beats `best` on the task's main metric, or equals it with a lower loss.
+bool is_better(const Score& score, const Score& best);
+
+/// True if the main metric has fallen by more than chance explains, and by enough to matter.
+bool is_far_worse(const Score& after, const Score& before);
 
 }  // namespace burnish::train

@@ -3,22 +3,21 @@
 #include <cmath>
 
 #include "core/errors.h"
-#include "train/loss_model.h"
+#include "train/schedule.h"
 
 namespace burnish::train {
 namespace {
 
-LossChoice one_loss_of(const std::string& name, const std::string& model_path, const OwnLoss& function) {
-  if ((name.empty() ? 0 : 1) + (model_path.empty() ? 0 : 1) + (function ? 1 : 0) > 1) {
+// Rejects more than one way of giving a loss.
+tasks::OwnLoss own_loss_of(const std::string& name, const std::string& model_path, const tasks::OwnLoss& function) {
+  if ((name.empty() ? 0 : 1) + (model_path.empty() ? 0 : 1) + (function ? 1 : 0) > 1)
     reject("the loss is given in more than one way; give one of a name, a loss model and a function");
-  }
-  if (!model_path.empty()) return {.name = model_path, .own = loss_from_model(model_path)};
-  return {.name = function ? "the given" : name, .own = function};
+  return model_path.empty() ? function : tasks::loss_from_model(model_path);
 }
 
 }  // namespace
 
-TrainOptions checked(const TrainOptions& options, bool has_validation_data) {
+void require_sound(const TrainOptions& options, bool has_validation_data) {
   static constexpr int64_t kMost = int64_t{1} << 31;  // keeps the products of these within 64 bits
   const auto require_count = [](int64_t value, int64_t least, std::string_view what) {
     if (value < least || value > kMost) reject("the {} must be from {} to {}, not {}", what, least, kMost, value);
@@ -38,14 +37,14 @@ TrainOptions checked(const TrainOptions& options, bool has_validation_data) {
   const double share = options.validation_share;
   if (!(share >= 0 && share < 1)) reject("the share to hold out must be between 0 and 1, not {}", share);
   if (share > 0 && has_validation_data) reject("both validation data and a share to hold out are given; give one");
-  if (options.early_stopping > 0 && share == 0 && !has_validation_data) {
-    reject("early stopping needs something to validate on; give validation data, or a share to hold out");
-  }
+  std::ignore = Schedule(options.schedule, 0, 0, 0);  // rejects an unknown name
   if (options.batch_norm != "frozen" && options.batch_norm != "update")
     reject("batch norms are 'frozen' or 'update', not '{}'", options.batch_norm);
   if (options.tie && options.lora != 0)
     reject("LoRA leaves the embeddings as they are, so there is nothing to tie; give one of the two");
-  return options;
+  if (options.classes != 0 && options.count_classes)
+    reject("the classes are both given and to be counted; give one of the two");
+  if (!options.map.empty() && options.init_from.empty()) reject("the option 'map' needs 'init_from'");
 }
 
 Optimizer optimizer_from(const TrainOptions& options) {
@@ -56,7 +55,12 @@ Optimizer optimizer_from(const TrainOptions& options) {
   require_amount(options.momentum, "momentum");
   require_amount(options.weight_decay, "weight decay");
   require_amount(options.clip, "clipping norm");
-  Optimizer optimizer{.momentum = options.momentum, .weight_decay = options.weight_decay, .clip = options.clip};
+  if (!(options.ema >= 0 && options.ema < 1))
+    reject("the moving average's decay must be from 0 to below 1, not {}", options.ema);
+  Optimizer optimizer{.momentum = options.momentum,
+                      .weight_decay = options.weight_decay,
+                      .clip = options.clip,
+                      .average_decay = options.ema};
   if (options.optimizer == "sgd") {
     optimizer.kind = Optimizer::Kind::Sgd;
   } else if (options.optimizer == "adam") {
@@ -70,14 +74,32 @@ Optimizer optimizer_from(const TrainOptions& options) {
   return optimizer;
 }
 
-LossChoice loss_choice(const TrainOptions& options, const OwnLoss& own_loss) {
-  LossChoice choice = one_loss_of(options.loss, options.loss_model, own_loss);
-  choice.smoothing = options.label_smoothing;
-  choice.class_weights = options.class_weights;
-  choice.balances_classes = options.balance_classes;
-  return choice;
+tasks::TaskOptions task_options(const TrainOptions& options, const tasks::OwnLoss& loss_function) {
+  return {.task = options.task,
+          .target = options.target,
+          .loss = options.loss,
+          .loss_at = options.loss_at,
+          .own_loss = own_loss_of(options.loss, options.loss_model, loss_function),
+          .label_smoothing = options.label_smoothing,
+          .class_weights = options.class_weights,
+          .balance_classes = options.balance_classes,
+          .classes = options.classes,
+          .count_classes = options.count_classes,
+          .seed = options.seed,
+          .batch_size = options.batch_size,
+          .notes = options.on_note};
 }
 
-LossChoice loss_choice(const DataOptions& options) { return one_loss_of(options.loss, options.loss_model, nullptr); }
+tasks::TaskOptions task_options(const DataOptions& options) {
+  if (options.batch_size < 0) reject("the batch size must be positive, not {}", options.batch_size);
+  return {.task = options.task,
+          .target = options.target,
+          .loss = options.loss,
+          .loss_at = options.loss_at,
+          .own_loss = own_loss_of(options.loss, options.loss_model, nullptr),
+          .batch_size = options.batch_size,
+          .max_tokens = options.max_tokens,
+          .notes = options.on_note};
+}
 
 }  // namespace burnish::train

@@ -1,18 +1,19 @@
 #pragma once
 
-#include "train/loss.h"
-#include "train/optimizer.h"
+#include "burnish/training.h"
+#include "tasks/job.h"
+#include "train/step/optimizer.h"
 
 namespace burnish::train {
 
 /// Rejects options that are out of range or contradict each other.
-TrainOptions checked(const TrainOptions& options, bool has_validation_data);
+void require_sound(const TrainOptions& options, bool has_validation_data);
 
 /// Rejects an unknown name, and settings that are out of range or mean nothing to that optimizer.
 Optimizer optimizer_from(const TrainOptions& options);
 
-/// `own_loss` stands for the options' loss function. Rejects more than one way of giving a loss.
-LossChoice loss_choice(const TrainOptions& options, const OwnLoss& own_loss);
-LossChoice loss_choice(const DataOptions& options);
+/// `loss_function` stands for the options' own. Rejects more than one way of giving a loss.
+tasks::TaskOptions task_options(const TrainOptions& options, const tasks::OwnLoss& loss_function);
+tasks::TaskOptions task_options(const DataOptions& options);
 
 }  // namespace burnish::train

@@ -12,6 +12,7 @@ LIBRARY = BUILD / "lib" / "libburnish.so"
 OK, FAILED, BAD_INPUT = 0, 1, 2
 
 Callback = ctypes.CFUNCTYPE(ctypes.c_int, ctypes.c_char_p, ctypes.c_void_p, ctypes.c_void_p)
+Batches = ctypes.CFUNCTYPE(ctypes.c_void_p, ctypes.c_void_p)
 _TYPES = {"int": ctypes.c_int, "size_t": ctypes.c_size_t, "const char*": ctypes.c_char_p, "void": None}
 
 

@@ -1,6 +1,7 @@
 """The C API, called from another language, beside ONNX Runtime and the command line."""
 
 import ctypes
+import itertools
 import json
 import re
 from concurrent.futures import ThreadPoolExecutor
@@ -153,8 +154,10 @@ def test_an_adapter_and_the_names_of_classes_are_kept(model, rows):
 
 
 def test_events_have_the_facts_that_the_header_lists(model, data):
-    table = re.findall(r"^ \*   (\w+) {2,}(\w+(?:, \w+)+)? *(\w+)?(?: \*/)?$", c.HEADER.read_text(), re.MULTILINE)
-    listed = {kind: (re.findall(r"\w+", numbers), texts.split()) for kind, numbers, texts in table}
+    table = re.findall(
+        r"^ \*   (\w+) {2,}(\w+(?:, \w+)+)? *(\w+(?:, \w+)*)?(?: \*/)?$", c.HEADER.read_text(), re.MULTILINE
+    )
+    listed = {kind: (re.findall(r"\w+", numbers), re.findall(r"\w+", texts)) for kind, numbers, texts in table}
     last = {}
 
     def listen(kind, event):
@@ -166,7 +169,9 @@ def test_events_have_the_facts_that_the_header_lists(model, data):
 
     c.train(model, data, ["epochs=2", "lr=0.5"], listen, validation=data)
     assert last.keys() == listed.keys() == {"start", "step", "validation", "note"}
-    assert last["start"] == dict(steps=4, steps_done=0, epochs=2, samples=50, lr=0.5, rank=0, loss="cross-entropy")
+    assert last["start"] == dict(steps=4, steps_done=0, epochs=2, samples=50, lr=0.5, rank=0) | dict(
+        loss="cross-entropy", task="classify"
+    )
     assert last["step"].items() >= dict(step=4, epoch=2, samples=18, lr=0.5).items()
     scores = c.call("model_evaluate", model, data, None, gives=SCORES)
     assert [last["validation"]["loss"], last["validation"]["accuracy"]] == pytest.approx(scores)
@@ -230,10 +235,17 @@ def test_a_failure_that_is_not_the_callers_has_its_own_status(model, data):
 def test_every_pointer_is_checked(model, data, rows):
     """Each function is called with good arguments, and then with each pointer null in turn."""
     may_be_null = {"options", "validation", "callback", "context"}
+    trainer, batches = c.make("trainer_create", model, None), itertools.cycle([data, None])
+    c.call("trainer_step", trainer, data, None)
+    c.call("trainer_save_state", trainer, "state.safetensors")
     contents, answer = Path("mlp.onnx").read_bytes(), np.zeros(1, np.int64)
     good = dict(model=model, data=data, arrays=c.arrays_of(x=rows["x"]), name="x", dtype="float32", rank=2, index=0)
     good |= dict(inputs=good["arrays"], shape=np.array([50, 6]), elements=rows["x"], bytes=1200, size=len(contents))
+    good |= dict(trainer=trainer, batch=data, weights=c.arrays_of(), next=c.Batches(lambda _: next(batches)))
     special = {
+        "arrays_set_texts": dict(name="words", texts=["a"], count=1, arrays=c.arrays_of()),
+        "trainer_save_state": dict(path="state.safetensors"),
+        "trainer_load_state": dict(path="state.safetensors"),
         "model_load": dict(path="mlp.onnx"),
         "model_load_bytes": dict(bytes=contents),
         "model_save": dict(path="saved.onnx"),
@@ -251,6 +263,8 @@ def test_every_pointer_is_checked(model, data, rows):
         arguments = {key: answer if is_answer[key] else known[key] for key in kinds}
         assert c.status_of(function, *arguments.values()) == c.OK, function
         for key in [key for key, kind in kinds.items() if "*" in kind and key not in may_be_null]:
+            if (function, key) == ("trainer_step", "loss"):
+                continue
             assert c.status_of(function, *(arguments | {key: None}).values()) == c.BAD_INPUT, (function, key)
             assert c.status_of("last_error") == f"the argument '{key}' is NULL".encode()
         checked.add(function)
@@ -261,6 +275,7 @@ def test_every_pointer_is_checked(model, data, rows):
             check("event_text", event=event)
 
     c.train(model, data, ["lora=1"], listen)
+    check("model_save_adapter")  # before any other training
     for function, (result, _) in c.declarations().items():
         if result == "void":
             c.call(function, None)

@@ -19,10 +19,10 @@ def test_the_derivatives_example():
     np.testing.assert_allclose([float(number) for number in fitted], [2, 1], rtol=1e-4)
 
 
-@pytest.mark.parametrize("language", ["c", "cpp"])
-def test_the_demo_model_is_valid_and_the_fine_tune_example_trains_it(tmp_path, language):
-    program = BUILD / "examples" / "fine_tune"
-    if language == "c":
+@pytest.mark.parametrize("name", ["fine_tune.c", "fine_tune", "learn_online"])
+def test_the_demo_model_is_valid_and_each_example_trains_it(tmp_path, name):
+    program = BUILD / "examples" / name
+    if name.endswith(".c"):
         program = compile_program(shutil.copy(ROOT / "examples" / "fine_tune.c", tmp_path / "fine_tune.c"))
     # A bright row of pixels that tells the label stands in for the real digits, which only `make demo` fetches.
     labels = np.arange(50) // 5

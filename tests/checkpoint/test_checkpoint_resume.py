@@ -20,7 +20,7 @@ from cli_support import PROGRAM, burnish, logged_losses, read_log, rejects, save
 from runs import TRAIN, make_weights, save_data, save_net
 from safetensors import safe_open
 
-FIXTURE = Path(__file__).parent / "fixtures/version-1"
+FIXTURES = Path(__file__).parent / "fixtures"
 RUN = f"{TRAIN} --batch-size 8 --lr 0.01"  # seven steps in an epoch
 SAVING = "--checkpoint-dir run --resume --out out.onnx"
 
@@ -147,7 +147,7 @@ def test_the_last_few_are_kept_and_the_package_opens_them():
     assert "starts afresh" in burnish(f"{RUN} --steps 30 {SAVING}").stderr
     assert saved_steps() == [21, 28, 30]
     with safe_open(path_of(30), "np") as file:
-        assert file.metadata().items() >= {"burnish.checkpoint": "1", "step": "30", "run.seed": "0"}.items()
+        assert file.metadata().items() >= {"burnish.checkpoint": "2", "step": "30", "option.seed": "0"}.items()
         for name, array in weights_of("out.onnx").items():
             np.testing.assert_array_equal(file.get_tensor(name), array)
             assert file.get_tensor(f"burnish.state/second_moment/{name}").shape == array.shape
@@ -202,7 +202,7 @@ CHANGES = {
     ),
     "rows in the data: was 50, is now 51": lambda: save_data(rows=51),
     "the data's inputs": change_one_number,
-    "the seed: was 0, is now 4": lambda: "--seed 4",
+    "--seed: was 0, is now 4": lambda: "--seed 4",
     "the optimizer: was adamw, is now sgd": lambda: "--optimizer sgd",
     "samples in a step: was 8, is now 16": lambda: "--accumulate 2",
     "'w2': trained then": lambda: "--freeze w2",
@@ -217,8 +217,8 @@ def test_another_run_is_refused_with_what_differs(phrase):
 
 def test_a_newer_format_is_refused_and_left_alone():
     burnish(f"{RUN} --steps 3 {SAVING}")
-    rewrite(path_of(3), '"burnish.checkpoint":"1"', '"burnish.checkpoint":"2"')
-    rejects(f"{RUN} --steps 6 {SAVING}", "version 2", "newer burnish")
+    rewrite(path_of(3), '"burnish.checkpoint":"2"', '"burnish.checkpoint":"3"')
+    rejects(f"{RUN} --steps 6 {SAVING}", "version 3", "newer burnish")
     assert saved_steps() == [3]
 
 
@@ -255,11 +255,16 @@ def fixture_run():
     return "train line.onnx --data line.npz --batch-size 4 --lr 0.1 --validate 0.2 --early-stopping 3"
 
 
-def test_a_checkpoint_of_version_1_still_resumes():
-    line = f"{fixture_run()} --steps 12"
-    shutil.copytree(FIXTURE, "run")
+@pytest.mark.parametrize("name", ["version-1", "version-1-scaled", "version-2"])
+def test_a_stored_checkpoint_still_resumes(name):
+    line = f"{fixture_run()} --steps 12" + (" --ema 0.5" if name == "version-2" else "")
+    if name == "version-1-scaled":  # its run trained an input's scale, which a new run would not
+        graph = "(float[N,3] x) => (float[N,2] logits) { s = Mul(x, scale) logits = Gemm<transB=1>(s, w) }"
+        save_model("scaled.onnx", graph, {"scale": np.float32([1, 2, 0.5]), "w": weights_of("line.onnx")["w"]})
+        line = "train scaled.onnx --data line.npz --batch-size 4 --lr 0.1 --steps 12"
+    shutil.copytree(FIXTURES / name, "run")
     burnish(f"{line} {SAVING} --log log.jsonl")
     assert [entry["step"] for entry in read_log()] == list(range(7, 13))
-    expected = json.loads((FIXTURE / "then.json").read_text())
+    expected = json.loads((FIXTURES / name / "then.json").read_text())
     np.testing.assert_allclose(logged_losses(), expected["losses"], rtol=1e-5)
     np.testing.assert_allclose(weights_of("out.onnx")["w"], expected["w"], atol=1e-5)

@@ -27,7 +27,7 @@ def rejects(line, *phrases):
     result = burnish(line, status=2)
     assert result.stderr.count("burnish: error: ") == 1
     for phrase in phrases:
-        assert phrase in result.stderr.partition("burnish: error: ")[2]
+        assert phrase in result.stderr.partition("burnish: error: ")[2], (phrase, result.stderr.partition("error: ")[2])
     assert set(os.listdir()) == before
     return result
 

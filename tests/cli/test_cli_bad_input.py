@@ -74,7 +74,7 @@ def test_channels_last_data_is_spotted(cnn):
         ({"x": np.zeros((50, 6), complex)}, ["complex128"]),
         ({"y": np.where(np.arange(50) == 41, 3, 0)}, ["row 41", "label 3", "0 to 2"]),
         ({"y": np.where(np.arange(50) == 17, -1, 0)}, ["row 17", "label -1"]),
-        ({"y": np.array(["cat"] * 50)}, ["'y'", "text"]),
+        ({"y": np.array(["cat"] * 50)}, ["'y'", "cat", "does not name its classes"]),
         ({"y": np.array(1)}, ["'y'", "one row per sample"]),
         ({"y": np.full((50, 2), 0.3)}, ["[50,2]", "[N,3]"]),
     ],
@@ -92,7 +92,7 @@ def test_validation_data_is_checked_before_training(mlp):
 def test_arrays_that_cannot_be_told_apart(mlp):
     data = dict(np.load("data.npz"))
     np.savez("data.npz", data["x"], data["y"])
-    rejects(TRAIN, "no target", "arr_0", "arr_1")
+    rejects(TRAIN, "--target", "arr_0", "arr_1")
     burnish(f"{TRAIN} --target arr_1")
     np.savez("data.npz", a=data["x"], b=data["x"], y=data["y"])
     rejects(TRAIN, "no array is named 'x'")
@@ -101,7 +101,11 @@ def test_arrays_that_cannot_be_told_apart(mlp):
 def test_values_that_an_integer_input_cannot_take():
     table = {"table": np.zeros((4, 2), np.float32)}
     save_model("ids.onnx", "(int32[N] ids) => (float[N,2] out) { out = Gather(table, ids) }", table)
-    for values, phrase in [([1, 2.5], "row 1 holds 2.5"), ([1, 2**40], "row 1"), ([1, 4], "index 4")]:
+    for values, phrase in [
+        ([1, 2.5], "row 1 (rows count from 0) holds 2.5"),
+        ([1, 2**40], "row 1"),
+        ([1, 4], "index 4"),
+    ]:
         np.save("ids.npy", values)
         rejects("run ids.onnx --data ids.npy --out out.npz", phrase)
 
@@ -117,10 +121,22 @@ def test_a_bad_output_is_found_before_training(mlp, out):
     assert rejects(f"train mlp.onnx --data data.npz --out {out}", out).stderr.count("\n") == 1
 
 
+def test_no_output_replaces_a_part_of_the_data_or_an_adapter(mlp):
+    for name, array in np.load("data.npz").items():
+        np.save(name, array)
+    rejects(f"{TRAIN} --validate x.npy,y.npy --log y.npy", "overwrite")
+    burnish("train mlp.onnx --data data.npz --lora 1 --out a.safetensors")
+    rejects(f"{TRAIN} --adapter a.safetensors --log a.safetensors", "overwrite")
+
+
+def test_a_refused_run_leaves_no_folder(mlp):
+    rejects("train mlp.onnx --data data.npz --out new/inner/ --target z", "'z'")
+
+
 def test_a_failed_run_leaves_an_old_output_alone(mlp):
     Path("tuned.onnx").write_text("old")
     edit_data(x=np.full((50, 6), np.nan))
-    burnish(TRAIN, status=1)
+    rejects(TRAIN, "row 0")
     assert Path("tuned.onnx").read_text() == "old"
     assert sorted(os.listdir()) == ["data.npz", "mlp.onnx", "tuned.onnx"]
 
@@ -148,9 +164,7 @@ def test_a_failed_run_leaves_an_old_output_alone(mlp):
         ("--train-only head", "head"),
         ("--log missing/log.jsonl", "missing/log.jsonl"),
         ("--log mlp.onnx", "overwrite"),
-        ("--validate x.npy,y.npy --log y.npy", "overwrite"),
         ("--init-from start.npz --report start.npz", "overwrite"),
-        ("--adapter a.safetensors --log a.safetensors", "overwrite"),
         ("--loss-model tuned.onnx", "overwrite"),
         ("--epoch 2", "--epoch"),
         ("--validate 1.5", "between 0 and 1"),
@@ -180,4 +194,5 @@ def test_an_index_out_of_range_names_its_step():
     table = {"table": np.ones((4, 2), np.float32)}
     save_model("ids.onnx", "(int64[N] ids) => (float[N,2] out) { out = Gather(table, ids) }", table)
     np.savez("data.npz", ids=[0, 1, 2, 9], y=[0, 1, 0, 1])
-    rejects("train ids.onnx --data data.npz --out o.onnx --batch-size 2 --no-shuffle", "step 2", "index 9", "Gather")
+    message = burnish("train ids.onnx --data data.npz --out o.onnx --batch-size 2 --no-shuffle", status=2).stderr
+    assert all(phrase in message for phrase in ["step 2", "index 9", "Gather", "after step 1 are in o.onnx"]), message

@@ -275,10 +275,13 @@ def test_options_that_do_not_suit_the_model(rng, kind, options, phrase):
     rejects(f"{RUN} {options}", phrase)
 
 
-def test_a_folder_of_splits_or_of_nothing_is_refused(rng):
+def test_a_folder_of_nothing_is_refused_and_one_of_splits_gives_its_validation_images(rng):
     save_echo_model("float[N,3,8,8]")
     Path("pictures").mkdir()
-    rejects(RUN, "no JPEG or PNG")
+    rejects(RUN, "no images")
     for split in ["train", "val"]:
         save(picture(rng), f"{split}/ant/1.png")
-    rejects(RUN, "splits", "pictures/train")
+    save(picture(rng), "train/ant/2.png")
+    assert "[1,3,8,8]" in burnish(RUN).stdout
+    assert "[2,3,8,8]" in burnish(f"{RUN} --split train").stdout
+    rejects(f"{RUN} --split test", "test", "validation")

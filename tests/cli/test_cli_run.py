@@ -24,7 +24,7 @@ def idx_bytes(array, code):
 
 def test_inspect_lists_ports_operators_and_weights(mlp):
     text = burnish("inspect mlp.onnx").stdout
-    assert "float32[N,6]" in text and "83 numbers that train" in text
+    assert "float32[N,6]" in text and "83 parameters that train" in text
     info = json.loads(burnish("inspect mlp.onnx --json").stdout)
     assert [(port["name"], port["shape"]) for port in info["inputs"]] == [("x", [-1, 6])]
     assert {op["name"]: op["count"] for op in info["operators"]} == {"Gemm": 2, "Tanh": 1}
@@ -108,11 +108,10 @@ def test_eval_matches_onnx_runtime(mlp, options):
     data = np.load("data.npz")
     logits = oracle("mlp.onnx", x=data["x"])
     result = burnish(f"eval mlp.onnx --data data.npz --json {options}")
-    assert json.loads(result.stdout) == {
-        "loss": pytest.approx(-log_softmax(logits, 1)[range(50), data["y"]].mean(), 1e-5),
-        "accuracy": (logits.argmax(1) == data["y"]).mean(),
-        "samples": 50,
-    }
+    score = json.loads(result.stdout)
+    assert score["loss"] == pytest.approx(-log_softmax(logits, 1)[range(50), data["y"]].mean(), 1e-5)
+    assert score["accuracy"] == score["metrics"]["accuracy"] == (logits.argmax(1) == data["y"]).mean()
+    assert (score["samples"], score["task"]) == (50, "classify")
     assert "cross-entropy" in result.stderr
 
 
@@ -120,7 +119,8 @@ def test_a_flat_target_never_broadcasts_against_a_column(line, rng):
     x, y = rng.standard_normal((20, 6)), rng.standard_normal(20)
     np.savez("data.npz", x=x, price=y)
     score = json.loads(burnish("eval line.onnx --data data.npz --json").stdout)
-    assert score == {"loss": pytest.approx((((x @ line)[:, 0] - y) ** 2).mean(), 1e-5), "samples": 20}
+    assert (score["loss"], score["samples"]) == (pytest.approx((((x @ line)[:, 0] - y) ** 2).mean(), 1e-5), 20)
+    assert "accuracy" not in score
 
 
 @pytest.mark.parametrize("options", ["", "--train", "--train --data images.npz"])

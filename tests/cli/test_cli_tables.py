@@ -40,7 +40,8 @@ def with_commas(rows):
 
 
 def score_of(path, options=""):
-    return json.loads(burnish(f"eval mlp.onnx --data {path} --json {options}").stdout)
+    score = json.loads(burnish(f"eval mlp.onnx --data {path} --json {options}").stdout)
+    return score | {"classes": [figures | {"name": ""} for figures in score.get("classes", [])]}
 
 
 FORMS = {
@@ -76,7 +77,7 @@ def test_each_form_scores_as_the_arrays_do(rows, form):
 
 def test_a_table_with_no_header_has_numbered_columns(rows):
     Path("table.csv").write_text(as_csv(with_words(rows), None))
-    rejects("eval mlp.onnx --data table.csv", "no target")
+    rejects("eval mlp.onnx --data table.csv", "name the target")
     assert score_of("table.csv", "--target 7") == score_of("data.npz")
 
 
@@ -104,7 +105,9 @@ def test_validation_words_keep_the_training_numbers(rows):
     assert found == expected
     rejects("eval mlp.onnx --data words.csv", "2 different labels", "3 classes")
     Path("swapped.csv").write_text(as_csv(rows, ["b", "a", *NAMES[2:]]))
-    rejects(f"{train} --data train.csv --validate swapped.csv", "same order")
+    Path("ordered.csv").write_text(as_csv([[b, a, *rest] for a, b, *rest in rows]))
+    by_name = [burnish(f"{train} --data train.csv --validate {name}.csv").stdout for name in ("swapped", "ordered")]
+    assert by_name[0].splitlines()[:2] == by_name[1].splitlines()[:2]
 
 
 @pytest.mark.parametrize("cell", ["n/a", "", "nan", "1.2.3", "12 kg", "1,234", "1e999"])
@@ -172,5 +175,5 @@ def test_run_writes_every_output_to_csv_exactly(rng):
     burnish("run two.onnx --data x.npy --out out.CSV")
     assert Path("out.CSV").read_text().startswith("y_0,y_1,best\n")
     assert (np.loadtxt("out.CSV", np.float32, delimiter=",", skiprows=1) == np.c_[-x, x.argmax(1)]).all()
-    save_model("sum.onnx", "(float[N,2] x) => (float total) { total = ReduceSum<keepdims=0>(x) }")
+    save_model("sum.onnx", "(float[N,2] x) => (float[N,2] y, float[2,N] total) { y = Neg(x) total = Transpose(x) }")
     rejects("run sum.onnx --data x.npy --out total.csv", "'total'", ".npz")

@@ -78,7 +78,7 @@ def test_two_columns_of_prose_are_a_pair(tokenizer):
     assert real_ids(fed("--data three.jsonl --text-column c")) == [tokenizer.encode(text).ids for text in others]
 
 
-def test_a_batch_is_padded_to_a_multiple_of_8_only_behind_a_mask(tokenizer):
+def test_a_batch_is_padded_to_a_multiple_of_8_with_the_models_own_id(tokenizer):
     texts = ["a", "The ferry doesn't leave"]
     longest = len(tokenizer.encode(texts[1]).ids)
     assert longest % 8 != 0
@@ -86,7 +86,9 @@ def test_a_batch_is_padded_to_a_multiple_of_8_only_behind_a_mask(tokenizer):
     Path("config.json").write_text('{"pad_token_id": 4}')
     assert fed("--data texts.jsonl")["input_ids"].shape == (2, longest + -longest % 8)
     save_echo_model(inputs=["input_ids"])
-    assert fed("--data texts.jsonl")["input_ids"][0].tolist() == tokenizer.encode("a").ids + [4] * (longest - 3)
+    assert fed("--data texts.jsonl")["input_ids"][0].tolist() == tokenizer.encode("a").ids + [4] * (
+        longest + -longest % 8 - 3
+    )
 
 
 def test_the_length_comes_from_the_option_or_the_files_beside_the_model(tokenizer):

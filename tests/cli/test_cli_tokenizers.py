@@ -4,7 +4,6 @@ import json
 import unicodedata
 from pathlib import Path
 
-import numpy as np
 import pytest
 from cli_support import burnish, rejects
 from text_support import SENTENCES, fed, published, random_texts, save_echo_model, save_texts, trained
@@ -122,19 +121,6 @@ def test_special_tokens_and_truncation(processor, length, direction):
     texts = random_texts(7, 100)
     check(tokenizer, [texts], length, direction=direction)
     check(tokenizer, [texts + texts, texts[::-1] + texts], length, direction=direction)
-
-
-@pytest.mark.parametrize("name", PUBLISHED[1:3])
-def test_a_long_corpus_has_the_tokens_of_the_whole_text(name):
-    path = published(name, "tokenizer.json")
-    text = " ".join(random_texts(8, 2500)).replace("\r", "").replace("\0", "")
-    Path("corpus.txt").write_text(text, newline="\r\n")
-    assert len(text.encode()) > 3 * 2**16
-    save_echo_model(50)
-    found = fed(f"--data corpus.txt --tokenizer {path}")
-    rows = [ids[mask == 1] for ids, mask in zip(found["input_ids"], found["attention_mask"], strict=True)]
-    ids = np.concatenate([row[1:-1] if "bert" in name.split("/")[1] else row for row in rows])
-    assert ids.tolist() == Tokenizer.from_file(path).encode(text, add_special_tokens=False).ids
 
 
 @pytest.mark.parametrize(

@@ -73,10 +73,10 @@ def test_validation_scores_are_those_of_the_files_before_and_after(mlp):
     result = burnish(f"{TRAIN} --validate data.npz --epochs 20 --lr 0.03")
     data = np.load("data.npz")
     before, after = (100 * (oracle(f, x=data["x"]).argmax(1) == data["y"]).mean() for f in ["mlp.onnx", "tuned.onnx"])
-    scores = [float(score) for score in re.findall(r"accuracy ([\d.]+)%", result.stdout)]
+    scores = [float(score) for score in re.findall(r"^validation .*accuracy ([\d.]+)%", result.stdout, re.M)]
     assert (len(scores), scores[0], scores[-1]) == (21, pytest.approx(before), pytest.approx(after))
     assert after >= 90 > before
-    for phrase in ["83 numbers", "of memory", "samples/s", "left"]:
+    for phrase in ["83 parameters", "of memory", "samples/s", "left"]:
         assert phrase in result.stderr
     assert "\r" not in result.stderr and "\x1b" not in result.stderr
 
@@ -156,13 +156,12 @@ def test_only_the_chosen_weights_change(mlp, options, changed):
     assert {name for name, w in weights_of("tuned.onnx").items() if not np.array_equal(w, mlp[name])} == changed
 
 
-def test_a_loss_that_turns_nan_names_the_step_and_writes_no_model(mlp):
+def test_nan_in_the_data_is_found_before_the_first_step(mlp):
     data = dict(np.load("data.npz"))
     data["x"][25, 2] = np.nan
     np.savez("data.npz", **data)
-    result = burnish(f"{TRAIN} --batch-size 10 --no-shuffle", status=1)
-    assert "NaN at step 3" in result.stderr and "row 25" in result.stderr
-    assert sorted(os.listdir()) == ["data.npz", "log.jsonl", "mlp.onnx"]
+    assert "row 25" in burnish(f"{TRAIN} --batch-size 10 --no-shuffle", status=2).stderr
+    assert sorted(os.listdir()) == ["data.npz", "mlp.onnx"]
 
 
 def test_a_last_update_that_overflows_writes_no_model(line, rng):
@@ -177,7 +176,7 @@ def test_an_interrupt_ends_the_step_and_saves(mlp):
         assert any("of memory" in line for line in process.stderr)
         process.send_signal(signal.SIGINT)
         assert "interrupted" in process.stderr.read()
-    assert process.returncode == 0
+    assert process.returncode == 130
     burnish(f"train mlp.onnx --data data.npz --out same.onnx --steps {len(read_log())}")
     assert Path("tuned.onnx").read_bytes() == Path("same.onnx").read_bytes()
 
@@ -288,7 +287,8 @@ def test_early_stopping_keeps_the_best_epoch(mlp, rng):
     data = dict(np.load("data.npz"))
     np.savez("test.npz", x=data["x"], y=np.where(np.arange(50) % 2, data["y"], rng.integers(0, 3, 50)))
     result = burnish(f"{TRAIN} --validate test.npz --epochs 500 --lr 0.03 --early-stopping 3")
-    losses = [float(loss) for loss in re.findall(r"^validation .*: loss ([\d.]+)", result.stdout, re.MULTILINE)]
+    lines = re.findall(r"^validation .*: loss ([\d.]+), accuracy ([\d.]+)", result.stdout, re.MULTILINE)
+    losses = [(-float(accuracy), float(loss)) for loss, accuracy in lines]
     best = int(re.search(r"kept the weights from after epoch (\d+)", result.stdout)[1])
     assert losses[best] == min(losses) and len(losses) == best + 4
     burnish(f"train mlp.onnx --data data.npz --out same.onnx --epochs {best} --lr 0.03")

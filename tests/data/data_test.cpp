@@ -7,9 +7,11 @@
 #include "burnish/error.h"
 #include "core/memory.h"
 #include "data/bytes.h"
-#include "data/feed.h"
-#include "data/npy.h"
+#include "data/formats/npy.h"
 #include "data/npz.h"
+#include "data/table.h"
+#include "feed/dense_feed.h"
+#include "feed/loader.h"
 
 namespace burnish::data {
 namespace {
@@ -37,11 +39,13 @@ TEST_F(Archive, StoredArraysStayInPlaceAtEveryAlignment) {
     write_npz(path, {{name, array}});
     const size_t before = allocation_count();
     const Table table = read_table(path);
-    EXPECT_EQ(allocation_count(), before);
-    unaligned += static_cast<int>(reinterpret_cast<uintptr_t>(table.columns[0].bytes.get()) % sizeof(double) != 0);
-    Feed feed(table.columns[0], {DType::Float32, {5, 2}});
-    EXPECT_THAT(feed.gather(Axes{4, 0}).to_vector<double>(), ElementsAre(8, 9, 0, 1));
-    EXPECT_TRUE(table.columns[0].array().identical(array));
+    EXPECT_EQ(allocation_count(), before + 1);  // a small file is read whole
+    unaligned +=
+        static_cast<int>(reinterpret_cast<uintptr_t>(table.columns[0].dense().bytes.get()) % sizeof(double) != 0);
+    feed::Scratch scratch;
+    const feed::DenseFeed feed(table.columns[0].dense(), {DType::Float32, {5, 2}});
+    EXPECT_THAT(feed.gather(Axes{4, 0}, scratch).to_vector<double>(), ElementsAre(8, 9, 0, 1));
+    EXPECT_TRUE(table.columns[0].dense().array().identical(array));
   }
   EXPECT_EQ(unaligned, 7);
 }
@@ -49,7 +53,7 @@ TEST_F(Archive, StoredArraysStayInPlaceAtEveryAlignment) {
 TEST_F(Archive, NarrowRowsOfALargeFileAreReadOnceWhenShuffled) {
   const Array array = counting(DType::Int32, {600'000, 2});
   write_npz(path, {{"x", array}});
-  const Column column = read_table(path).columns[0];
+  const Dense column = read_table(path).columns[0].dense();
   const auto row = [&](int64_t index) {
     std::array<int32_t, 2> values{};
     column.read(index, 1, reinterpret_cast<std::byte*>(values.data()));
@@ -64,8 +68,8 @@ TEST_F(Archive, NarrowRowsOfALargeFileAreReadOnceWhenShuffled) {
 TEST_F(Archive, WidensWhatNumPyLacks) {
   write_npz(path, {{"b", counting(DType::BFloat16, {3})}, {"i", counting(DType::Int4, {})}});
   const Table table = read_table(path);
-  EXPECT_TRUE(table.find("b")->array().identical(counting(DType::Float32, {3})));
-  EXPECT_TRUE(table.find("i")->array().identical(counting(DType::Int8, {})));
+  EXPECT_TRUE(table.find("b")->dense().array().identical(counting(DType::Float32, {3})));
+  EXPECT_TRUE(table.find("i")->dense().array().identical(counting(DType::Int8, {})));
 }
 
 TEST_F(Archive, EveryChangedByteIsRejectedOrHarmless) {
@@ -76,7 +80,7 @@ TEST_F(Archive, EveryChangedByteIsRejectedOrHarmless) {
     const Array bad = good.copy();
     bad.data()[i] ^= std::byte{0x41};
     try {
-      EXPECT_TRUE(read_npz(bad, path)[0].array().identical(array)) << "byte " << i;
+      EXPECT_TRUE(read_npz(bad, path)[0].dense().array().identical(array)) << "byte " << i;
     } catch (const InputError& error) {
       EXPECT_THAT(error.what(), testing::HasSubstr(path));
     }
@@ -85,7 +89,7 @@ TEST_F(Archive, EveryChangedByteIsRejectedOrHarmless) {
 
 TEST(Npy, EveryTruncationIsRejected) {
   const std::string whole = npy_header({DType::UInt8, {2, 3}}) + "abcdef";
-  EXPECT_EQ(read_npy(bytes_of(whole), "x", "x.npy").type, (Type{DType::UInt8, {2, 3}}));
+  EXPECT_EQ(read_npy(bytes_of(whole), "x", "x.npy").dense().type, (Type{DType::UInt8, {2, 3}}));
   for (size_t size = 0; size < whole.size(); ++size) {
     EXPECT_THROW(read_npy(bytes_of(whole.substr(0, size)), "x", "x.npy"), InputError) << size << " bytes";
   }
@@ -97,17 +101,22 @@ TEST(Npy, AShapeWhoseSizeOverflowsIsRejected) {
 }
 
 TEST(Feed, AllocatesNothingAfterItsLargestBatch) {
-  Feed feed(Column::of("x", "x", counting(DType::Int32, {6, 2})), {DType::Float32, {6, 2}});
-  feed.gather(Axes{0, 1, 2, 3});
+  const feed::DenseFeed feed(Dense::of(counting(DType::Int32, {6, 2})), {DType::Float32, {6, 2}});
+  feed::Scratch scratch;
+  const auto gather = [&](const Axes& rows) {
+    scratch.reset();
+    return feed.gather(rows, scratch).to_vector<double>();
+  };
+  gather({0, 1, 2, 3});
   const size_t before = allocation_count();
-  EXPECT_THAT(feed.gather(Axes{5, 4}).to_vector<double>(), ElementsAre(10, 11, 8, 9));
-  EXPECT_THAT(feed.gather(Axes{3, 3, 0, 1}).to_vector<double>(), ElementsAre(6, 7, 6, 7, 0, 1, 2, 3));
+  EXPECT_THAT(gather({5, 4}), ElementsAre(10, 11, 8, 9));
+  EXPECT_THAT(gather({3, 3, 0, 1}), ElementsAre(6, 7, 6, 7, 0, 1, 2, 3));
   EXPECT_EQ(allocation_count(), before);
 }
 
 TEST(Shuffle, DependsOnlyOnTheSeedAndTheEpoch) {
   const auto order = [](Axes rows, uint64_t seed, uint64_t epoch) {
-    shuffle(rows, seed, epoch);
+    feed::shuffle(rows, seed, epoch);
     return rows;
   };
   const Axes rows = all_axes(100);

@@ -212,3 +212,13 @@ def test_a_damaged_table_of_replacements_is_refused(ask):
         with pytest.raises(Rejected, match="tokenizer.json: 'normalizer.precompiled_charsmap'"):
             ask("tokenizer", path="tokenizer.json")
             ask("encode", text="ﬃｶ")
+
+
+@pytest.mark.parametrize("name", ["google-bert/bert-base-multilingual-cased", "distilbert/distilgpt2"])
+def test_a_long_corpus_has_the_tokens_of_the_whole_text(ask, name):
+    path = published(name, "tokenizer.json")
+    text = " ".join(random_texts(8, 2500)).replace("\r", "").replace("\0", "")
+    Path("corpus.txt").write_text(text, newline="\r\n")
+    assert len(text.encode()) > 3 * 2**16
+    ask("tokenizer", path=path)
+    assert ask("corpus", path="corpus.txt")["ids"] == plain(path).encode(text).ids

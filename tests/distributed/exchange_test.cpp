@@ -7,7 +7,7 @@
 #include "distributed/thread_group.h"
 #include "graph/builder.h"
 #include "graph/graph.h"
-#include "train/gradient_exchange.h"
+#include "train/step/gradient_exchange.h"
 
 namespace burnish::train {
 namespace {

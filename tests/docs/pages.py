@@ -5,7 +5,10 @@ import re
 
 from toolchain import ROOT
 
-PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [
+    *(ROOT / f"{name}.md" for name in ("README", "CONTRIBUTING", "CHANGELOG")),
+    *sorted((ROOT / "docs").glob("*.md")),
+]
 RUNNABLE = ("sh", "python", "cpp", "c")
 NOT_CODE = ("text", "json", "toml", "mermaid", "cmake")  # tests/install builds a project with the lines of CMake
 

@@ -105,7 +105,8 @@ def test_a_convolution_with_an_odd_attribute_takes_lora_or_is_refused_as_without
     rejects("train wrong.onnx --data data.npz --lora 2 --out bad.onnx", "wrong.onnx", "'strides' must be a list of int")
 
 
-def test_an_adapter_of_version_1_opens():
+@pytest.mark.parametrize("name", ["adapter-1.safetensors", "adapter-2.safetensors"])
+def test_a_stored_adapter_opens(name):
     w, v = np.array([[1, 2, 0], [0, 1, -1]], np.float32), np.ones((3, 5), np.float32)
     save_model(
         "model.onnx",
@@ -114,8 +115,8 @@ def test_an_adapter_of_version_1_opens():
     )
     x = np.array([[1, -2], [0.5, 3]], np.float32)
     np.savez("x.npz", x=x)
-    burnish(f"run model.onnx --adapter {FIXTURES / 'adapter-1.safetensors'} --data x.npz --out out.npz")
-    stored = safetensors.numpy.load_file(FIXTURES / "adapter-1.safetensors")
+    burnish(f"run model.onnx --adapter {FIXTURES / name} --data x.npz --out out.npz")
+    stored = safetensors.numpy.load_file(FIXTURES / name)
     change = stored["w.lora_A"] @ stored["w.lora_B"]
     assert np.abs(change).max() > 0.01
     expected = x @ (w + change) @ stored["new_head.weight"] + stored["new_head.bias"]

@@ -54,7 +54,7 @@ def test_a_fixed_batch_is_widened_and_follows_pytorch(make, rows):
     model = make()
     export(model, "model.onnx", x[:rows], free=False)
     result = burnish(f"train model.onnx --data data.npz {descent(3, 0.1)}")
-    assert "computes the same on wider ones" in result.stderr
+    assert "computes the same on other sizes" in result.stderr
     expected = sgd_losses(model.train(), lambda: functional.cross_entropy(model(x), y), 3, 0.1)
     np.testing.assert_allclose(logged_losses(), expected, rtol=1e-4)
     before, after = onnx.load("model.onnx").graph, onnx.load("tuned.onnx").graph

@@ -111,7 +111,7 @@ def test_class_names_go_into_the_file_and_number_later_data():
     export(nn.Sequential(nn.Linear(2, 8), nn.Tanh(), nn.Linear(8, 5)), "model.onnx", torch.zeros(1, 2))
     rejects("train model.onnx --data fruit.csv --out tuned.onnx", "--classes 3")
     burnish("train model.onnx --data fruit.csv --classes 3 --lr 0.1 --epochs 20 --out tuned.onnx")
-    (entry,) = onnx.load("tuned.onnx").metadata_props
+    (entry,) = (entry for entry in onnx.load("tuned.onnx").metadata_props if entry.key == "class_names")
     assert json.loads(entry.value) == inspect("tuned.onnx")["classes"] == ["fig", "pear", "äpple"]
     assert score("tuned.onnx", "pears.csv")["accuracy"] == 1
     rejects("eval tuned.onnx --data plums.csv", "plum")

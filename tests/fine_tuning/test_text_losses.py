@@ -97,7 +97,7 @@ def test_contrastive_follows_pytorch(tokenizer):
     np.testing.assert_allclose(logged_losses(), sgd_losses(model, loss, 3, 0.01), rtol=1e-4)
     agrees("tuned.onnx", input_ids=ids.numpy(), attention_mask=mask.numpy())
     np.savez("ids.npz", input_ids=ids, attention_mask=mask)
-    rejects("train model.onnx --data ids.npz --loss contrastive --out bad.onnx", "pairs of texts")
+    rejects("train model.onnx --data ids.npz --loss contrastive --out bad.onnx", "columns of texts")
 
 
 def test_python_takes_the_same_options_as_the_command(tokenizer):

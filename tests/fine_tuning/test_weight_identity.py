@@ -124,7 +124,9 @@ def test_batch_norm_statistics_follow_pytorch(mode, fresh):
     np.testing.assert_allclose(logged_losses(), expected, rtol=1e-4)
     logits = model.eval()(x).detach()
     np.testing.assert_allclose(agrees("tuned.onnx", x=x.numpy())["out"], logits, atol=1e-4)
-    assert f"{functional.cross_entropy(logits, y):.3f}"[:-1] in result.stdout.splitlines()[-2]
+    assert (
+        f"{functional.cross_entropy(logits, y):.3f}"[:-1] in result.stdout.rpartition("validation")[2].splitlines()[0]
+    )
 
 
 def test_the_default_rate_improves_a_deep_trained_model_that_the_usual_rate_harms():

@@ -1,12 +1,11 @@
 # Every build replays what the fuzzers have found. A build with libFuzzer also makes fuzz_NAME from targets/NAME.cpp.
 set(folder ${CMAKE_CURRENT_LIST_DIR})
 file(GLOB targets CONFIGURE_DEPENDS ${folder}/targets/*.cpp)
-add_library(fuzz_targets STATIC ${targets} ${folder}/support/files.cpp ${folder}/support/tables.cpp
-                                ${PROJECT_SOURCE_DIR}/src/cli/config_file.cpp)
-target_include_directories(fuzz_targets PUBLIC ${CMAKE_CURRENT_SOURCE_DIR} PRIVATE ${PROJECT_BINARY_DIR}/layers/cli)
+add_library(fuzz_targets STATIC ${targets} ${folder}/support/files.cpp ${folder}/support/tables.cpp)
+target_include_directories(fuzz_targets PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
 target_compile_options(fuzz_targets PRIVATE -O0)
 burnish_unity(fuzz_targets)
-target_link_libraries(fuzz_targets PUBLIC burnish_train PRIVATE text_models ZLIB::ZLIB)
+target_link_libraries(fuzz_targets PUBLIC burnish_run PRIVATE text_models ZLIB::ZLIB)
 
 burnish_tests(fuzz fuzz_targets)
 target_compile_definitions(fuzz_tests PRIVATE FINDINGS_FOLDER="${folder}/findings")
@@ -22,7 +21,6 @@ if(NOT BURNISH_LIBFUZZER)
   return()
 endif()
 
-set_property(SOURCE ${PROJECT_SOURCE_DIR}/src/cli/config_file.cpp PROPERTY COMPILE_OPTIONS -fsanitize=fuzzer-no-link)
 add_custom_target(fuzzers DEPENDS fuzz_assay)
 foreach(source ${targets})
   get_filename_component(name ${source} NAME_WE)

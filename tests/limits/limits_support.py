@@ -19,7 +19,7 @@ def refused(line, *phrases, mebibytes=512):
     before = set(os.listdir())
     message = cli_support.burnish(line, status=2, **capped(mebibytes)).stderr.partition("burnish: error: ")[2]
     for phrase in phrases:
-        assert phrase in message
+        assert phrase in message, (phrase, message)
     assert set(os.listdir()) == before
     return message
 

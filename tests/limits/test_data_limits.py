@@ -115,7 +115,9 @@ def test_a_wide_table_is_read():
 
 
 def test_a_file_of_options():
-    refused("train echo.onnx --config /dev/zero", "/dev/zero", "longer than 1 MiB")
+    refused("train echo.onnx --config /dev/zero", "/dev/zero", "not a regular file")
+    Path("long.toml").write_text("#" * 2**21)
+    refused("train echo.onnx --config long.toml", "long.toml", "longer than 1 MiB")
 
 
 class TestImages:
@@ -220,5 +222,5 @@ class TestTokenizers:
     def test_a_word_of_any_length(self):
         Path("tokenizer.json").write_text(json.dumps({"model": WORD_PIECE}))
         Path("a.txt").write_text("a" * 64_000)
-        burnish(self.LINE)
+        burnish(f"{self.LINE} --max-length 64000")
         assert np.load("out.npz")["y"].ravel().tolist() == [1] + [2] * 63_999

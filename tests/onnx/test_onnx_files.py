@@ -42,6 +42,14 @@ def test_an_unchanged_model_is_saved_byte_for_byte(tmp_path):
     assert (tmp_path / "saved.onnx").read_bytes() == (tmp_path / "model.onnx").read_bytes()
 
 
+@pytest.mark.parametrize("columns", [20_000, 262_000, 263_000])
+def test_a_large_weight_leaves_its_neighbours_whole(columns, tmp_path):
+    """Files are read whole up to 4 MiB, and mapped from there on."""
+    weights = {"w": floats(4, columns), "b": floats(1)}
+    onnx.save(parse(LINEAR, weights), tmp_path / "model.onnx")
+    np.testing.assert_equal(burnish.load(tmp_path / "model.onnx").weights(), weights)
+
+
 def test_unsorted_nodes_sparse_weights_and_weights_listed_as_inputs():
     model = parse("(float[4] x, float[4] w) => (float[4] y) { y = Add(a, s)  a = Mul(x, w) }", {"w": f32([1, 2, 3, 4])})
     parts = numpy_helper.from_array(f32([10, 20]), "s"), numpy_helper.from_array(i64([1, 3]))

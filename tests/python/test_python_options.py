@@ -36,7 +36,7 @@ def test_a_file_of_options_means_what_it_does_to_the_command(model):
     Path("run.toml").write_text(
         """
         data = "data.npz"
-        optimizer = sgd  # a bare word
+        optimizer = "sgd"  # a comment
         lr = 1e-1
         epochs = 9
         batch-size = 5

@@ -4,7 +4,7 @@
 #include <future>
 #include <latch>
 
-#include "burnish/model.h"
+#include "burnish/trainer.h"
 #include "support/text_models.h"
 
 namespace burnish {
@@ -82,6 +82,39 @@ TEST(OneModelOnManyThreads, Predicts) {
 TEST(OneModelOnManyThreads, Differentiates) {
   expect_the_same_at_once_as_alone(
       [](const Model& model, const TensorMap& inputs) { return model.vjp(inputs, model.run(inputs), {"a"}).at("a"); });
+}
+
+TEST(ASnapshot, GivesTheSameBitsWhileTrainingGoesOn) {
+  const auto batch_for = [](int call) {
+    TensorMap batch = inputs_for(call);
+    batch.emplace("target", Tensor::full({batch.at("x").shape()[0], 3}, 0.25));
+    return batch;
+  };
+  const auto outputs_of = [](const Model& model, int call) {
+    return model.run(inputs_for(call)).at("y").to_vector<float>();
+  };
+  Trainer trainer = load_model().trainer({.loss = "mse", .learning_rate = 0.01});
+  trainer.step(batch_for(0));
+  const Model first = trainer.snapshot();
+  const std::vector<float> expected = outputs_of(first, 1);
+
+  std::future<void> learning = std::async(std::launch::async, [&] {
+    for (int call = 1; call < 4 * kRounds; ++call) trainer.step(batch_for(call));
+  });
+  const auto serve = [&] {
+    for (int call = 0; call < 4 * kRounds; ++call) {
+      EXPECT_EQ(outputs_of(first, 1), expected);
+      const Model newest = trainer.snapshot();
+      EXPECT_EQ(outputs_of(newest, call), outputs_of(newest, call));
+      EXPECT_EQ(newest.answers(Dataset(inputs_for(call))).size(), 1 + call % 3);
+    }
+  };
+  std::future<void> serving = std::async(std::launch::async, serve);
+  serve();
+  learning.get();
+  serving.get();
+  EXPECT_EQ(outputs_of(first, 1), expected);
+  EXPECT_NE(outputs_of(trainer.snapshot(), 1), expected);
 }
 
 }  // namespace

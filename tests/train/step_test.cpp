@@ -1,16 +1,16 @@
-#include "train/step.h"
+#include "train/step/step.h"
 
 #include "core/memory.h"
 #include "support/compiled.h"
-#include "train/arrangement.h"
+#include "train/step/arrangement.h"
 
 namespace burnish::testing {
 namespace {
 
 using namespace ir;
 
-// Its activations dwarf its weights, so that a batch is worth cutting into slices.
-class SlicedStep : public ::testing::Test {
+// Its activations dwarf its weights, so that a batch is worth cutting into micro-batches.
+class MicroBatches : public ::testing::Test {
  protected:
   static Values per_sample(const Values& w, const Values& x, Reader&) {
     return {mean(matmul(ir::tanh(matmul(x[0], matrix_transpose(w[0]))), w[1]), {1})};
@@ -45,9 +45,9 @@ class SlicedStep : public ::testing::Test {
     for (const int threads : {1, 2, 3}) {
       const auto step = step_for(predict, threads);
       step->accumulate(batch_);
-      EXPECT_NEAR(step->update(1), expected[2].get<double>(0), 1e-5);
+      EXPECT_NEAR(step->update(1)[0], expected[2].get<double>(0), 1e-5);
       for (size_t i = 0; i < 2; ++i)
-        EXPECT_TRUE(is_close(step->weights()[i], expected[i], 1e-5)) << threads << " threads";
+        EXPECT_TRUE(is_close(step->state().slots[0][i], expected[i], 1e-5)) << threads << " threads";
     }
   }
 
@@ -56,14 +56,14 @@ class SlicedStep : public ::testing::Test {
   train::Batch batch_{{random_.floats({23, 1024, 4})}, {random_.floats({23, 2})}};
 };
 
-TEST_F(SlicedStep, SlicesAndLanesAddUpToTheWholeBatch) {
+TEST_F(MicroBatches, AddUpOverWorkersToTheWholeBatch) {
   expect_whole_batch_update(per_sample);
   EXPECT_LT(step_for(per_sample, 1)->prepare(batch_), step_for(mixing, 1)->prepare(batch_) / 2);
 }
 
-TEST_F(SlicedStep, AModelThatMixesSamplesIsNotSliced) { expect_whole_batch_update(mixing); }
+TEST_F(MicroBatches, AModelThatMixesSamplesTakesTheWholeBatch) { expect_whole_batch_update(mixing); }
 
-TEST_F(SlicedStep, SteadyStepsAllocateNoTensorAndRepeatBitForBit) {
+TEST_F(MicroBatches, SteadyStepsAllocateNoTensorAndRepeatBitForBit) {
   Arrays results;
   for (int run = 0; run < 2; ++run) {
     const auto step = step_for(per_sample, 1);
@@ -74,17 +74,17 @@ TEST_F(SlicedStep, SteadyStepsAllocateNoTensorAndRepeatBitForBit) {
       step->update(0.1);
     }
     EXPECT_EQ(allocation_count(), allocations);
-    results.push_back(step->weights()[0]);
+    results.push_back(step->state().slots[0][0]);
   }
   EXPECT_TRUE(results[0].identical(results[1]));
 }
 
-TEST_F(SlicedStep, ALossThatIsNotFiniteLeavesTheWeights) {
+TEST_F(MicroBatches, ALossThatIsNotFiniteLeavesTheWeights) {
   batch_.targets[0].data<float>()[5] = NAN;
   const auto step = step_for(per_sample, 2);
   step->accumulate(batch_);
-  EXPECT_TRUE(std::isnan(step->update(1)));
-  EXPECT_TRUE(step->weights()[0].identical(weights_[0]));
+  EXPECT_TRUE(std::isnan(step->update(1)[0]));
+  EXPECT_TRUE(step->state().slots[0][0].identical(weights_[0]));
 }
 
 }  // namespace

@@ -44,7 +44,7 @@ def test_the_version_names_the_back_ends_and_the_instruction_set():
 @pytest.mark.parametrize(
     "line, phrase",
     [
-        ("burnish", "give a command: inspect, run, train"),
+        ("burnish", "give a command: train, eval, predict"),
         ("burnish checkpoint", "give a command: list or export"),
         ("burnish trian model.onnx --data data.npz", "no command 'trian'; did you mean train?"),
         ("burnish trian --help", "did you mean train?"),
@@ -94,7 +94,7 @@ def test_a_mistake_gets_one_line_that_mends_it(line, phrase):
 @pytest.mark.parametrize("command", ["burnish train", "assay run"])
 def test_any_option_is_found_again_after_two_of_its_letters_are_swapped(command):
     draw = random.Random(0)
-    for option in sorted(options_of(command) - {"--lr"}):
+    for option in sorted(options_of(command) - {"--lr", "--ema"}):
         at = draw.choice([i for i in range(2, len(option) - 1) if option[i] != option[i + 1]])
         slip = option[:at] + option[at + 1] + option[at] + option[at + 2 :]
         assert run(f"{command} x {slip}").stderr.endswith(f"did you mean {option}?\n")

@@ -1,7 +1,8 @@
 #pragma once
 
-#include <functional>
+#include <memory>
 #include <string>
+#include <vector>
 
 #include "burnish/model.h"
 
@@ -9,11 +10,29 @@
 // any release.
 namespace burnish::detail {
 
-/// Writes a file atomically, from the pieces that `next` gives until one is empty.
-BURNISH_API void save_file(const std::string& path, const std::function<std::string()>& next);
+/// A file that appears whole at `commit`, or not at all.
+class BURNISH_API OutputFile {
+ public:
+  explicit OutputFile(const std::string& path);
+  OutputFile(const OutputFile&) = delete;
+  OutputFile& operator=(const OutputFile&) = delete;
+  ~OutputFile();
 
-/// Throws an InputError if a file cannot be written at `path`, and leaves nothing there. Call it before long work.
-BURNISH_API void require_writable(const std::string& path);
+  void write(std::string_view text);
+  void commit();
+
+ private:
+  struct State;
+  std::unique_ptr<State> state_;
+};
+
+/// Rejects an output that cannot be written, that is one of the files which the command reads, or whose suffix is that
+/// of a well-known format and not among `suffixes`. Call it before long work.
+BURNISH_API void require_output(const std::string& path, const std::vector<std::string>& read,
+                                const std::vector<std::string>& suffixes);
+
+/// The files that a model and its data were read from.
+BURNISH_API std::vector<std::string> files_read(const Model& model, const Dataset& data);
 
 /// From now on the model runs as if it had been loaded with these options.
 BURNISH_API void set_execution(Model& model, const ExecutionOptions& options);

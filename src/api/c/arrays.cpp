@@ -12,7 +12,7 @@ using Entry = burnish_arrays::Entry;
 namespace {
 
 DType dtype_named(std::string_view name) {
-  for (int code = 0; code <= static_cast<int>(DType::Float4E2M1); ++code) {
+  for (int code = 0; code <= static_cast<int>(DType::Float6E3M2); ++code) {
     if (name_of(static_cast<DType>(code)) == name) return static_cast<DType>(code);
   }
   reject("'{}' is not a dtype; give NumPy's name for one, such as float32 or int64", name);
@@ -49,6 +49,12 @@ const Tensor& Entry::contents() const {
   return *tensor;
 }
 
+burnish_arrays burnish_arrays::of(const TensorMap& tensors) {
+  burnish_arrays arrays;
+  for (const auto& [name, tensor] : tensors) arrays.entries.push_back(Entry::of(name, tensor));
+  return arrays;
+}
+
 TensorMap burnish_arrays::tensors() const {
   TensorMap by_name;
   for (const Entry& entry : entries) by_name.emplace(entry.name, entry.contents());
@@ -68,6 +74,16 @@ int burnish_arrays_set(burnish_arrays* arrays, const char* name, const char* dty
     Entry entry = Entry::of(name, copy_of(elements, type));
     const auto found = std::ranges::find(entries, entry.name, &Entry::name);
     (found == entries.end() ? entries.emplace_back() : *found) = std::move(entry);
+    arrays->texts.erase(name);
+  });
+}
+
+int burnish_arrays_set_texts(burnish_arrays* arrays, const char* name, const char* const* texts, size_t count) {
+  return c::guarded([&] {
+    std::vector<std::string> rows(count);
+    for (size_t i = 0; i < count; ++i) rows[i] = given(given(texts, "texts")[i], "texts");
+    given(arrays, "arrays")->texts[given(name, "name")] = std::move(rows);
+    std::erase_if(arrays->entries, [&](const Entry& entry) { return entry.name == name; });
   });
 }
 

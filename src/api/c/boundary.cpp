@@ -24,6 +24,17 @@ int failure(int status, const char* message) noexcept {
 
 }  // namespace
 
+void set_options(const detail::options::Options& known, const char* const* list) {
+  std::vector<detail::options::Given> given;
+  for (; list != nullptr && *list != nullptr; ++list) {
+    const std::string text = *list;
+    const size_t sign = text.find('=');
+    given.push_back({text.substr(0, sign)});
+    if (sign != std::string::npos) given.back().values = {text.substr(sign + 1)};
+  }
+  detail::options::set(known, given);
+}
+
 int status_of(const std::function<void()>& work) noexcept {
   try {
     work();
@@ -43,5 +54,7 @@ int status_of(const std::function<void()>& work) noexcept {
 
 // NOLINTNEXTLINE(bugprone-suspicious-stringview-data-usage): it views a literal
 const char* burnish_version() { return burnish::version().data(); }
+
+void burnish_text_free(char* text) { delete[] text; }
 
 const char* burnish_last_error() { return burnish::c::last_error; }

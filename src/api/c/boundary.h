@@ -4,10 +4,16 @@
 #include <string_view>
 
 #include "burnish/c_api.h"
+#include "burnish/detail/options.h"
 #include "core/errors.h"
 
 // Where calls from C come in: no exception goes out, and no null pointer goes further.
 namespace burnish::c {
+
+namespace rows = detail::options;
+
+/// Sets options from texts such as "lr=0.01" or "resume". The list is null, or ends with null.
+void set_options(const rows::Options& known, const char* const* list);
 
 /// Gives the status, and keeps the message of a failure for this thread.
 int status_of(const std::function<void()>& work) noexcept;

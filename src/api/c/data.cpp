@@ -1,7 +1,5 @@
 #include "api/c/boundary.h"
 #include "api/c/handles.h"
-#include "api/c/option_list.h"
-#include "options/table.h"
 
 using namespace burnish;
 using c::given;
@@ -10,7 +8,7 @@ namespace {
 
 DatasetOptions reading_for(const burnish_model* model, const char* const* list) {
   DatasetOptions reading{.model = given(model, "model")->path};
-  c::set_options(options::joined({options::for_reading(reading), options::for_augmenting(reading)}), list);
+  c::set_options(c::rows::joined({c::rows::for_reading(reading), c::rows::for_augmenting(reading)}), list);
   return reading;
 }
 
@@ -24,7 +22,8 @@ int burnish_data_load(const burnish_model* model, const char* path, const char* 
 int burnish_data_from_arrays(const burnish_model* model, const burnish_arrays* arrays, const char* const* options,
                              burnish_data** data) {
   return c::made(data, "data", [&] {
-    return burnish_data{Dataset(given(arrays, "arrays")->tensors(), reading_for(model, options))};
+    given(arrays, "arrays");
+    return burnish_data{Dataset::of(arrays->tensors(), arrays->texts, reading_for(model, options))};
   });
 }
 

@@ -3,7 +3,7 @@
 #include <optional>
 
 #include "burnish/c_api.h"
-#include "burnish/model.h"
+#include "burnish/trainer.h"
 
 // What the C API's handles hold.
 
@@ -20,14 +20,21 @@ struct burnish_arrays {
     const burnish::Tensor& contents() const;
   };
 
+  static burnish_arrays of(const burnish::TensorMap& tensors);
   burnish::TensorMap tensors() const;
 
   std::vector<Entry> entries;
+  burnish::TextMap texts;
 };
 
 struct burnish_model {
   burnish::Model model;
   std::string path;  // empty if it came from memory
+};
+
+struct burnish_trainer {
+  burnish::Trainer trainer;
+  std::string path;  // of its model
 };
 
 struct burnish_data {

@@ -2,8 +2,6 @@
 
 #include "api/c/boundary.h"
 #include "api/c/handles.h"
-#include "api/c/option_list.h"
-#include "options/table.h"
 
 using namespace burnish;
 using c::given;
@@ -12,8 +10,8 @@ namespace {
 
 template <class Source>
 Model load(const Source& source, const char* const* list) {
-  options::Loading loading;
-  c::set_options(options::for_loading(loading), list);
+  c::rows::Loading loading;
+  c::set_options(c::rows::for_loading(loading), list);
   Model model = Model::load(source, loading.execution);
   if (!loading.adapter.empty()) model.load_adapter(loading.adapter);
   return model;
@@ -28,13 +26,18 @@ burnish_arrays descriptions_of(const std::vector<ModelInfo::Port>& ports) {
 // While a new last layer trains, the outputs need not be those that the file declares.
 burnish_arrays in_order(const Model& model, const TensorMap& outputs) {
   using Entry = burnish_arrays::Entry;
-  burnish_arrays arrays;
-  for (const auto& [name, tensor] : outputs) arrays.entries.push_back(Entry::of(name, tensor));
+  burnish_arrays arrays = burnish_arrays::of(outputs);
   const std::vector<ModelInfo::Port>& ports = model.info().outputs;
   std::ranges::stable_sort(arrays.entries, {}, [&](const Entry& entry) {
     return std::ranges::find(ports, entry.name, &ModelInfo::Port::name);
   });
   return arrays;
+}
+
+Score score_of(const burnish_model* model, const burnish_data* data, const char* const* list) {
+  DataOptions feeding;
+  c::set_options(c::rows::for_evaluating(feeding), list);
+  return given(model, "model")->model.evaluate(given(data, "data")->dataset, feeding);
 }
 
 }  // namespace
@@ -75,9 +78,36 @@ int burnish_model_predict(const burnish_model* model, const burnish_data* data, 
                           burnish_arrays** outputs) {
   return c::made(outputs, "outputs", [&] {
     DataOptions feeding;
-    c::set_options(options::for_predicting(feeding), options);
+    c::set_options(c::rows::for_running(feeding), options);
     const Model& runner = given(model, "model")->model;
     return in_order(runner, runner.predict(given(data, "data")->dataset, feeding));
+  });
+}
+
+int burnish_model_answers(const burnish_model* model, const burnish_data* data, const char* const* options,
+                          char** lines) {
+  return c::guarded([&] {
+    *given(lines, "lines") = nullptr;
+    DataOptions feeding;
+    c::set_options(c::rows::for_predicting(feeding), options);
+    std::string text;
+    given(model, "model")->model.answers(given(data, "data")->dataset, feeding, [&](const Answer& answer) {
+      text += answer.json() + '\n';
+    });
+    *lines = new char[text.size() + 1];
+    std::copy_n(text.c_str(), text.size() + 1, *lines);
+  });
+}
+
+int burnish_model_score(const burnish_model* model, const burnish_data* data, const char* const* options,
+                        burnish_arrays** score) {
+  return c::made(score, "score", [&] {
+    const Score found = score_of(model, data, options);
+    std::map<std::string, double> numbers = found.metrics;
+    numbers.insert({{"loss", found.loss}, {"samples", found.samples}});
+    TensorMap scalars;
+    for (const auto& [name, number] : numbers) scalars.emplace(name, Tensor::copy(&number, {}, DType::Float64));
+    return burnish_arrays::of(scalars);
   });
 }
 
@@ -86,12 +116,18 @@ int burnish_model_evaluate(const burnish_model* model, const burnish_data* data,
   return c::guarded([&] {
     given(loss, "loss");
     given(accuracy, "accuracy");
-    DataOptions feeding;
-    c::set_options(options::for_evaluating(feeding, loss_names()), options);
-    const Score score = given(model, "model")->model.evaluate(given(data, "data")->dataset, feeding);
+    const Score score = score_of(model, data, options);
     *loss = score.loss;
     *accuracy = score.accuracy.value_or(NAN);
   });
+}
+
+int burnish_model_weights(const burnish_model* model, burnish_arrays** weights) {
+  return c::made(weights, "weights", [&] { return burnish_arrays::of(given(model, "model")->model.weights()); });
+}
+
+int burnish_model_set_weights(burnish_model* model, const burnish_arrays* weights) {
+  return c::guarded([&] { given(model, "model")->model.set_weights(given(weights, "weights")->tensors()); });
 }
 
 int burnish_model_save(const burnish_model* model, const char* path) {

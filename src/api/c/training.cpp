@@ -3,17 +3,14 @@
 
 #include "api/c/boundary.h"
 #include "api/c/handles.h"
-#include "api/c/option_list.h"
-#include "burnish/checkpoint.h"
-#include "options/table.h"
 
 using namespace burnish;
 using c::given;
 
 struct burnish_event {
   const char* kind = nullptr;
-  std::map<std::string_view, double> numbers;
-  std::map<std::string_view, std::string> texts;
+  std::map<std::string, double> numbers;
+  std::map<std::string, std::string> texts;
 };
 
 namespace {
@@ -26,7 +23,7 @@ burnish_event event_of(const TrainPlan& plan, const Strategy& strategy) {
            {"samples", plan.samples},
            {"lr", plan.learning_rate},
            {"rank", strategy.rank()}},
-          {{"loss", plan.loss}}};
+          {{"loss", plan.loss}, {"task", plan.task}}};
 }
 
 burnish_event event_of(const StepReport& report) {
@@ -40,12 +37,14 @@ burnish_event event_of(const StepReport& report) {
 }
 
 burnish_event event_of(const ValidationReport& report) {
-  return {"validation",
-          {{"step", report.step},
-           {"epoch", report.epoch},
-           {"samples", report.score.samples},
-           {"loss", report.score.loss},
-           {"accuracy", report.score.accuracy.value_or(NAN)}}};
+  burnish_event event{"validation",
+                      {{"step", report.step},
+                       {"epoch", report.epoch},
+                       {"samples", report.score.samples},
+                       {"loss", report.score.loss},
+                       {"accuracy", report.score.accuracy.value_or(NAN)}}};
+  event.numbers.insert(report.score.metrics.begin(), report.score.metrics.end());
+  return event;
 }
 
 void report_to(burnish_callback callback, void* context, TrainOptions& options) {
@@ -56,27 +55,19 @@ void report_to(burnish_callback callback, void* context, TrainOptions& options) 
   options.on_note = [send](const std::string& text) { send({"note", {}, {{"text", text}}}); };
 }
 
-options::Training training_from(const char* const* list) {
-  options::Training training;
-  const options::Option share = options::value("validate", "SHARE", training.options.validation_share, "");
-  c::set_options(options::joined({{share}, options::for_training(training, loss_names())}), list);
-  training.options.strategy = Strategy::named(training.strategy, training.devices);
-  return training;
-}
-
-void warm_start(Model& model, const options::Training& training) {
-  if (training.init_from.empty()) return;
-  AssignmentMap entries;
-  for (const std::string& text : training.map) entries.push_back(Assignment::parse(text));
-  const WarmStart report = init_from_checkpoint(model, training.init_from, entries, training.options.strategy);
-  if (!training.options.on_note) return;
-  for (const std::string& warning : report.warnings) training.options.on_note("warning: " + warning);
-  training.options.on_note(fmt::format("warm start from {}: {} loaded, {} not loaded", report.source,
-                                       report.loaded.size(), report.not_loaded.size()));
+template <class Data>
+void train_on(burnish_model* model, const Data& data, const burnish_data* validation, const char* const* list,
+              burnish_callback callback, void* context) {
+  Model& trained = given(model, "model")->model;
+  c::rows::Training training;
+  c::set_options(c::rows::for_training(training), list);
+  TrainOptions options = training.resolved();
+  if (callback != nullptr) report_to(callback, context, options);
+  validation == nullptr ? trained.train(data, options) : trained.train(data, validation->dataset, options);
 }
 
 template <class Fact>
-const Fact& fact_named(const burnish_event& event, const std::map<std::string_view, Fact>& facts, std::string_view noun,
+const Fact& fact_named(const burnish_event& event, const std::map<std::string, Fact>& facts, std::string_view noun,
                        const char* name) {
   const auto found = facts.find(given(name, "name"));
   if (found == facts.end()) reject("a {} event has no {} named '{}'; see burnish/c_api.h", event.kind, noun, name);
@@ -87,14 +78,18 @@ const Fact& fact_named(const burnish_event& event, const std::map<std::string_vi
 
 int burnish_model_train(burnish_model* model, const burnish_data* data, const burnish_data* validation,
                         const char* const* options, burnish_callback callback, void* context) {
+  return c::guarded(
+      [&] { train_on(model, Dataset(given(data, "data")->dataset), validation, options, callback, context); });
+}
+
+int burnish_model_train_batches(burnish_model* model, burnish_batches next, const burnish_data* validation,
+                                const char* const* options, burnish_callback callback, void* context) {
   return c::guarded([&] {
-    Model& learner = given(model, "model")->model;
-    const Dataset rows = given(data, "data")->dataset;
-    options::Training training = training_from(options);
-    if (callback != nullptr) report_to(callback, context, training.options);
-    warm_start(learner, training);
-    validation == nullptr ? learner.train(rows, training.options)
-                          : learner.train(rows, validation->dataset, training.options);
+    const Batches batches = [next = given(next, "next"), context] {
+      const burnish_data* batch = next(context);
+      return batch == nullptr ? std::nullopt : std::optional(batch->dataset);
+    };
+    train_on(model, batches, validation, options, callback, context);
   });
 }
 

@@ -164,7 +164,7 @@ bool is_bmp(std::string_view bytes) {
 
 PictureHeader bmp_header(std::string_view bytes, const std::string& path) { return {BmpFile(bytes, path).size}; }
 
-StoredPicture decode_bmp(std::string_view bytes, const std::string& path, Purpose /*purpose*/) {
+StoredPicture decode_bmp(std::string_view bytes, const std::string& path, ReadAs /*use*/) {
   return BmpFile(bytes, path).decode();
 }
 

@@ -13,7 +13,7 @@ struct StoredPicture {
   bool is_lossy = false;
 };
 
-enum class Purpose { Picture, Mask };
+enum class ReadAs { Picture, Mask };
 
 PictureHeader jpeg_header(std::string_view bytes, const std::string& path);
 PictureHeader png_header(std::string_view bytes, const std::string& path);
@@ -21,11 +21,11 @@ PictureHeader bmp_header(std::string_view bytes, const std::string& path);
 PictureHeader webp_header(std::string_view bytes, const std::string& path);
 PictureHeader tiff_header(std::string_view bytes, const std::string& path);
 
-StoredPicture decode_jpeg(std::string_view bytes, const std::string& path, Purpose purpose);
-StoredPicture decode_png(std::string_view bytes, const std::string& path, Purpose purpose);
-StoredPicture decode_bmp(std::string_view bytes, const std::string& path, Purpose purpose);
-StoredPicture decode_webp(std::string_view bytes, const std::string& path, Purpose purpose);
-StoredPicture decode_tiff(std::string_view bytes, const std::string& path, Purpose purpose);
+StoredPicture decode_jpeg(std::string_view bytes, const std::string& path, ReadAs use);
+StoredPicture decode_png(std::string_view bytes, const std::string& path, ReadAs use);
+StoredPicture decode_bmp(std::string_view bytes, const std::string& path, ReadAs use);
+StoredPicture decode_webp(std::string_view bytes, const std::string& path, ReadAs use);
+StoredPicture decode_tiff(std::string_view bytes, const std::string& path, ReadAs use);
 
 bool is_bmp(std::string_view bytes);
 

@@ -26,13 +26,14 @@ bool is_one_of(const std::string& word, std::initializer_list<std::string_view> 
 bool is_hidden(const std::string& name) { return name.starts_with('.') || name == "__MACOSX"; }
 
 // A file that only has an image's name is refused now, and not hours into a run.
-bool is_picture(const fs::path& path) {
-  std::array<char, kPictureSignatureBytes> start{};
+bool is_picture_file(const fs::path& path) {
+  std::array<char, 32> start{};
   std::ifstream file(path, std::ios::binary);
   const bool opens = file.is_open();
   const std::string_view bytes(start.data(), file.read(start.data(), start.size()).gcount());
-  if (data::is_picture(bytes)) return true;
-  if (is_one_of(path.extension(), {".jpg", ".jpeg", ".png", ".bmp", ".webp", ".tif", ".tiff"})) {
+  if (is_picture(bytes)) return true;
+  if (is_one_of(path.extension(),
+                {".jpg", ".jpeg", ".png", ".bmp", ".webp", ".tif", ".tiff", ".gif", ".heic", ".avif"})) {
     reject_picture(path, opens ? "it is not a JPEG, PNG, BMP, WebP or TIFF file" : "it cannot be opened");
   }
   return false;
@@ -76,7 +77,7 @@ class Listing {
     for (const std::string& name : names) {
       const fs::path path = root_ / folder / name;
       std::error_code ignored;
-      const bool is_stray = is_hidden(name) || fs::is_other(path, ignored) || !is_picture(path);
+      const bool is_stray = is_hidden(name) || fs::is_other(path, ignored) || !is_picture_file(path);
       is_stray ? skip(folder / name) : add(folder / name);
     }
   }
@@ -98,8 +99,7 @@ class Listing {
   }
 
   void report(std::vector<std::string>& notes) const {
-    if (count_ == 0)
-      reject("{}: the folder holds no JPEG or PNG images; give one that does, or a file", root_.string());
+    if (count_ == 0) reject("{}: the folder holds no images; give one that does, or a file", root_.string());
     if (skipped_ > 0) {
       notes.push_back(fmt::format("{}: {} stray file{} skipped, such as '{}'", root_.string(), skipped_,
                                   skipped_ == 1 ? " is" : "s are", first_skipped_));
@@ -107,15 +107,13 @@ class Listing {
   }
 
   Column finish() {
-    Column images{.name = "images", .place = root_, .type = {DType::UInt8, {count_}}};
-    images.unreadable = "it holds images, which fit only an input such as float32[N,3,224,224]";
-    images.cell = [paths = paths_.finish(), ends = ends_.finish()](int64_t row) {
+    const RowText file = [paths = paths_.finish(), ends = ends_.finish()](int64_t row) {
       std::array<int64_t, 2> range{};
       copy_bytes(ends, row * sizeof(int64_t), sizeof range, range.data());
       return text_at(paths, range[0], range[1] - range[0]);
     };
-    images.picture = [root = root_, name = images.cell](int64_t row) { return read_picture(root / name(row)); };
-    return images;
+    return {"images", root_,
+            Images{count_, [root = root_, file](int64_t row) { return read_picture(root / file(row)); }, file}};
   }
 
  private:
@@ -140,39 +138,45 @@ class Listing {
   std::string first_skipped_;
 };
 
-void require_no_splits(const fs::path& root, const std::vector<std::string>& folders) {
-  const auto is_split = [&](const std::string& name) {
-    return is_one_of(name, {"train", "val", "valid", "validation", "test"}) &&
-           !contents_of(root / name).folders.empty();
+// "train" may also be one class among others, so the folders are splits only if all are, or two that hold folders are.
+bool add_splits(const fs::path& root, const std::vector<std::string>& folders, Table& table) {
+  const auto is_split = [](const std::string& name) { return !split_named(name).empty(); };
+  const auto holds_classes = [&](const std::string& name) {
+    return is_split(name) && !contents_of(root / name).folders.empty();
   };
-  if (std::ranges::count_if(folders, is_split) >= 2) {
-    reject("{}: its folders are splits of a data set, and not classes; give one of them, such as {}", root.string(),
-           (root / *std::ranges::find_if(folders, is_split)).string());
+  if (folders.empty() ||
+      !(std::ranges::all_of(folders, is_split) || std::ranges::count_if(folders, holds_classes) >= 2))
+    return false;
+  DatasetOptions options = table.options;
+  options.split.clear();
+  for (const std::string& name : folders) {
+    if (is_split(name)) {
+      table.splits[split_named(name)] = [path = root / name, options] { return read_table(path, options); };
+    } else {
+      table.notes.push_back(fmt::format("{}: the folder '{}' is not a split, and is skipped", root.string(), name));
+    }
   }
+  return true;
 }
 
 // `ends` has the row after the last of each class.
-Column labels_for(std::vector<std::string> classes, const Axes& ends, const std::string& path) {
-  Column labels{.name = "label", .place = path + ", the folders' names", .type = {DType::Int64, {ends.back()}}};
-  labels.unreadable = "they are the names of classes, and not numbers";
+Column labels_for(const std::vector<std::string>& classes, const Axes& ends, const std::string& path) {
+  const std::string place = path + ", the folders' names";
   for (const std::string& name : classes) {
     if (valid_utf8_length(name) < name.size())
-      labels.unreadable_as_text = fmt::format("{:?} is not UTF-8; rename it", name);
+      return {"label", place, Unreadable{fmt::format("{:?} is not UTF-8; rename it", name)}};
   }
-  labels.words = std::move(classes);
-  labels.decode = [ends](int64_t first, int64_t count, std::byte* rows) {
-    for (int64_t i = 0; i < count; ++i) {
-      reinterpret_cast<int64_t*>(rows)[i] = std::ranges::upper_bound(ends, first + i) - ends.begin();
-    }
+  const auto class_at = [classes, ends](int64_t row) {
+    return classes[std::ranges::upper_bound(ends, row) - ends.begin()];
   };
-  return labels;
+  return {"label", place, Text{ends.back(), class_at, "they are the names of classes, and not numbers"}};
 }
 
 }  // namespace
 
-std::vector<Column> read_image_folder(const std::string& path, std::vector<std::string>& notes) {
+std::vector<Column> read_image_folder(const std::string& path, Table& table) {
   const Contents top = contents_of(path);
-  require_no_splits(path, top.folders);
+  if (add_splits(path, top.folders, table)) return {};
   Listing listing(path);
   std::vector<std::string> classes;
   Axes ends;
@@ -180,20 +184,24 @@ std::vector<Column> read_image_folder(const std::string& path, std::vector<std::
     const int64_t before = listing.count();
     listing.add_tree(folder);
     if (listing.count() == before) {
-      notes.push_back(fmt::format("{}: the folder '{}' holds no images, so it is not a class", path, folder));
+      table.notes.push_back(fmt::format("{}: the folder '{}' holds no images, so it is not a class", path, folder));
       continue;
     }
     classes.push_back(folder);
     ends.push_back(listing.count());
   }
-  if (classes.empty()) {
-    listing.add_files({}, top.files);
-  } else {
-    for (const std::string& file : top.files) listing.skip(file);
-  }
-  listing.report(notes);
-  if (classes.empty()) return {listing.finish()};
-  return {listing.finish(), labels_for(std::move(classes), ends, path)};
+  listing.add_files({}, top.files);
+  listing.report(table.notes);
+  const Column images = listing.finish();
+  if (classes.empty()) return {images};
+  if (images.rows() == ends.back()) return {images, labels_for(classes, ends, path)};
+
+  Table labelled{path, {images, labels_for(classes, ends, path)}, table.notes, table.options};
+  std::get<Images>(labelled.columns[0].kind).rows = ends.back();
+  labelled.notes.push_back(fmt::format("{}: {} of its images, such as {}, are in no class's folder, and are skipped",
+                                       path, images.rows() - ends.back(), images.place_of(ends.back())));
+  table.labelled_rows = [labelled] { return labelled; };
+  return {images};
 }
 
 Column read_image_file(const std::string& path) {
@@ -202,6 +210,37 @@ Column read_image_file(const std::string& path) {
   Column images = listing.finish();
   images.place = path;
   return images;
+}
+
+std::optional<Images> images_named_in(const Column& column, const std::string& table_path) {
+  const auto* paths = column.as<Text>();
+  if (paths == nullptr || paths->rows == 0) return std::nullopt;
+  std::error_code ignored;
+  const RowText file = [at = paths->at](int64_t row) { return std::string(trimmed(at(row))); };
+  for (const fs::path& root : {fs::path(table_path).parent_path(), fs::path()}) {
+    if (!fs::is_regular_file(root / file(0), ignored) || !is_picture_file(root / file(0))) continue;
+    return Images{paths->rows, [root, file](int64_t row) { return read_picture(root / file(row)); }, file};
+  }
+  return std::nullopt;
+}
+
+std::optional<Images> images_in_array(const Dense& array) {
+  Shape shape = array.type.shape;
+  if (shape.size() == 3) shape.push_back(1);
+  if (array.type.dtype != DType::UInt8 || shape.size() != 4) return std::nullopt;
+  const bool is_planar = shape[3] != 1 && shape[3] != 3;
+  if (is_planar) shape = permuted(shape, {0, 2, 3, 1});
+  if ((shape[3] != 1 && shape[3] != 3) || array.type.size() == 0) return std::nullopt;
+  const auto picture_at = [=](int64_t row) {
+    Picture picture(shape[1], shape[2], shape[3]);
+    array.read(row, 1, reinterpret_cast<std::byte*>(picture.pixels.data()));
+    if (!is_planar) return picture;
+    const std::vector<uint8_t> planes = picture.pixels;
+    const int64_t area = shape[1] * shape[2];
+    for (int64_t i = 0; i < std::ssize(planes); ++i) picture.pixels[i % area * shape[3] + i / area] = planes[i];
+    return picture;
+  };
+  return Images{array.rows(), picture_at};
 }
 
 }  // namespace burnish::data

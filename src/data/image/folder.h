@@ -4,11 +4,17 @@
 
 namespace burnish::data {
 
-/// The JPEG and PNG files in a folder, as the column "images". If it holds a folder for each class, their names are the
-/// words of a second column, "label". Adds to `notes` what it passed over.
-std::vector<Column> read_image_folder(const std::string& path, std::vector<std::string>& notes);
+/// The images in a folder, as the column "images". If it holds a folder for each class, their names are a second
+/// column, "label". If it holds train and validation folders, those become `table`'s splits, and there are no columns.
+std::vector<Column> read_image_folder(const std::string& path, Table& table);
 
 /// One image, as such a column with one row.
 Column read_image_file(const std::string& path);
+
+/// The images that a column of paths names, from the folder of `table_path`. Absent unless its first row names one.
+std::optional<Images> images_named_in(const Column& column, const std::string& table_path);
+
+/// The pictures in a uint8 array of [N,H,W], [N,H,W,C] or [N,C,H,W], with 1 or 3 channels. Absent for any other.
+std::optional<Images> images_in_array(const Dense& array);
 
 }  // namespace burnish::data

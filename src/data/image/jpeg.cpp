@@ -92,7 +92,7 @@ Picture from_inks(const Picture& inks) {
 
 PictureHeader jpeg_header(std::string_view bytes, const std::string& path) { return JpegDecoder(bytes, path).header(); }
 
-StoredPicture decode_jpeg(std::string_view bytes, const std::string& path, Purpose /*purpose*/) {
+StoredPicture decode_jpeg(std::string_view bytes, const std::string& path, ReadAs /*use*/) {
   JpegDecoder decoder(bytes, path);
   const int orientation = decoder.header().orientation;
   jpeg_decompress_struct& state = decoder.state;

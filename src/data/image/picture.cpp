@@ -14,7 +14,7 @@ namespace {
 struct Codec {
   bool (*matches)(std::string_view bytes);
   PictureHeader (*header)(std::string_view bytes, const std::string& path);
-  StoredPicture (*decode)(std::string_view bytes, const std::string& path, Purpose purpose);
+  StoredPicture (*decode)(std::string_view bytes, const std::string& path, ReadAs use);
 };
 
 bool is_jpeg(std::string_view bytes) { return bytes.starts_with("\xFF\xD8\xFF"); }
@@ -150,7 +150,7 @@ PictureHeader read_picture_header(const std::string& path) {
 Picture read_picture(const std::string& path) { return decode_picture(text_of(MappedFile(path)), path); }
 
 Picture decode_picture(std::string_view bytes, const std::string& path) {
-  StoredPicture stored = codec_for(bytes, path).decode(bytes, path, Purpose::Picture);
+  StoredPicture stored = codec_for(bytes, path).decode(bytes, path, ReadAs::Picture);
   const int orientation = stored.orientation;
   const auto convert = stored.samples.is_deep ? as_picture<uint16_t> : as_picture<uint8_t>;
   return upright(convert(std::move(stored)), orientation);
@@ -158,7 +158,7 @@ Picture decode_picture(std::string_view bytes, const std::string& path) {
 
 Mask read_mask(const std::string& path) {
   const MappedFile file(path);
-  StoredPicture stored = codec_for(text_of(file), path).decode(text_of(file), path, Purpose::Mask);
+  StoredPicture stored = codec_for(text_of(file), path).decode(text_of(file), path, ReadAs::Mask);
   const Picture samples = upright(std::move(stored.samples), stored.orientation);
   return {samples.height, samples.width, samples.is_deep ? labels_of<uint16_t>(samples) : labels_of<uint8_t>(samples),
           stored.is_lossy};

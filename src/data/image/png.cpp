@@ -88,14 +88,14 @@ PictureHeader png_header(std::string_view bytes, const std::string& path) {
   return PngDecoder(path).read_header(bytes, path);
 }
 
-StoredPicture decode_png(std::string_view bytes, const std::string& path, Purpose purpose) {
+StoredPicture decode_png(std::string_view bytes, const std::string& path, ReadAs use) {
   PngDecoder decoder(path);
   const PictureHeader header = decoder.read_header(bytes, path);
   png_structp png = decoder.png;
   png_infop info = decoder.info;
   int64_t passes = 1;
   decoder.guard.run([&] {
-    (purpose == Purpose::Mask ? png_set_packing : png_set_expand)(png);
+    (use == ReadAs::Mask ? png_set_packing : png_set_expand)(png);
     png_set_swap(png);
     passes = png_set_interlace_handling(png);
     png_read_update_info(png, info);

@@ -166,7 +166,7 @@ PictureHeader tiff_header(std::string_view bytes, const std::string& path) {
   return header_of(TiffFile(bytes, path), bytes, path);
 }
 
-StoredPicture decode_tiff(std::string_view bytes, const std::string& path, Purpose /*purpose*/) {
+StoredPicture decode_tiff(std::string_view bytes, const std::string& path, ReadAs /*use*/) {
   const TiffFile file(bytes, path);
   const PictureHeader header = header_of(file, bytes, path);
   const auto compression = file.field<uint16_t>(TIFFTAG_COMPRESSION);

@@ -39,7 +39,7 @@ PictureHeader webp_header(std::string_view bytes, const std::string& path) {
           orientation_in(chunk_of(demuxer.get(), "EXIF"), chunk_of(demuxer.get(), "XMP "))};
 }
 
-StoredPicture decode_webp(std::string_view bytes, const std::string& path, Purpose /*purpose*/) {
+StoredPicture decode_webp(std::string_view bytes, const std::string& path, ReadAs /*use*/) {
   constexpr int kLossless = 2;
   const int orientation = webp_header(bytes, path).orientation;
   const WebPBitstreamFeatures features = features_of(bytes, path);

@@ -27,7 +27,7 @@ bool reshapes(const Node& node) { return is_among(node, {"Reshape", "Flatten", "
 
 bool keeps_classes(const Node& node) {
   return pools(node) || gives_probabilities(node) || quantises(node) || reshapes(node) ||
-         is_among(node, {"Identity", "Transpose", "Cast", "Dropout", "Resize"});
+         is_among(node, {"Identity", "Transpose", "Cast", "Dropout", "Resize", "Clip", "Log"});
 }
 
 // The stored tensor behind a value, through what exporters and quantisers put between.
@@ -42,6 +42,26 @@ bool is_one_number(const Array& stored) { return stored && stored.size() == 1; }
 
 bool divides_by_temperature(const Editor& editor, const Node& node) {
   return node.op == "Div" && is_one_number(stored_behind(editor, node.input(1)));
+}
+
+// The scores behind a softmax that is written out: exp(z), or exp(z - max z), over its sum.
+std::optional<std::string> scores_of_written_softmax(const Editor& editor, const Node& node) {
+  const auto made_by = [&](const std::string& value, std::string_view op) {
+    const auto producer = editor.producer_of(value);
+    return producer && producer->op == op ? producer : std::nullopt;
+  };
+  const auto reduces = [&](std::string value, std::string_view op, const std::string& operand) {
+    for (auto step = editor.producer_of(value); step && (reshapes(*step) || step->op == "Expand");
+         step = editor.producer_of(value))
+      value = step->input(0);
+    const auto reduction = made_by(value, op);
+    return reduction && reduction->input(0) == operand;
+  };
+  if (node.op == "Sub" && reduces(node.input(1), "ReduceLogSumExp", node.input(0))) return node.input(0);
+  const auto exponential = node.op == "Div" ? made_by(node.input(0), "Exp") : std::nullopt;
+  if (!exponential || !reduces(node.input(1), "ReduceSum", node.input(0))) return std::nullopt;
+  const auto shift = made_by(exponential->input(0), "Sub");
+  return shift && reduces(shift->input(1), "ReduceMax", shift->input(0)) ? shift->input(0) : exponential->input(0);
 }
 
 // As in SqueezeNet, which pools the rectified scores.
@@ -72,6 +92,10 @@ std::optional<Ending> find_ending(const Editor& editor, std::string value) {
     if (const auto layer = layer_ending_in(editor, *node)) {
       ending.layer = *layer;
       return ending;
+    }
+    if (const auto scores = scores_of_written_softmax(editor, *node)) {
+      value = *scores;
+      continue;
     }
     size_t data = 0;
     if (node->op == "Add" && !ending.bias) {
@@ -147,7 +171,9 @@ bool has_class_axis(const Shape& shape, int64_t classes) {
 
 // A model with one score often squeezes away the axis that the classes need.
 void restore_class_axis(Editor& editor, const Ending& ending, int64_t classes, std::vector<Port>& outputs) {
-  Port& scores = outputs[editor.file().prediction()];
+  const auto found = std::ranges::find(outputs, editor.file().prediction(), &Port::name);
+  if (found == outputs.end()) return;
+  Port& scores = *found;
   if (!scores.shape || has_class_axis(*scores.shape, classes)) return;
   const std::span last_nodes(ending.after.begin(), std::ranges::find_if(ending.after, pools));
   if (outputs.size() > 1 || scores.shape->size() > 1 || std::ranges::none_of(last_nodes, reshapes)) {
@@ -209,7 +235,7 @@ Head renew_layer(Editor& editor, const Ending& ending, int64_t classes, uint64_t
 
 std::optional<Head> rebuild_head(Editor& editor, int64_t classes, uint64_t seed) {
   std::vector<Port> outputs = editor.file().outputs();
-  const auto ending = find_ending(editor, outputs[editor.file().prediction()].name);
+  const auto ending = find_ending(editor, editor.file().prediction());
   if (!ending) return std::nullopt;
   const Layer& layer = ending->layer;
   std::set<std::string> seen;

@@ -5,7 +5,7 @@
 namespace burnish::importer {
 namespace {
 
-LowRankPair add_weights(Editor& editor, const Layer& layer, std::string stem, int64_t rank, std::mt19937_64& random) {
+LoraFactors add_weights(Editor& editor, const Layer& layer, std::string stem, int64_t rank, std::mt19937_64& random) {
   Shape down{layer.inputs, rank};
   Shape up{rank, layer.outputs};
   if (!layer.window.empty()) {
@@ -24,15 +24,15 @@ LowRankPair add_weights(Editor& editor, const Layer& layer, std::string stem, in
           layer.factor};
 }
 
-void add_branch(Editor& editor, const Layer& layer, const LowRankPair& pair) {
+void add_branch(Editor& editor, const Layer& layer, const LoraFactors& factors) {
   const std::string result = layer.last.output();
   const std::string frozen = editor.unused_name(result + "/frozen");
   const std::string op = layer.window.empty() ? "MatMul" : "Conv";
   const std::vector<Attribute> geometry = layer.window.empty() ? std::vector<Attribute>() : layer.product.attributes;
   editor.set_output(layer.last, frozen);
   const auto down =
-      editor.add_node(op, {layer.input, pair.down}, editor.unused_name(result + "/lora_A"), &layer.last, geometry);
-  const auto up = editor.add_node(op, {down.output(), pair.up}, editor.unused_name(result + "/lora_B"), &down);
+      editor.add_node(op, {layer.input, factors.down}, editor.unused_name(result + "/lora_A"), &layer.last, geometry);
+  const auto up = editor.add_node(op, {down.output(), factors.up}, editor.unused_name(result + "/lora_B"), &down);
   editor.add_node("Add", {frozen, up.output()}, result, &up);
 }
 
@@ -42,25 +42,25 @@ bool agree(const Layer& a, const Layer& b) {
 
 }  // namespace
 
-std::vector<LowRankPair> add_low_rank_pairs(Editor& editor, int64_t rank, uint64_t seed,
-                                            const std::function<bool(const WeightInfo&)>& wanted) {
+std::vector<LoraFactors> add_lora_factors(Editor& editor, int64_t rank, uint64_t seed,
+                                          const std::function<bool(const WeightInfo&)>& wanted) {
   std::map<std::string, std::vector<Layer>> layers;
   for (const Editor::Node& node : editor.nodes()) {
     if (const auto layer = layer_at(editor, node)) layers[layer->weight].push_back(*layer);
   }
   std::mt19937_64 random(seed);
-  std::vector<LowRankPair> pairs;
+  std::vector<LoraFactors> factors;
   for (const WeightInfo& weight : editor.file().weights()) {
     const auto found = layers.find(weight.name);
     if (found == layers.end() || !wanted(weight)) continue;
     const std::vector<Layer>& users = found->second;
-    // Folding the pair into a weight with other uses, such as a tied embedding, would change those too.
+    // Folding the factors into a weight with other uses, such as a tied embedding, would change those too.
     if (users.size() != uses_of(editor, weight.name)) continue;
     if (!std::ranges::all_of(users, [&](const Layer& layer) { return agree(layer, users[0]); })) continue;
-    pairs.push_back(add_weights(editor, users[0], weight.shown_name(), rank, random));
-    for (const Layer& layer : users) add_branch(editor, layer, pairs.back());
+    factors.push_back(add_weights(editor, users[0], weight.shown_name(), rank, random));
+    for (const Layer& layer : users) add_branch(editor, layer, factors.back());
   }
-  return pairs;
+  return factors;
 }
 
 }  // namespace burnish::importer

@@ -7,18 +7,18 @@ namespace burnish::importer {
 /// Two small weights whose product is added to a layer's.
 /// Beside a product they are [inputs, rank] and [rank, outputs]; beside a convolution, [rank, inputs, window...] and
 /// [outputs, rank, 1...].
-struct LowRankPair {
+struct LoraFactors {
   std::string weight, down, up;
 
-  /// As in the Layer. The pair can be folded into its weight unless that is quantised.
+  /// As in the Layer. The factors can be folded into their weight unless that is quantised.
   bool is_quantised = false;
   bool has_outputs_first = false;
   double factor = 1;
 };
 
-/// Adds a pair beside each layer whose weight is `wanted`, and is used by layers alone. The second of each starts at
-/// zero, so the model computes what it did.
-std::vector<LowRankPair> add_low_rank_pairs(Editor& editor, int64_t rank, uint64_t seed,
-                                            const std::function<bool(const WeightInfo&)>& wanted);
+/// Adds two factors beside each layer whose weight is `wanted`, and is used by layers alone. The second of each starts
+/// at zero, so the model computes what it did.
+std::vector<LoraFactors> add_lora_factors(Editor& editor, int64_t rank, uint64_t seed,
+                                          const std::function<bool(const WeightInfo&)>& wanted);
 
 }  // namespace burnish::importer

@@ -57,7 +57,8 @@ bool takes_channels_last(const ModelFile& file) {
 
 Head add_pooled_head(Editor& editor, const Type& features, int64_t classes, uint64_t seed) {
   const ModelFile& file = editor.file();
-  const Port& source = file.outputs()[file.prediction()];
+  const Port* declared = file.output_named(file.prediction());
+  const Port source = declared != nullptr ? *declared : Port{file.prediction()};
   const int64_t rank = features.rank();
   if (rank < 2 || !is_float(features.dtype)) {
     reject("its output '{}' is {}, which holds no features for a new layer; export the model up to its features",

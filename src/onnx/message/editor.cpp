@@ -6,7 +6,6 @@
 #include <utility>
 
 #include "core/errors.h"
-#include "onnx/message/class_names.h"
 #include "onnx/message/tensors.h"
 #include "onnx/unique_names.h"
 
@@ -150,7 +149,6 @@ class Editor::Graphs {
   std::map<std::string, onnx::TensorProto*> tensors;
   std::set<std::string> was_read;
   UniqueNames names{"_"};
-  bool has_new_classes = false;
 };
 
 int64_t Editor::Node::get_int(std::string_view attribute, int64_t fallback) const {
@@ -307,14 +305,9 @@ void Editor::remove_orphans() {
   }
 }
 
-void Editor::set_class_names(const std::vector<std::string>& names) {
-  write_class_names(*graphs_->model, names);
-  graphs_->has_new_classes = true;
-}
-
 ParsedModel Editor::finish() {
   ParsedModel parsed = read_edited_model(graphs_->model, graphs_->contents, file_.name());
-  if (!graphs_->has_new_classes) parsed.model.classes = file_.classes();  // they may have lain in a weight's data
+  parsed.model.classes = file_.classes();  // they may have lain in a weight's data
   return parsed;
 }
 

@@ -66,9 +66,6 @@ class Editor {
   /// Drops the nodes and weights that were read before these changes, and no longer are.
   void remove_orphans();
 
-  /// No names removes them.
-  void set_class_names(const std::vector<std::string>& names);
-
   /// The changed model. The editor may not be used afterwards.
   ParsedModel finish();
 

@@ -56,7 +56,8 @@ Array ExternalData::read(const std::map<std::string, std::string>& entries, cons
     reject("its external data has {} bytes, but its shape needs {}", length, type.bytes());
   }
   auto file = files_.find(location->second);
-  if (file == files_.end()) file = files_.emplace(location->second, MappedFile(resolve(location->second))).first;
+  if (file == files_.end())
+    file = files_.emplace(location->second, MappedFile(paths_.emplace_back(resolve(location->second)))).first;
   Array array = file->second.array_at(number_in(entries, "offset", 0), type);
   largest_file_ = std::max(largest_file_, file->second.bytes().size());
   bytes_read_ += array.bytes();

@@ -22,6 +22,7 @@ struct Message {
 
   /// For each weight, whether it came from a side file.
   std::vector<bool> external;
+  std::vector<std::string> side_files;
 };
 
 struct ParsedModel {
@@ -30,7 +31,7 @@ struct ParsedModel {
   Arrays weights;
 };
 
-/// If `path` is given, `bytes` must be a mapping of that file, whose pages are given back as they are copied.
+/// If `path` is given, `bytes` must be that file's MappedFile. A large one's pages are given back as they are copied.
 ParsedModel read_model(std::span<const std::byte> bytes, const std::optional<std::string>& path);
 
 struct KnownWeight {
@@ -46,7 +47,12 @@ ParsedModel read_edited_model(const std::shared_ptr<onnx::ModelProto>& proto, co
 /// An attribute of numbers or strings. Any other kind has no value.
 Attribute plain_attribute(const onnx::AttributeProto& attribute);
 
-/// Weights that came from side files go to one named `path` + ".data". So do all large ones if the model passes 2 GB.
-void write_model(const Message& message, const Arrays& weights, const std::string& path);
+struct SavePaths {
+  std::string loaded, saved;
+};
+
+/// Weights that came from side files go to one beside the saved model, and so do all large ones if it passes 2 GB.
+/// That is named after it, with ".data" and, where that would replace another model's side file, a number.
+void write_model(const Message& message, const Arrays& weights, const Metadata& metadata, const SavePaths& paths);
 
 }  // namespace burnish::importer

@@ -7,8 +7,9 @@
 
 #include "core/claims.h"
 #include "core/errors.h"
+#include "core/mapped_file.h"
 #include "onnx/message/attribute_weights.h"
-#include "onnx/message/class_names.h"
+#include "onnx/message/metadata.h"
 #include "onnx/message/provenance.h"
 #include "onnx/message/tensors.h"
 #include "onnx/message/wire.h"
@@ -84,7 +85,7 @@ class ModelReader {
   }
 
   ParsedModel read(const std::shared_ptr<onnx::ModelProto>& proto) && {
-    result_.model.classes = read_class_names(*proto);
+    result_.model.classes = classifier_labels(*proto);
     const Opsets model_opsets = opsets_in(proto->opset_import());
     opsets_ = model_opsets;
     ModelDef& model = result_.model;
@@ -101,6 +102,7 @@ class ModelReader {
       model.functions.push_back(read_function(function));
     }
     result_.message.proto = proto;
+    result_.message.side_files = external_.paths();
     return std::move(result_);
   }
 
@@ -110,7 +112,8 @@ class ModelReader {
     ByteRange range{};
     std::memcpy(&range, tensor.raw_data().data(), sizeof range);
     Array array = read_tensor(tensor, bytes_.subspan(range.offset, range.size), external_);
-    if (const size_t page = getpagesize(); is_mapped_ && range.size >= 16 * page) {
+    if (const size_t page = getpagesize();
+        is_mapped_ && bytes_.size() > kLargestResidentBytes && range.size >= 16 * page) {
       madvise(const_cast<std::byte*>(bytes_.data()) + range.offset / page * page, range.size, MADV_DONTNEED);
     }
     return array;

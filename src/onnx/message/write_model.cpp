@@ -2,12 +2,15 @@
 
 #include <cerrno>
 #include <climits>
+#include <filesystem>
 
 #include "core/atomic_file.h"
 #include "core/errors.h"
+#include "core/mapped_file.h"
 #include "core/memory.h"
 #include "onnx/message/attribute_weights.h"
 #include "onnx/message/message.h"
+#include "onnx/message/metadata.h"
 #include "onnx/message/tensors.h"
 
 namespace burnish::importer {
@@ -15,7 +18,7 @@ namespace {
 
 class SideFile {
  public:
-  explicit SideFile(const std::string& path) : file_(path), location_(path.substr(path.rfind('/') + 1)) {}
+  SideFile(const std::string& path, mode_t mode) : file_(path, mode), location_(path.substr(path.rfind('/') + 1)) {}
 
   void store(const Array& array, onnx::TensorProto& tensor) {
     const std::string padding(round_up(size_, kAlignment) - size_, '\0');
@@ -42,9 +45,28 @@ class SideFile {
   int64_t size_ = 0;
 };
 
+// A side file is replaced only together with its model. Renaming or copying a model leaves its side file's name as it
+// was, so one with the usual name may belong to another, such as the model that was loaded.
+std::string side_file_path(const Message& message, const SavePaths& paths) {
+  namespace fs = std::filesystem;
+  std::error_code ignored;
+  const bool replaces_loaded = fs::equivalent(paths.loaded, paths.saved, ignored);
+  for (int number = 0;; ++number) {
+    const std::string path = paths.saved + (number == 0 ? ".data" : fmt::format(".{}.data", number));
+    const auto is_this = [&](const std::string& other) { return fs::equivalent(other, path, ignored); };
+    const bool was_read = std::ranges::any_of(message.side_files, is_this);
+    if (!fs::exists(fs::symlink_status(path, ignored)) ||
+        (was_read ? replaces_loaded : fs::exists(paths.saved, ignored)))
+      return path;
+  }
+}
+
 }  // namespace
 
-void write_model(const Message& message, const Arrays& weights, const std::string& path) {
+void write_model(const Message& message, const Arrays& weights, const Metadata& metadata, const SavePaths& paths) {
+  const std::string& path = paths.saved;
+  if (std::ranges::any_of(weights, [](const Array& weight) { return has_changed(weight.storage()); }))
+    reject("{}: its side file changed while it was in use; load the model again", paths.loaded);
   constexpr size_t kSmallBytes = 1024;  // shape inference in other tools reads only inline tensors
   constexpr size_t kFieldOverhead = 32;
   size_t inline_bytes = message.proto->ByteSizeLong();
@@ -52,13 +74,14 @@ void write_model(const Message& message, const Arrays& weights, const std::strin
     if (!message.external[i]) inline_bytes += weights[i].bytes() + kFieldOverhead;
   }
 
-  AtomicFile file(path);
+  AtomicFile file(path, mode_of_copy(paths.loaded));
   std::optional<SideFile> side_file;
   onnx::ModelProto proto = *message.proto;
+  write_metadata(proto, metadata);
   const std::vector<StoredWeight> stored = stored_weights(*proto.mutable_graph());
   for (size_t i = 0; i < weights.size(); ++i) {
     if (message.external[i] || (inline_bytes > INT_MAX && weights[i].bytes() > kSmallBytes)) {
-      if (!side_file) side_file.emplace(path + ".data");
+      if (!side_file) side_file.emplace(side_file_path(message, paths), file.mode());
       side_file->store(weights[i], *stored[i].tensor);
     } else {
       store_inline(weights[i], *stored[i].tensor);
@@ -66,6 +89,7 @@ void write_model(const Message& message, const Arrays& weights, const std::strin
   }
   restore_attribute_weights(*proto.mutable_graph());
   if (!proto.SerializeToFileDescriptor(file.descriptor())) fail("{}: cannot write it: {}", path, std::strerror(errno));
+  file.sync();  // so that the two files appear together
   if (side_file) side_file->commit();
   file.commit();
 }

@@ -4,9 +4,11 @@
 #include <nlohmann/json.hpp>
 
 #include "burnish/error.h"
+#include "data/bytes.h"
 #include "data/chat/chat_template.h"
 #include "data/image/pixels.h"
 #include "data/tokenizer/tokenizer.h"
+#include "feed/corpus.h"
 
 namespace burnish::data {
 namespace {
@@ -123,6 +125,13 @@ Json encode(const Json& request) {
   return answer;
 }
 
+Json corpus(const Json& request) {
+  TokenIds ids;
+  feed::tokenize_corpus(read_bytes(request["path"]), *loaded,
+                        [&](const TokenIds& part) { ids.insert(ids.end(), part.begin(), part.end()); });
+  return {{"ids", ids}};
+}
+
 Json decode(const Json& request) {
   const auto ids = request["ids"].get<TokenIds>();
   Tokenizer::Stream stream = loaded->stream(request["skips_special"]);
@@ -151,8 +160,8 @@ Json chat(const Json& request) {
 int main() {
   using namespace burnish::data;
   const std::map<std::string, Json (*)(const Json&)> commands{
-      {"picture", picture},          {"header", header}, {"mask", mask},     {"png", png},  {"prepare", prepare},
-      {"tokenizer", load_tokenizer}, {"encode", encode}, {"decode", decode}, {"chat", chat}};
+      {"picture", picture},          {"header", header}, {"mask", mask},     {"png", png},   {"prepare", prepare},
+      {"tokenizer", load_tokenizer}, {"encode", encode}, {"decode", decode}, {"chat", chat}, {"corpus", corpus}};
   for (std::string line; std::getline(std::cin, line);) {
     const Json request = Json::parse(line);
     try {

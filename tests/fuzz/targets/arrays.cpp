@@ -1,5 +1,5 @@
 #include "data/bytes.h"
-#include "data/npy.h"
+#include "data/formats/npy.h"
 #include "data/sparse_files.h"
 #include "fuzz/support/files.h"
 #include "fuzz/support/tables.h"

@@ -102,14 +102,14 @@ ModelFile::Loaded adapted(const ModelFile::Loaded& model) {
   return model.file->edited(model.weights, [](importer::Editor& editor) {
     importer::split_merged_constants(editor);
     if (!importer::rebuild_head(editor, 3, 0))
-      importer::add_low_rank_pairs(editor, 1, 0, [](const auto&) { return true; });
+      importer::add_lora_factors(editor, 1, 0, [](const auto&) { return true; });
   });
 }
 
 void use(const Scratch& scratch, size_t way) {
   const ModelFile::Loaded model = ModelFile::load(scratch.path("model.onnx"));
   if (way == 0) {
-    model.file->save(scratch.path("saved.onnx"), model.weights);
+    model.file->save(scratch.path("saved.onnx"), model.weights, {});
     ModelFile::load(scratch.path("saved.onnx"));
   }
   run(way == 1 ? adapted(model) : model, way == 2 || way == 3);

@@ -1,21 +1,21 @@
 #include "checkpoint/assignment.h"
 #include "fuzz/support/files.h"
 #include "fuzz/targets.h"
+#include "run/inference.h"
+#include "run/run.h"
 #include "support/text_models.h"
-#include "train/loop.h"
 
 namespace burnish::fuzz {
 namespace {
 
 using checkpoint::Safetensors;
 
-const train::Network& network() {
-  static const train::Network kNetwork = [] {
+const model::Network& network() {
+  static const model::Network kNetwork = [] {
     const std::string bytes = model_from_text(
         "(float[N,2] x) => (float[N,2] y) <float[2,2] v = {}, float[2,2] w = {}> { h = MatMul(x, v) y = MatMul(h, w) "
         "}");
-    auto [file, weights] = importer::ModelFile::parse(std::as_bytes(std::span(bytes)), "the model");
-    return train::Network{std::move(file), std::move(weights), {.threads = 1}};
+    return model::Network::of(importer::ModelFile::parse(std::as_bytes(std::span(bytes)), "the model"), {.threads = 1});
   }();
   return kNetwork;
 }
@@ -24,13 +24,10 @@ void train_in(const std::string& folder, int64_t steps) {
   const data::Table table{"the data",
                           {data::Column::of("x", "x", Array::of<float>({2, 2}, {1, 2, -1, 0})),
                            data::Column::of("label", "label", Array::of<int64_t>({2}, {0, 1}))}};
-  train::Task task(
-      network(), table, &table,
-      {.learning_rate = 0.01, .steps = steps, .early_stopping = 3, .checkpoint_dir = folder, .resume = true});
-  train::Loop loop(task);
-  train::Learner learner = task.take_learner();
-  loop.run(learner);
-  loop.outcome(learner);
+  run::ModelHandle model{model::Session(network())};
+  run::train(model, {.table = table, .validation = table},
+             {.learning_rate = 0.01, .steps = steps, .early_stopping = 3, .checkpoint_dir = folder, .resume = true},
+             nullptr);
 }
 
 // The input holds only changes to a real checkpoint, which is then signed again. An empty array removes one.
@@ -50,7 +47,8 @@ void resume_with(const Safetensors& changes, const std::string& folder) {
     train_in(folder, 2);
   } catch (const Error& error) {
     // The weights may have been anything.
-    if (!std::string_view(error.what()).starts_with("the loss became")) throw;
+    const std::string_view message = error.what();
+    if (!message.starts_with("the loss became") && !message.starts_with("the validation score ended")) throw;
   }
 }
 
@@ -70,7 +68,8 @@ void safetensors(std::string_view input) {
   const std::string path = scratch.path(files[0].name);
   is_accepted([&] {
     if (files[0].name == "adapter") {
-      train::with_adapter(network(), path);
+      model::Network adapted = network();
+      run::load_adapter(adapted, path, nullptr);
     } else if (files[0].name == "run") {
       resume_with(checkpoint::read_safetensors(path), scratch.path("checkpoints"));
     } else {

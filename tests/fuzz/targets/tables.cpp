@@ -1,6 +1,6 @@
 #include "fuzz/support/tables.h"
 
-#include "cli/config_file.h"
+#include "burnish/detail/option.h"
 #include "data/sparse_files.h"
 #include "fuzz/support/files.h"
 #include "fuzz/targets.h"
@@ -14,7 +14,7 @@ void tables(std::string_view input) {
   if (path.ends_with(".mtx")) {
     is_accepted([&] { data::read_sparse(path); }, Size::Any);
   } else if (path.ends_with(".toml")) {
-    is_accepted([&] { cli::read_config(path); });
+    is_accepted([&] { detail::options::read_config(path); });
   } else {
     is_accepted([&] { use_columns(data::read_table(path)); });
   }

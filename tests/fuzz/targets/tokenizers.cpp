@@ -1,8 +1,7 @@
 #include "data/chat/chat_template.h"
-#include "data/text_columns.h"
-#include "data/text_feed.h"
 #include "data/tokenizer/tokenizer.h"
 #include "data/tokenizer/unicode.h"
+#include "feed/text_reading.h"
 #include "fuzz/support/files.h"
 #include "fuzz/targets.h"
 
@@ -13,14 +12,14 @@ void tokenizers(std::string_view input) {
   const std::vector<File> files = files_in(input);
   const Scratch scratch(files);
   const DatasetOptions options{.model = scratch.path("model.onnx"), .tokenizer = scratch.path("tokenizer.json")};
-  const data::TextLayout layout{input.size() % 3 == 0 ? 12 : 0, input.size() % 2 == 0, input.size() % 5 == 0};
   is_accepted([&] {
     const data::Table table = data::read_table(scratch.path(files[0].name), options);
-    const auto columns = data::find_text_columns(table, nullptr, false);
-    if (columns.empty()) return;
-    data::TextFeed feed(table, columns, layout);
-    feed.describe();
-    feed.gather(std::vector<int64_t>{0, feed.origin().rows() - 1});
+    std::optional<feed::TextRecipe> recipe;
+    feed::open_tokenizer(recipe, table, options.model);
+    const feed::TextSource source{table, {}, recipe.value(), input.size() % 3 == 0 ? 12 : 0};
+    const feed::Sequences sequences =
+        input.size() % 2 == 0 ? feed::read_joined_texts(source) : feed::read_texts_apart(source);
+    if (sequences.samples() > 0) sequences.at(sequences.samples() - 1);
   });
   is_accepted([&] {
     const data::Tokenizer tokenizer(options.tokenizer, options.model);

@@ -1,0 +1,138 @@
+#include <nanobind/stl/function.h>
+#include <nanobind/stl/map.h>
+#include <nanobind/stl/optional.h>
+#include <nanobind/stl/string.h>
+#include <nanobind/stl/vector.h>
+
+#include "burnish/detail/options.h"
+#include "burnish/trainer.h"
+#include "parts.h"
+
+namespace burnish::python {
+namespace {
+
+namespace rows = detail::options;
+
+/// The options of one call, which Python sets by the rows that the command line has.
+struct CallOptions {
+  CallOptions(const std::string& call, const ExecutionOptions& execution) : loading{execution} {
+    const rows::Options own =
+        call == "train"
+            ? rows::joined({rows::for_training(training), rows::for_augmenting(reading), rows::for_loading(loading)})
+        : call == "trainer"  ? rows::joined({rows::for_stepping(training.options), rows::for_augmenting(reading)})
+        : call == "evaluate" ? rows::for_evaluating(feeding)
+                             : rows::for_predicting(feeding);
+    known = rows::joined({own, rows::for_reading(reading)});
+  }
+  CallOptions(const CallOptions&) = delete;
+  CallOptions& operator=(const CallOptions&) = delete;
+
+  rows::Loading loading;
+  rows::Training training;
+  DatasetOptions reading;
+  DataOptions feeding;
+  rows::Options known;
+};
+
+void bind_options(nb::module_& module) {
+  nb::class_<rows::Given>(module, "Given")
+      .def(nb::init<std::string, rows::Words>())
+      .def_ro("name", &rows::Given::name)
+      .def_ro("place", &rows::Given::place)
+      .def_ro("section", &rows::Given::section);
+  module.def("read_config", rows::read_config);
+  nb::class_<CallOptions>(module, "Options")
+      .def(nb::init<std::string, ExecutionOptions>())
+      .def("are_flags",
+           [](const CallOptions& options) {
+             std::map<std::string, bool> flags;
+             for (const rows::Option& row : options.known) flags[row.name] = row.value_name.empty();
+             return flags;
+           })
+      .def("set", [](CallOptions& options, const std::vector<rows::Given>& given) { rows::set(options.known, given); })
+      .def("set_map", [](CallOptions& options, const AssignmentMap& map) { options.training.options.map = map; })
+      .def("send_notes", [](CallOptions& options,
+                            const Notes& notes) { options.feeding.on_note = options.training.options.on_note = notes; })
+      .def("send_steps", [](CallOptions& options,
+                            const std::function<bool(StepReport)>& take) { options.training.options.on_step = take; })
+      .def_prop_ro("execution", [](const CallOptions& options) { return options.loading.execution; })
+      .def_prop_ro("adapter", [](const CallOptions& options) { return options.loading.adapter; })
+      .def_prop_ro("epochs", [](const CallOptions& options) { return options.training.options.epochs; })
+      .def(
+          "load",
+          [](const CallOptions& options, const std::string& path) { return Dataset::load(path, options.reading); },
+          WithoutGil())
+      .def("dataset", [](const CallOptions& options, const TensorMap& arrays, const TextMap& texts) {
+        return Dataset::of(arrays, texts, options.reading);
+      });
+}
+
+void bind_results(nb::module_& module) {
+  nb::class_<ClassScore>(module, "ClassScore")
+      .def_ro("name", &ClassScore::name)
+      .def_ro("samples", &ClassScore::samples)
+      .def_ro("precision", &ClassScore::precision)
+      .def_ro("recall", &ClassScore::recall)
+      .def_ro("f1", &ClassScore::f1);
+  nb::class_<Score>(module, "Score")
+      .def_ro("loss", &Score::loss)
+      .def_ro("accuracy", &Score::accuracy)
+      .def_ro("samples", &Score::samples)
+      .def_ro("task", &Score::task)
+      .def_ro("metrics", &Score::metrics)
+      .def_ro("baseline", &Score::baseline)
+      .def_ro("classes", &Score::classes);
+  nb::class_<StepReport>(module, "StepReport")
+      .def_ro("step", &StepReport::step)
+      .def_ro("loss", &StepReport::loss)
+      .def_ro("seconds", &StepReport::seconds)
+      .def_ro("epoch", &StepReport::epoch)
+      .def_ro("samples", &StepReport::samples)
+      .def_ro("lr", &StepReport::learning_rate);
+  nb::class_<TrainResult>(module, "TrainResult")
+      .def_ro("stopped", &TrainResult::stopped)
+      .def_ro("before", &TrainResult::before)
+      .def_ro("after", &TrainResult::after)
+      .def_ro("best_epoch", &TrainResult::best_epoch);
+}
+
+template <class Data>
+TrainResult train(Model& model, const Data& data, const Dataset* validation, const CallOptions& options) {
+  const TrainOptions training = options.training.resolved();
+  return validation != nullptr ? model.train(data, *validation, training) : model.train(data, training);
+}
+
+std::string answers_as_json(const Model& model, const Dataset& data, const CallOptions& options) {
+  std::string list;
+  model.answers(data, options.feeding,
+                [&](const Answer& answer) { list += (list.empty() ? "" : ",") + answer.json(); });
+  return "[" + list + "]";
+}
+
+}  // namespace
+
+void bind_training(nb::module_& module) {
+  const nb::class_<Dataset> dataset(module, "Dataset");
+  bind_options(module);
+  bind_results(module);
+  module.def("train", train<Dataset>, nb::arg(), nb::arg(), nb::arg().none(), nb::arg(), WithoutGil());
+  module.def("train", train<Batches>, nb::arg(), nb::arg(), nb::arg().none(), nb::arg(), WithoutGil());
+  module.def(
+      "evaluate",
+      [](const Model& model, const Dataset& data, const CallOptions& options) {
+        return model.evaluate(data, options.feeding);
+      },
+      WithoutGil());
+  module.def("predict", answers_as_json, WithoutGil());
+  module.def(
+      "trainer", [](const Model& model, const CallOptions& options) { return model.trainer(options.training.options); },
+      WithoutGil());
+  nb::class_<Trainer>(module, "Trainer")
+      .def("step", nb::overload_cast<const Dataset&>(&Trainer::step), WithoutGil())
+      .def("snapshot", &Trainer::snapshot, WithoutGil())
+      .def("save_state", &Trainer::save_state, WithoutGil())
+      .def("load_state", &Trainer::load_state, WithoutGil())
+      .def("steps", &Trainer::steps, WithoutGil());
+}
+
+}  // namespace burnish::python

@@ -1,0 +1,72 @@
+#pragma once
+
+#include <span>
+
+#include "core/array.h"
+#include "data/image/placement.h"
+
+namespace burnish::feed {
+
+/// The numbers of some of a data set's samples.
+using Samples = std::span<const int64_t>;
+
+/// A label that counts for nothing, as in PyTorch.
+constexpr int64_t kIgnoredLabel = -100;
+
+/// Decides, with a sample's number, how it is augmented.
+struct Augmentation {
+  uint64_t seed = 0;
+  int64_t epoch = 0;
+
+  bool operator==(const Augmentation&) const = default;
+};
+
+/// Memory that one batch after another reuses: after `reset`, the nth array taken lies where the nth did before.
+class Scratch {
+ public:
+  Scratch() = default;
+  Scratch(Scratch&&) = default;
+  Scratch& operator=(Scratch&&) = default;
+  Scratch(const Scratch&) = delete;
+  Scratch& operator=(const Scratch&) = delete;
+  ~Scratch() = default;
+
+  void reset() { taken_ = 0; }
+
+  /// Uninitialised.
+  Array take(const Type& type);
+
+  /// The array itself, if it has the dtype already.
+  Array convert(const Array& array, DType dtype);
+
+ private:
+  Arrays blocks_;
+  size_t taken_ = 0;
+};
+
+/// Token sequences, padded to one length. Each array is [sequences, length].
+struct Tokens {
+  Array ids;     // int64
+  Array types;   // int64; absent if all are zero
+  Array real;    // float32: 1 for a token, and 0 for padding
+  Array labels;  // int64, with kIgnoredLabel for padding; absent if the sequences have none
+};
+
+/// What a step reads: the model's inputs, and the targets of its task.
+struct BatchArrays {
+  Arrays inputs, targets;
+};
+
+/// Some samples, collated.
+struct Batch : BatchArrays {
+  std::vector<int64_t> samples;
+
+  // How the inputs were made, for the targets that must follow them.
+  Tokens tokens;
+  std::vector<data::Placement> placements;
+  std::vector<data::Size> picture_sizes;
+
+  Scratch scratch;
+};
+
+}  // namespace burnish::feed

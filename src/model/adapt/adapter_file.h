@@ -1,0 +1,21 @@
+#pragma once
+
+#include "model/network.h"
+#include "model/notes.h"
+
+// An adapter is what LoRA learnt, apart from its model. docs/fine-tuning.md gives the format.
+namespace burnish::model {
+
+/// The metadata entry that says how the model's inputs are prepared. An adapter carries it to its model.
+constexpr const char* kRecipeKey = "burnish.recipe";
+
+/// Makes a trained network the model to save: LoRA is folded in, and recorded as its adapter, together with any adapter
+/// that the network held before. `trained` are the parameters that training changed.
+void finish_training(Network& network, const std::vector<size_t>& trained);
+
+/// Makes the network what the run that wrote the adapter would have saved. Rejects an adapter for another model, and
+/// leaves a model that already holds this one as it is. `features` is as in NewHead.
+void apply_adapter(Network& network, const std::string& path, const std::function<Type()>& features,
+                   const Notes& notes);
+
+}  // namespace burnish::model

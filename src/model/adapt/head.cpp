@@ -1,0 +1,39 @@
+#include "model/adapt/head.h"
+
+#include <algorithm>
+
+#include "core/errors.h"
+#include "model/class_names.h"
+#include "onnx/edits/split_constants.h"
+
+namespace burnish::model {
+
+void split_merged_constants(Network& network, const Notes& notes) {
+  if (std::ranges::none_of(network.parameters, importer::is_uniform, &Parameter::value)) return;
+  int64_t copies = 0;
+  Network split = network;
+  split.edit([&](importer::Editor& editor) { copies = importer::split_merged_constants(editor); });
+  if (copies == 0) return;
+  network = std::move(split);
+  note(notes, fmt::format("the exporter merged unrelated weights that hold one repeated value; each layer has its own "
+                          "again, which adds {} to the file",
+                          copies));
+}
+
+void replace_head(Network& network, const NewHead& head, const Notes& notes) {
+  constexpr int64_t kMostClasses = int64_t{1} << 22;
+  if (head.outputs < 1 || head.outputs > kMostClasses)
+    reject("the number of classes must be from 1 to {}, not {}", kMostClasses, head.outputs);
+  network.file().require_supported();
+  std::optional<importer::Head> made;
+  network.edit([&](importer::Editor& editor) {
+    made = importer::rebuild_head(editor, head.outputs, head.seed);
+    if (!made) made = importer::add_pooled_head(editor, head.features(), head.outputs, head.seed);
+  });
+  note(notes, made->description);
+  network.head = made;
+  network.head_outputs = head.outputs;
+  replace_classes(network, head.class_names, head.outputs);
+}
+
+}  // namespace burnish::model

@@ -1,0 +1,93 @@
+#include "model/adapt/lora.h"
+
+#include <algorithm>
+#include <unordered_map>
+#include <utility>
+
+#include "core/errors.h"
+#include "graph/builder.h"
+#include "model/rounding.h"
+
+namespace burnish::model {
+namespace {
+
+using importer::LoraFactors;
+
+Array with_factors_folded(const Array& weight, const Array& down, const Array& up, const LoraFactors& layer,
+                          int threads) {
+  const auto fold = [&](const ir::Values& values, ir::Reader&) {
+    const DType wide = weight.dtype() == DType::Float64 ? DType::Float64 : DType::Float32;
+    const auto matrix = [&](const ir::Value& x) { return ir::reshape(ir::convert(x, wide), {x.dim(0), -1}); };
+    ir::Value change = weight.rank() > 2 ? ir::matmul(matrix(values[2]), matrix(values[1]))
+                                         : ir::matmul(matrix(values[1]), matrix(values[2]));
+    if (weight.rank() == 2 && layer.has_outputs_first) change = ir::matrix_transpose(change);
+    return ir::Values{ir::convert(values[0], wide) + ir::reshape(change, weight.shape()) / layer.factor};
+  };
+  return rounded_to(runtime::Function(fold, {.threads = threads})({weight, down, up})[0], weight.dtype());
+}
+
+}  // namespace
+
+void add_lora(Network& network, int64_t rank, uint64_t seed,
+              const std::function<bool(const importer::WeightInfo&)>& wanted, const Notes& notes) {
+  constexpr int64_t kLargestRank = 4096;
+  if (rank < 1 || rank > kLargestRank) reject("the rank of LoRA must be from 1 to {}, not {}", kLargestRank, rank);
+  Lora lora{.rank = rank, .file_without = network.graphs[0].file};
+  const auto takes_factors = [&](const importer::WeightInfo& weight) {
+    return !network.is_new(weight.name) && wanted(weight);
+  };
+  network.edit([&](importer::Editor& editor) {
+    lora.layers = importer::add_lora_factors(editor, rank, seed + 1, takes_factors);
+    if (lora.layers.empty()) {
+      reject(
+          "no matrix product or ungrouped convolution with a stored weight is left to take LoRA; change the patterns, "
+          "or train without it");
+    }
+  });
+  const auto quantised = std::ranges::count_if(lora.layers, &LoraFactors::is_quantised);
+  note(notes,
+       fmt::format(
+           "LoRA of rank {} goes on {} of the layers, whose own weights stay frozen{}", rank, lora.layers.size(),
+           quantised == 0 ? "" : fmt::format("; {} are quantised, and keep it beside them in the file", quantised)));
+  network.lora = std::move(lora);
+}
+
+size_t bytes_to_fold(const Network& network) {
+  size_t bytes = 0;
+  if (!network.lora) return bytes;
+  for (const LoraFactors& layer : network.lora->layers) {
+    if (!layer.is_quantised) bytes += network.parameters[network.position_of(layer.weight).value()].info.type.bytes();
+  }
+  return bytes;
+}
+
+void fold_lora(Network& network) {
+  if (!network.lora) return;
+  const Lora lora = *std::exchange(network.lora, std::nullopt);
+  std::unordered_map<std::string, Array> values;
+  for (const Parameter& parameter : network.parameters) values[parameter.info.name] = parameter.value;
+  std::unordered_map<std::string, const LoraFactors*> staying;
+  for (const LoraFactors& layer : lora.layers) {
+    if (layer.is_quantised) {
+      staying[layer.weight] = &layer;
+    } else {
+      values[layer.weight] = with_factors_folded(values.at(layer.weight), values.at(layer.down), values.at(layer.up),
+                                                 layer, network.target.threads);
+    }
+  }
+  Arrays weights;
+  for (const importer::WeightInfo& weight : lora.file_without->weights()) weights.push_back(values.at(weight.name));
+  Network plain = Network::of({lora.file_without, std::move(weights)}, network.target);
+  network.graphs = std::move(plain.graphs);
+  network.parameters = std::move(plain.parameters);
+  if (staying.empty()) return;
+  network.edit([&](importer::Editor& editor) {
+    const auto stays = [&](const importer::WeightInfo& weight) { return staying.contains(weight.name); };
+    for (const LoraFactors& added : importer::add_lora_factors(editor, lora.rank, 0, stays)) {
+      editor.set_weight(added.down, values.at(staying.at(added.weight)->down));
+      editor.set_weight(added.up, values.at(staying.at(added.weight)->up));
+    }
+  });
+}
+
+}  // namespace burnish::model

@@ -1,0 +1,18 @@
+#pragma once
+
+#include "model/network.h"
+#include "model/notes.h"
+
+namespace burnish::model {
+
+/// Adds LoRA's factors beside each layer whose weight is `wanted`, but for a new head. Rejects a choice of none.
+void add_lora(Network& network, int64_t rank, uint64_t seed,
+              const std::function<bool(const importer::WeightInfo&)>& wanted, const Notes& notes);
+
+/// Folds each layer's factors into its weight. Beside a quantised weight they stay, as folding would round them away.
+void fold_lora(Network& network);
+
+/// What `fold_lora` allocates.
+size_t bytes_to_fold(const Network& network);
+
+}  // namespace burnish::model

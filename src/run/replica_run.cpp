@@ -1,0 +1,267 @@
+#include "run/replica_run.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "burnish/detail/options.h"
+#include "checkpoint/checksum.h"
+#include "core/errors.h"
+#include "data/bytes.h"
+#include "data/text.h"
+#include "model/adapt/lora.h"
+#include "model/class_names.h"
+#include "train/frozen_features.h"
+#include "train/hold_out.h"
+
+namespace burnish::run {
+namespace {
+
+using data::Purpose;
+using Rule = train::Fingerprint::Rule;
+
+constexpr const char* kRateKey = "run.learning_rate";
+
+std::optional<train::Checkpoints> open_checkpoints(const TrainOptions& options, distributed::Group& replicas) {
+  if (options.checkpoint_dir.empty()) return std::nullopt;
+  return std::make_optional<train::Checkpoints>(options, replicas);
+}
+
+std::string schedule_text(const TrainOptions& options, int64_t steps) {
+  std::string text =
+      options.schedule == "constant" ? "constant" : fmt::format("{} to step {}", options.schedule, steps);
+  return options.warmup == 0 ? text : fmt::format("{} after {} steps of warm-up", text, options.warmup);
+}
+
+// Each row of the table of options says whether it counts.
+void add_options(train::Fingerprint& fingerprint, const TrainOptions& options, DatasetOptions reading) {
+  namespace rows = detail::options;
+  rows::Training training{options};
+  for (const rows::Option& row :
+       rows::joined({rows::for_training(training), rows::for_reading(reading), rows::for_augmenting(reading)})) {
+    if (row.on_resume != rows::OnResume::Ignored)
+      fingerprint.entries["option." + row.name] = {
+          "--" + row.name, row.text(), row.on_resume == rows::OnResume::Same ? Rule::Same : Rule::MayChange};
+  }
+}
+
+}  // namespace
+
+// A resumed run goes on as it began, whatever the defaults have become since.
+ReplicaRun::ReplicaRun(model::Network network, const TrainingData& data, const TrainOptions& options,
+                       const tasks::OwnLoss& loss_function, distributed::Group& replicas)
+    : options_(options),
+      replicas_(replicas),
+      checkpoints_(open_checkpoints(options, replicas)),
+      setup_(train::set_up(std::move(network), *data.table, options, loss_function,
+                           checkpoints_ ? checkpoints_->earlier_choices() : train::EarlierChoices())),
+      pipeline_(setup_->pipeline),
+      loader_(setup_->loader),
+      is_stratified_(!checkpoints_ || checkpoints_->saved("run.hold_out") != "unstratified"),
+      tries_rate_(setup_->tries_rate) {
+  part_data(data);
+  make_plan();
+  if (data.batches) {
+    const auto next = [this, batches = data.batches]() -> std::optional<feed::Loader> {
+      const std::optional<data::Table> table = batches();
+      return table ? std::optional(pipeline_.load(trainer_->session(), *table, Purpose::Train)) : std::nullopt;
+    };
+    sampler_ = std::make_unique<train::GivenSampler>(loader_, next, options);
+  }
+  check_data();
+  if (checkpoints_ || !replicas.is_one_process()) make_fingerprint();
+}
+
+void ReplicaRun::part_data(const TrainingData& data) {
+  samples_ = data.batches ? std::vector<int64_t>() : all_axes(loader_.size());
+  if (data.validation) {
+    validation_ = {pipeline_.load(model::Session(setup_->network), *data.validation, Purpose::Score)};
+    validation_->samples = all_axes(validation_->loader.size());
+  } else if (const double share = options_.validation_share; share > 0) {
+    train::Split split = is_stratified_ ? train::hold_out(loader_, share, options_.seed, setup_->network.target.threads)
+                                        : train::hold_out_unstratified(loader_.size(), share, options_.seed);
+    note(options_.on_note, fmt::format("{} rows are held out for validation", split.validation.size()));
+    samples_ = std::move(split.training);
+    validation_ = {loader_, std::move(split.validation)};
+  }
+}
+
+void ReplicaRun::make_plan() {
+  const model::Network& network = setup_->network;
+  const std::string& loss = pipeline_.recipe().loss;
+  plan_ = {.memory_bytes = model::bytes_to_fold(network),
+           .task = pipeline_.recipe().task,
+           .loss = !loss.empty()                 ? loss
+                   : options_.loss_model.empty() ? "the given"
+                                                 : options_.loss_model,
+           .learning_rate = setup_->learning_rate,
+           .threads = network.target.threads,
+           .steps = options_.steps.value_or(0),
+           .epochs = options_.steps ? 0 : options_.epochs.value_or(1),
+           .classes = model::class_names(network),
+           .replicas = replicas_.size()};
+  for (size_t i = 0; i < network.parameters.size(); ++i) {
+    const importer::WeightInfo& weight = network.parameters[i].info;
+    const bool changes = std::ranges::binary_search(setup_->trainable, i);
+    if (changes && !weight.is_running_statistic) plan_.weights.push_back(weight.shown_name());
+    (changes && !weight.is_running_statistic ? plan_.trainable_parameters : plan_.frozen_parameters) +=
+        weight.type.size();
+    if (!changes || options_.early_stopping > 0) plan_.memory_bytes += weight.type.bytes();
+    is_rounded_ = is_rounded_ || network.lora || (changes && size_of(weight.type.dtype) < sizeof(float));
+  }
+  if (samples_.empty()) return;
+  auto sampler =
+      std::make_unique<train::DataSampler>(loader_, samples_, options_, setup_->couples_samples(), replicas_);
+  plan_.samples = std::ssize(samples_);
+  plan_.samples_per_step = sampler->samples_per_step();
+  plan_.steps = sampler->steps();
+  plan_.epochs = ceil_div(plan_.steps, sampler->steps_per_epoch());
+  visited_ = sampler->visited();
+  sampler_ = std::move(sampler);
+  if (pipeline_.task().couples_samples() && !loss.empty() && loader_.most_samples > 0 &&
+      loader_.most_samples < plan_.samples_per_step) {
+    reject(
+        "{}: its batch is fixed at {}, and the loss {} needs a step's samples together; export it with a free batch "
+        "axis",
+        network.file().name(), loader_.most_samples, loss);
+  }
+}
+
+// Validation data is decoded by the validation that comes before the first step.
+void ReplicaRun::check_data() const {
+  const importer::ModelFile& file = setup_->network.file();
+  const feed::Samples own =
+      distributed::shard_of(visited_, 1, replicas_.is_one_process() ? replicas_ : distributed::alone());
+  tasks::require_no_nan(file, loader_, own);
+  if (validation_) tasks::require_no_nan(file, validation_->loader, validation_->samples);
+  if (loader_.check) feed::on_threads(plan_.threads, std::ssize(own), [&](int64_t i) { loader_.check(own[i]); });
+}
+
+void ReplicaRun::make_fingerprint() {
+  const model::Network& network = setup_->network;
+  fingerprint_.add_model(*setup_);
+  add_options(fingerprint_, options_, loader_.table.options);
+  fingerprint_.entries.insert({
+      {"data.rows", {"the number of rows in the data", fmt::to_string(plan_.samples)}},
+      {"validation.rows",
+       {"the number of rows in the validation data", fmt::to_string(validation_ ? validation_->samples.size() : 0)}},
+      {"run.samples_per_step", {"the number of samples in a step", fmt::to_string(plan_.samples_per_step)}},
+      {"run.task", {"the task", plan_.task}},
+      {"run.loss", {"the loss", plan_.loss}},
+      {"run.optimizer", {"the optimizer", options_.optimizer + (options_.momentum != 0 ? " with momentum" : "")}},
+      {"run.tie", {"tying", network.parameters.size() < network.graphs[0].weights.size() ? "on" : "off"}},
+      {"run.hold_out", {"how rows are held out", is_stratified_ ? "stratified" : "unstratified"}},
+      {"run.early_stopping", {"early stopping", options_.early_stopping > 0 ? "on" : "off"}},
+      {"run.schedule", {"the schedule", schedule_text(options_, plan_.steps), Rule::MayChange}},
+  });
+  if (!options_.loss_model.empty())
+    fingerprint_.entries["run.loss_model"] = {
+        "the loss model", fmt::to_string(checkpoint::checksum(data::text_of(MappedFile(options_.loss_model)))),
+        Rule::Checksum};
+  if (const auto saved = checkpoints_ && tries_rate_ ? checkpoints_->saved(kRateKey) : std::nullopt) {
+    plan_.learning_rate = data::parse_number(*saved).value_or(plan_.learning_rate);
+    tries_rate_ = false;
+  }
+  fingerprint_.entries[kRateKey] = {"the learning rate", fmt::to_string(plan_.learning_rate), Rule::MayChange};
+  if (!replicas_.is_one_process()) {
+    fingerprint_.require_same_on(replicas_);
+    require_same(replicas_,
+                 fmt::format("{} {} {} {} {}", plan_.steps, options_.batch_size, options_.early_stopping,
+                             options_.checkpoint_dir.empty(), options_.checkpoint_every),
+                 "the batch size, or when they validate, save or end");
+  }
+  if (!checkpoints_) return;
+  const auto add_data = [&](int version) {
+    on_first(replicas_, [&] {
+      fingerprint_.add_data("data", loader_, samples_, version);
+      if (validation_) fingerprint_.add_data("validation", validation_->loader, validation_->samples, version);
+    });
+  };
+  add_data(checkpoints_->version());
+  checkpoints_->require_resumable(*setup_, fingerprint_, plan_.steps);
+  if (checkpoints_->version() != checkpoint::kVersion) add_data(checkpoint::kVersion);
+}
+
+void ReplicaRun::cache_features() {
+  constexpr double kMostBytes = 4e9;
+  const bool sees_rows_again =
+      plan_.steps * plan_.samples_per_step >= plan_.samples * 3 / 2 && plan_.epochs > 1 && !samples_.empty();
+  const bool freezes_some =
+      plan_.frozen_parameters > 0 && (options_.lora != 0 || !options_.freeze.empty() || !options_.train_only.empty());
+  if (!sees_rows_again || !freezes_some || loader_.is_augmented || pipeline_.draws() || options_.batch_norm == "update")
+    return;
+  feed::Batch batch;
+  loader_.collate(loader_.batches_of(std::span(samples_).first(std::min<size_t>(samples_.size(), 3)), 3)[0], {}, batch);
+  const auto backbone = train::Backbone::find(*setup_, batch.inputs);
+  if (!backbone) return;
+  double bytes = 0;
+  for (const Type& type : backbone->feature_types())
+    bytes += static_cast<double>(type.bytes()) * static_cast<double>(plan_.samples);
+  if (bytes > kMostBytes) return;
+  note(options_.on_note, "the first layers are frozen and nothing is augmented, so their features are computed once");
+  std::optional<feed::Loader> features = train::with_frozen_features(loader_, samples_, *backbone);
+  if (features && validation_)
+    validation_features_ = train::with_frozen_features(validation_->loader, validation_->samples, *backbone);
+  if (!features || (validation_ && !validation_features_))
+    return note(options_.on_note,
+                "there is no room for a temporary file of features, so they are computed at each step after all");
+  const bool couples = setup_->couples_samples();
+  loader_ = std::move(*features);
+  sampler_ = std::make_unique<train::DataSampler>(loader_, samples_, options_, couples, replicas_);
+  setup_->forward = forward_ = [backbone](model::Trace& model, const ir::Values& inputs, Purpose) {
+    return backbone->head(model, inputs);
+  };
+}
+
+train::Trainer& ReplicaRun::make_trainer() {
+  cache_features();
+  visited_ = {};
+  return trainer_.emplace(*std::exchange(setup_, std::nullopt), replicas_);
+}
+
+double ReplicaRun::settle_rate() {
+  if (!tries_rate_ || options_.steps == 0 || options_.epochs == 0) return plan_.learning_rate;
+  sampler_->seek(0);
+  const double rate = trainer_->tried_rate(sampler_->peek()->batches, options_.on_note);
+  if (fingerprint_.entries.contains(kRateKey)) fingerprint_.entries[kRateKey].value = fmt::to_string(rate);
+  return rate;
+}
+
+train::Ending ReplicaRun::run(const std::function<void(const TrainPlan&, const std::optional<StepReport>&)>& on_start) {
+  train::Trainer& trainer = *trainer_;
+  plan_.memory_bytes += sampler_->prepare(trainer);
+  train::Progress progress = (checkpoints_ ? checkpoints_->restore(trainer) : std::nullopt).value_or(train::Progress());
+  plan_.steps_done = progress.result.steps;
+  plan_.learning_rate = settle_rate();
+  on_start(plan_, progress.last_step);
+
+  const bool knows_steps = !samples_.empty() || options_.steps;
+  train::Loop loop{
+      .options = options_,
+      .trainer = trainer,
+      .sampler = *sampler_,
+      .schedule = {options_.schedule, plan_.learning_rate, options_.warmup, knows_steps ? plan_.steps : INT64_MAX},
+      .last_step = knows_steps ? plan_.steps : INT64_MAX,
+      .last_epoch = knows_steps ? INT64_MAX : plan_.epochs,
+      .replicas = replicas_};
+  if (validation_) {
+    const feed::Loader& loader = validation_features_ ? *validation_features_ : validation_->loader;
+    loop.validate = [&, evaluator = tasks::Evaluator(trainer.session(), pipeline_, loader, Purpose::Score, forward_)] {
+      return evaluator.score(trainer.session(), loader, validation_->samples, options_.batch_size, replicas_);
+    };
+  }
+  if (checkpoints_)
+    loop.save_checkpoint = [&](const train::Progress& so_far) {
+      return checkpoints_->save(trainer, so_far, fingerprint_);
+    };
+  return loop.run(std::move(progress));
+}
+
+// A best score that came from a checkpoint has no figures for each class.
+std::optional<Score> ReplicaRun::score_as_saved(const model::Network& finished, const TrainResult& result) const {
+  if (!validation_ || !result.after || (!is_rounded_ && !result.after->task.empty())) return std::nullopt;
+  const model::Session session(finished);
+  return tasks::Evaluator(session, pipeline_, validation_->loader, Purpose::Score)
+      .score(session, validation_->loader, validation_->samples, options_.batch_size);
+}
+
+}  // namespace burnish::run

@@ -1,0 +1,13 @@
+#pragma once
+
+#include "burnish/training.h"
+
+namespace burnish::run {
+
+/// The confusion matrix, with the commonest mistakes. `names` may be empty.
+std::string confusion_section(const Score& score, const std::vector<std::string>& names);
+
+/// The time of a step by kind of kernel, and its slowest single kernels.
+std::string kernel_section(const std::vector<KernelTime>& kernels);
+
+}  // namespace burnish::run

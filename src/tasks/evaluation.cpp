@@ -1,0 +1,165 @@
+#include "tasks/evaluation.h"
+
+#include <algorithm>
+#include <atomic>
+#include <cmath>
+#include <mutex>
+
+#include "core/errors.h"
+#include "core/locks.h"
+#include "feed/queue.h"
+
+namespace burnish::tasks {
+namespace {
+
+// Samples are sorted by length among so many, which spares most padding, and answers wait for no more than these.
+constexpr int64_t kSamplesSorted = 2048;
+
+void merge(distributed::Group& replicas, std::vector<double>& sums) {
+  sums.resize(std::ranges::max(gather(replicas, sums.size())));
+  distributed::sum(replicas, sums);
+}
+
+void join(distributed::Group& replicas, std::vector<double>& records) {
+  const std::vector<size_t> sizes = gather(replicas, records.size());
+  const size_t most = std::ranges::max(sizes);
+  if (replicas.size() == 1 || most == 0) return;
+  records.resize(most);
+  std::vector<double> all(most * replicas.size());
+  replicas.all_gather(records.data(), all.data(), most * sizeof(double));
+  records.clear();
+  for (size_t rank = 0; rank < sizes.size(); ++rank)
+    records.insert(records.end(), &all[rank * most], &all[rank * most] + sizes[rank]);
+}
+
+}  // namespace
+
+// The program gives the sum and the count of each term of the loss, and then the summary. Tracing finds out which.
+struct Evaluator::Layout {
+  Mutex mutex;
+  std::vector<double> least_divisors;
+  std::vector<std::string> summary;
+  std::atomic<bool> is_empty = false;
+};
+
+Evaluator::Evaluator(const model::Session& session, Pipeline pipeline, const feed::Loader& like, Purpose purpose,
+                     Forward forward)
+    : pipeline_(std::move(pipeline)),
+      layout_(std::make_shared<Layout>()),
+      program_(session.compile([pipeline = pipeline_, layout = layout_, names = like.target_names, purpose,
+                                forward = std::move(forward)](model::Trace& model, const ir::Values& arrays) {
+        const ir::Values inputs = ir::part(arrays, 0, arrays.size() - names.size());
+        const NamedValues targets = named(names, ir::part(arrays, inputs.size(), arrays.size()));
+        const NamedValues outputs =
+            forward ? forward(model, inputs, purpose) : pipeline.forward(model, inputs, purpose);
+        const std::vector<LossTerm> terms =
+            purpose == Purpose::Score ? pipeline.task().loss(outputs, targets, purpose) : std::vector<LossTerm>();
+        const NamedValues summary = pipeline.task().summarize(outputs, targets, purpose);
+        const std::scoped_lock lock(layout->mutex);
+        layout->least_divisors.clear();
+        layout->summary.clear();
+        ir::Values results;
+        for (const LossTerm& term : terms) {
+          results.insert(results.end(), {term.sum, term.count});
+          layout->least_divisors.push_back(term.least_divisor);
+        }
+        for (const auto& [name, value] : summary) {
+          results.push_back(value);
+          layout->summary.push_back(name);
+        }
+        layout->is_empty = results.empty();
+        return results;
+      })) {}
+
+void Evaluator::run(const model::Session& session, const feed::Loader& loader, feed::Samples samples,
+                    int64_t batch_size, const Visit& visit) const {
+  // A model that mixes samples gets them one at a time, so that no result depends on its neighbours.
+  if (loader.most_samples == 0 && pipeline_.keeps_samples_apart() != true) batch_size = 1;
+  feed::BatchQueue queue(loader);
+  Arrays arguments;
+  Arrays results;
+  const int64_t window = round_up(kSamplesSorted, loader.most_samples > 0 ? loader.most_samples : batch_size);
+  for (int64_t first = 0; first < std::ssize(samples); first += window) {
+    std::vector<int64_t> sorted(samples.begin() + first,
+                                samples.begin() + std::min(first + window, std::ssize(samples)));
+    if (loader.length_of) std::ranges::stable_sort(sorted, {}, loader.length_of);
+    const std::vector<std::vector<int64_t>> batches = loader.batches_of(sorted, batch_size);
+    for (size_t i = 0; i < batches.size(); ++i) {
+      const feed::Batch& batch = queue.get(batches[i]);
+      if (i + 1 < batches.size()) queue.expect(batches[i + 1]);
+      arguments = batch.inputs;
+      arguments.insert(arguments.end(), batch.targets.begin(), batch.targets.end());
+      // A task that generates asks for nothing here, and runs the model by itself.
+      if (!layout_->is_empty) session.run(program_, arguments, results);
+      NamedArrays summary;
+      size_t totals = 0;
+      {
+        const std::scoped_lock lock(layout_->mutex);
+        totals = results.size() - layout_->summary.size();
+        for (const std::string& name : layout_->summary) summary.emplace(name, results[totals + summary.size()]);
+      }
+      visit({session, loader, batch, summary}, std::span(results).first(totals));
+    }
+  }
+}
+
+Score Evaluator::score(const model::Session& session, const feed::Loader& loader, feed::Samples samples,
+                       int64_t batch_size, distributed::Group& replicas) const {
+  std::vector<double> totals;
+  Tally tally;
+  const int64_t unit = loader.most_samples > 0 ? loader.most_samples : batch_size;
+  run(session, loader, distributed::shard_of(samples, unit, replicas), batch_size,
+      [&](const Outcome& outcome, std::span<const Array> loss) {
+        totals.resize(loss.size());
+        for (size_t i = 0; i < loss.size(); ++i) totals[i] += loss[i].get<double>(0);
+        pipeline_.task().tally(outcome, tally);
+      });
+  // The first replica always has samples, so it knows the divisors.
+  std::vector<double> least = replicas.is_first() ? layout_->least_divisors : std::vector<double>();
+  for (std::vector<double>* sums : {&totals, &least, &tally.sums}) merge(replicas, *sums);
+  join(replicas, tally.records);
+
+  Score score{.samples = std::ssize(samples), .task = pipeline_.recipe().task};
+  bool counts = false;
+  for (size_t term = 0; term < least.size(); ++term) {
+    const double divisor = std::max(totals[2 * term + 1], least[term]);
+    if (divisor > 0) score.loss += totals[2 * term] / divisor;
+    counts = counts || divisor > 0;
+  }
+  if (std::isnan(score.loss)) {
+    if (const std::string fault = loader.find_non_finite(samples, true); !fault.empty())
+      reject("{}; correct the data", fault);
+    fail("{}: the model's loss on it is NaN, so its weights or their results are not finite", loader.table.source);
+  }
+  if (!counts && !pipeline_.task().couples_samples())
+    reject("{}: none of its labels counts, so there is nothing to score; give data with some", loader.table.source);
+  pipeline_.task().score(tally, score);
+  if (score.metrics.contains("accuracy")) score.accuracy = score.metrics["accuracy"];
+  return score;
+}
+
+void Evaluator::predict(const model::Session& session, const feed::Loader& loader, int64_t batch_size,
+                        const std::function<void(const Answer&)>& take) const {
+  std::map<int64_t, Answer> waiting;
+  int64_t next = 0;
+  run(session, loader, all_axes(loader.size()), batch_size, [&](const Outcome& outcome, std::span<const Array>) {
+    std::vector<Answer::Fields> answers = pipeline_.task().decode(outcome);
+    for (size_t i = 0; i < answers.size(); ++i) {
+      const int64_t sample = outcome.batch.samples[i];
+      if (loader.file_of) answers[i].insert(answers[i].begin(), {"file", {loader.file_of(sample)}});
+      waiting.emplace(sample, Answer{std::move(answers[i])});
+    }
+    for (; waiting.contains(next); waiting.erase(next++)) take(waiting.at(next));
+  });
+}
+
+void require_no_nan(const importer::ModelFile& file, const feed::Loader& loader, feed::Samples samples) {
+  const auto takes_nan = [](const importer::OperatorCount& op) {
+    return op.name == "IsNaN" || op.name.ends_with("Imputer") || op.name.find("TreeEnsemble") != std::string::npos;
+  };
+  if (std::ranges::any_of(file.operators(), takes_nan)) return;
+  if (const std::string fault = loader.find_non_finite(samples, false); !fault.empty())
+    reject("{}; correct the data", fault);
+}
+
+}  // namespace burnish::tasks

@@ -1,0 +1,19 @@
+#include <array>
+
+#include "tasks/task.h"
+
+namespace burnish::tasks {
+
+// Each of these is defined in the file of its name.
+#define BURNISH_TASKS(TASK) TASK(language) TASK(embed) TASK(multi_label) TASK(classify) TASK(regress)
+
+#define BURNISH_DECLARE_TASK(name) TaskKind name##_task();
+BURNISH_TASKS(BURNISH_DECLARE_TASK)
+
+std::span<const TaskKind> task_kinds() {
+#define BURNISH_LIST_TASK(name) name##_task(),
+  static const std::array kKinds{BURNISH_TASKS(BURNISH_LIST_TASK)};
+  return kKinds;
+}
+
+}  // namespace burnish::tasks
