@@ -26,6 +26,11 @@ dependencies:
   - re2=2025.11
   - libcrc32c=1.1
   - snappy=1.2
+  - yaml-cpp=0.8
+  - libsndfile=1.2
+  - soxr=0.1
+  - libcurl=8.21
+  - libparquet=25.0  # optional: for the module that reads Parquet and Arrow
   - openmpi=5.0  # optional: the MPI module is built where it is found
   # assay
   - pugixml=1.15

@@ -14,6 +14,10 @@ dependencies:
   - scipy=1.17
   - scikit-learn=1.9
   - skl2onnx=1.20
+  - pandas=3.0
+  - pyarrow=25.0
+  - pycocotools=2.0
+  - pysoundfile=0.14
   - nanobind=2.12
   - pytest=9.1
   - pytest-xdist=3.8
