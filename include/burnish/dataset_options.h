@@ -36,8 +36,12 @@ struct DatasetOptions {
   /// A pixel from 0 to 1 becomes (pixel - mean) / std. Each holds a number for each channel, or one for all.
   std::vector<double> mean, std;
 
-  /// "flip", "crop" or both. They apply only to the images that a model trains on.
+  /// Any of "flip" and "crop", and for a detector "mosaic" and "colour". They apply only to the images that a model
+  /// trains on. Unset: the task's, which for most is none.
   std::vector<std::string> augment;
+
+  /// Turns the task's own augmentation off.
+  bool no_augment = false;
 };
 
 }  // namespace burnish

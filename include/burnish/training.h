@@ -53,6 +53,7 @@ struct TrainPlan {
   std::vector<std::string> classes;  // their names, if they have any
   int replicas = 1;                  // the memory and the threads are each one's
   int64_t steps_done = 0;            // by the run that is resumed
+  std::string schedule;
 };
 
 struct StepReport {
@@ -114,25 +115,29 @@ struct TrainOptions {
   std::optional<double> learning_rate;
   double momentum = 0;
 
+  // From here to the batch size, the task chooses what is left unset. Most tasks choose zero, and a constant rate.
+
   /// Biases and the scales of norms are spared.
-  double weight_decay = 0;
+  std::optional<double> weight_decay;
 
   /// The largest norm of all gradients together. Zero for no limit.
-  double clip = 0;
+  std::optional<double> clip;
 
   /// If not zero: keep an exponential moving average of the weights with this decay, and validate and save that.
-  double ema = 0;
+  std::optional<double> ema;
 
   /// "constant", or "linear" or "cosine" down to zero, after `warmup` steps of a linear rise.
-  std::string schedule = "constant";
-  int64_t warmup = 0;
+  std::string schedule;
+  std::optional<int64_t> warmup;
 
   /// Set at most one. With neither, one epoch. Steps go round the data as often as needed.
   std::optional<int64_t> epochs;
   std::optional<int64_t> steps;
 
+  /// Zero for the task's, which is 32 for most.
+  int64_t batch_size = 0;
+
   /// Gradient accumulation: a step takes `accumulate` batches, and equals one step on all of them together.
-  int64_t batch_size = 32;
   int64_t accumulate = 1;
 
   /// Where no validation data is given: the path of some, which is read as the training data was; or the share of the

@@ -110,6 +110,7 @@ Benchmark benchmark(Model model, const BenchmarkOptions& options) {
   network.file().require_supported();
   TrainOptions training = steps_to_time(options);
   const int64_t fixed = network.fixed_batch();
+  if (training.batch_size == 0) training.batch_size = tasks::kUsualBatchSize;
   const int64_t wanted = options.batch_size > 0 ? options.batch_size : options.train ? training.batch_size : 1;
   if (fixed > 0 && options.batch_size > 0 && wanted != fixed)
     note(options.on_note, fmt::format("the model's batch is fixed at {}, so that is what is timed", fixed));

@@ -34,7 +34,7 @@ void print_plan(const TrainPlan& plan, const TrainOptions& options) {
                    count_text(std::ssize(plan.weights), "weight"), first_few(plan.weights, 4),
                    count_text(plan.frozen_parameters)));
   show(stderr, fmt::format("{} loss; {} at a learning rate of {:g} ({})\n", plan.loss, options.optimizer,
-                           plan.learning_rate, options.schedule));
+                           plan.learning_rate, plan.schedule));
   show(stderr,
        fmt::format("{}, {} a step: {} in {}\n", count_text(plan.samples, "sample"), count_text(plan.samples_per_step),
                    count_text(plan.steps, "step"), count_text(plan.epochs, "epoch")));

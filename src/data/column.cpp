@@ -120,6 +120,7 @@ int64_t Column::rows() const {
   if (const auto* lists = as<Ragged>()) return lists->rows;
   if (const auto* text = as<Text>()) return text->rows;
   if (const auto* images = as<Images>()) return images->rows;
+  if (const auto* boxes = as<Boxes>()) return boxes->rows;
   reject("{}: {}", place, as<Unreadable>()->fault);
 }
 
@@ -136,6 +137,7 @@ std::string Column::contents() const {
     return lists->item == Number ? "lists of numbers" : lists->item == Word ? "lists of words" : "lists of objects";
   }
   if (as<Text>() != nullptr) return "text";
+  if (as<Boxes>() != nullptr) return "boxes";
   return as<Images>() != nullptr ? "images" : "unreadable";
 }
 

@@ -13,6 +13,7 @@
 namespace burnish::data {
 
 struct Picture;
+struct LabelledBox;
 
 using RowText = std::function<std::string(int64_t row)>;
 
@@ -88,6 +89,18 @@ struct Images {
   RowText file;
 };
 
+/// The objects in each row's picture.
+struct Boxes {
+  int64_t rows = 0;
+  std::function<std::vector<LabelledBox>(int64_t row)> at;
+
+  /// What the labels stand for, the same in all splits. Empty for labels that are only numbers.
+  std::vector<std::string> names;
+
+  /// For each label, the file and the line of its first box. Empty where it has none.
+  std::vector<std::string> first_places;
+};
+
 /// What could not be read. That is an error only if the column is needed.
 struct Unreadable {
   std::string fault;
@@ -97,7 +110,7 @@ struct Unreadable {
 struct Column {
   std::string name;
   std::string place;  // for messages, such as "train.npz, array 'x'"
-  std::variant<Dense, Ragged, Text, Images, Unreadable> kind;
+  std::variant<Dense, Ragged, Text, Images, Boxes, Unreadable> kind;
 
   /// The line that a row begins on. Null unless the column is from a text file.
   std::function<int64_t(int64_t row)> line;

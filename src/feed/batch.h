@@ -17,6 +17,7 @@ constexpr int64_t kIgnoredLabel = -100;
 struct Augmentation {
   uint64_t seed = 0;
   int64_t epoch = 0;
+  int64_t last_epoch = 0;  // of the run, or zero if that is not known
 
   bool operator==(const Augmentation&) const = default;
 };

@@ -71,6 +71,9 @@ Safetensors read_state(const std::string& path) {
 
 OnlineTrainer::OnlineTrainer(model::Network network, TrainOptions options, tasks::OwnLoss loss_function)
     : network_(std::move(network)), options_(std::move(options)), loss_function_(std::move(loss_function)) {
+  // A trainer's state is read before its task is known, and it has no end, so a task chooses neither of these.
+  if (options_.schedule.empty()) options_.schedule = "constant";
+  options_.ema = options_.ema.value_or(0);
   train::require_sound(options_, false);
   require_stepping_options(options_);
   train::optimizer_from(options_);
@@ -145,8 +148,8 @@ double OnlineTrainer::step(const data::Table& batch) {
     batches_.add(loader, {options_.seed, number});
     const train::StepData data = batches_.data();
     if (!rate_) rate_ = trainer_->tried_rate(data.batches, options_.on_note);
-    const train::Schedule schedule(options_.schedule, options_.learning_rate.value_or(*rate_), options_.warmup,
-                                   options_.steps.value_or(INT64_MAX));
+    const train::Schedule schedule(options_.schedule, options_.learning_rate.value_or(*rate_),
+                                   options_.warmup.value_or(0), options_.steps.value_or(INT64_MAX));
     const double loss = trainer_->step(data.batches, schedule.rate(number)).mean;
     if (!std::isfinite(loss)) {
       const std::string culprit = data.find_non_finite();

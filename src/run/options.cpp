@@ -104,8 +104,7 @@ Options for_length(TrainOptions& options) {
       count("early-stopping", "EPOCHS", options.early_stopping,
             "End after this many that do not improve the validation score, and keep the best weights")
           .resuming(MayChange),
-      count("batch-size", "N", options.batch_size, with_default("Samples in a batch", options.batch_size))
-          .resuming(Ignored),
+      count("batch-size", "N", options.batch_size, "Samples in a batch. Default: 32, or the task's").resuming(Ignored),
       count("accumulate", "N", options.accumulate,
             with_default("Gradient accumulation: batches in one update", options.accumulate))
           .resuming(Ignored),
@@ -136,7 +135,7 @@ Options for_updates(TrainOptions& options) {
       value("weight-decay", "W", options.weight_decay, "Spares biases and the scales of norms").resuming(MayChange),
       value("clip", "NORM", options.clip, "The largest norm of all gradients together").resuming(MayChange),
       value("ema", "DECAY", options.ema, "Validate and save a moving average of the weights, such as with 0.999"),
-      value("schedule", "NAME", options.schedule, with_default("How the learning rate falls", options.schedule))
+      value("schedule", "NAME", options.schedule, "How the learning rate falls. Default: constant, or the task's")
           .one_of({"constant", "linear", "cosine"})
           .resuming(Ignored),
       value("warmup", "STEPS", options.warmup, "The learning rate first rises for this many").resuming(Ignored),
@@ -269,8 +268,11 @@ Options for_reading(DatasetOptions& reading) {
 }
 
 Options for_augmenting(DatasetOptions& reading) {
-  return under("Images", {value("augment", "NAME", reading.augment, "Change the images at random; flip,crop for both")
-                              .one_of({"flip", "crop"})});
+  return under("Images",
+               {value("augment", "NAME", reading.augment,
+                      "Change the images at random in these ways, such as flip,crop. Default: the task's")
+                    .one_of({"flip", "crop", "mosaic", "colour"}),
+                flag("no-augment", reading.no_augment, "Turn the task's own augmentation off").excluding("augment")});
 }
 
 Options for_running(DataOptions& feeding) {

@@ -12,6 +12,7 @@
 #include "model/class_names.h"
 #include "train/frozen_features.h"
 #include "train/hold_out.h"
+#include "train/settings.h"
 
 namespace burnish::run {
 namespace {
@@ -29,7 +30,7 @@ std::optional<train::Checkpoints> open_checkpoints(const TrainOptions& options, 
 std::string schedule_text(const TrainOptions& options, int64_t steps) {
   std::string text =
       options.schedule == "constant" ? "constant" : fmt::format("{} to step {}", options.schedule, steps);
-  return options.warmup == 0 ? text : fmt::format("{} after {} steps of warm-up", text, options.warmup);
+  return options.warmup > 0 ? fmt::format("{} after {} steps of warm-up", text, *options.warmup) : text;
 }
 
 // Each row of the table of options says whether it counts.
@@ -58,8 +59,12 @@ ReplicaRun::ReplicaRun(model::Network network, const TrainingData& data, const T
       loader_(setup_->loader),
       is_stratified_(!checkpoints_ || checkpoints_->saved("run.hold_out") != "unstratified"),
       tries_rate_(setup_->tries_rate) {
+  const tasks::TrainingDefaults defaults = pipeline_.task().training_defaults();
+  options_ = train::with_defaults(options, defaults, !data.batches || options.steps);
   part_data(data);
   make_plan();
+  if (!options_.warmup)
+    options_.warmup = static_cast<int64_t>(defaults.warmup_share * static_cast<double>(plan_.steps));
   if (data.batches) {
     const auto next = [this, batches = data.batches]() -> std::optional<feed::Loader> {
       const std::optional<data::Table> table = batches();
@@ -98,7 +103,8 @@ void ReplicaRun::make_plan() {
            .steps = options_.steps.value_or(0),
            .epochs = options_.steps ? 0 : options_.epochs.value_or(1),
            .classes = model::class_names(network),
-           .replicas = replicas_.size()};
+           .replicas = replicas_.size(),
+           .schedule = options_.schedule};
   for (size_t i = 0; i < network.parameters.size(); ++i) {
     const importer::WeightInfo& weight = network.parameters[i].info;
     const bool changes = std::ranges::binary_search(setup_->trainable, i);
@@ -239,7 +245,7 @@ train::Ending ReplicaRun::run(const std::function<void(const TrainPlan&, const s
       .options = options_,
       .trainer = trainer,
       .sampler = *sampler_,
-      .schedule = {options_.schedule, plan_.learning_rate, options_.warmup, knows_steps ? plan_.steps : INT64_MAX},
+      .schedule = {options_.schedule, plan_.learning_rate, *options_.warmup, knows_steps ? plan_.steps : INT64_MAX},
       .last_step = knows_steps ? plan_.steps : INT64_MAX,
       .last_epoch = knows_steps ? INT64_MAX : plan_.epochs,
       .replicas = replicas_};

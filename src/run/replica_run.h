@@ -45,7 +45,7 @@ class ReplicaRun {
   void cache_features();
   double settle_rate();
 
-  const TrainOptions& options_;
+  TrainOptions options_;  // with the task's defaults
   distributed::Group& replicas_;
   std::optional<train::Checkpoints> checkpoints_;
   std::optional<train::Setup> setup_;  // until there is a trainer

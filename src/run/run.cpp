@@ -21,7 +21,7 @@ Paths settle_data(TrainingData& data, const TrainOptions& options) {
       reject(
           "a share to hold out, checkpoints and replicas need a whole data set, and not batches; a trainer has "
           "save_state");
-    if (options.schedule != "constant" && !options.steps)
+    if (!options.schedule.empty() && options.schedule != "constant" && !options.steps)
       reject("a {} schedule needs to know where the batches end; give the number of steps", options.schedule);
     data.table = data.batches();
     if (!data.table) reject("there are no batches to train on; give at least one");

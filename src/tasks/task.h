@@ -25,6 +25,27 @@ struct Tally {
   std::vector<double> records;
 };
 
+constexpr int64_t kUsualBatchSize = 32;
+
+/// How a task trains where the user's options leave it open. TrainOptions says what each means.
+struct TrainingDefaults {
+  /// For Adam without LoRA. Absent: the trainer chooses by the model's size.
+  std::optional<double> learning_rate;
+
+  /// Multiply that rate for the weights of these names.
+  std::map<std::string, double> rate_factors;
+
+  /// Weights that the task made afresh, beside the network's `head`. They always train.
+  std::vector<std::string> new_weights;
+
+  /// These two apply where the run's length is known. The share is of all its steps.
+  std::string schedule = "constant";
+  double warmup_share = 0;
+
+  double weight_decay = 0, clip = 0, ema = 0;
+  int64_t batch_size = kUsualBatchSize;
+};
+
 /// A batch, and what `Task::summarize` made of it. A task that generates runs the session itself.
 struct Outcome {
   const model::Session& session;
@@ -57,6 +78,8 @@ class Task {
 
   /// True if a batch's loss is not the sum of its samples', so that a step must take all of its samples at once.
   virtual bool couples_samples() const { return false; }
+
+  virtual TrainingDefaults training_defaults() const { return {}; }
 
   /// Reduces the outputs, in the graph, to what `tally` or `decode` needs on the host.
   virtual NamedValues summarize(const NamedValues& outputs, const NamedValues& targets, Purpose purpose) const = 0;

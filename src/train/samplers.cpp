@@ -18,7 +18,7 @@ DataSampler::DataSampler(const feed::Loader& loader, std::vector<int64_t> sample
       batch_size_(couples ? samples_per_step_ : std::min(samples_per_step_, options.batch_size)),
       steps_(options.steps.value_or(options.epochs.value_or(1) * steps_per_epoch())),
       shards_whole_batches_(couples || loader.most_samples > 0),
-      augmentation_{options.seed, 1},
+      augmentation_{options.seed, 1, ceil_div(steps_, steps_per_epoch())},
       queue_(loader) {
   if (loader.most_samples > 0) batch_size_ = std::min(batch_size_, loader.most_samples);
 }

@@ -30,14 +30,14 @@ void require_sound(const TrainOptions& options, bool has_validation_data) {
   if (options.checkpoint_dir.empty() && (options.resume || options.checkpoint_every > 0)) {
     reject("there is no folder to save in or resume from; set the checkpoint_dir option");
   }
-  require_count(options.warmup, 0, "number of warm-up steps");
-  require_count(options.batch_size, 1, "batch size");
+  require_count(options.warmup.value_or(0), 0, "number of warm-up steps");
+  if (options.batch_size != 0) require_count(options.batch_size, 1, "batch size");
   require_count(options.accumulate, 1, "number of batches to accumulate");
   require_count(options.early_stopping, 0, "number of epochs to wait before stopping early");
   const double share = options.validation_share;
   if (!(share >= 0 && share < 1)) reject("the share to hold out must be between 0 and 1, not {}", share);
   if (share > 0 && has_validation_data) reject("both validation data and a share to hold out are given; give one");
-  std::ignore = Schedule(options.schedule, 0, 0, 0);  // rejects an unknown name
+  if (!options.schedule.empty()) std::ignore = Schedule(options.schedule, 0, 0, 0);  // rejects an unknown name
   if (options.batch_norm != "frozen" && options.batch_norm != "update")
     reject("batch norms are 'frozen' or 'update', not '{}'", options.batch_norm);
   if (options.tie && options.lora != 0)
@@ -47,20 +47,29 @@ void require_sound(const TrainOptions& options, bool has_validation_data) {
   if (!options.map.empty() && options.init_from.empty()) reject("the option 'map' needs 'init_from'");
 }
 
+TrainOptions with_defaults(TrainOptions options, const tasks::TrainingDefaults& defaults, bool knows_length) {
+  if (options.schedule.empty()) options.schedule = knows_length ? defaults.schedule : "constant";
+  if (options.batch_size == 0) options.batch_size = defaults.batch_size;
+  options.weight_decay = options.weight_decay.value_or(defaults.weight_decay);
+  options.clip = options.clip.value_or(defaults.clip);
+  options.ema = options.ema.value_or(defaults.ema);
+  return options;
+}
+
 Optimizer optimizer_from(const TrainOptions& options) {
   const auto require_amount = [](double value, std::string_view what) {
     if (!std::isfinite(value) || value < 0) reject("the {} must be zero or more, not {}", what, value);
   };
   require_amount(options.learning_rate.value_or(0), "learning rate");
   require_amount(options.momentum, "momentum");
-  require_amount(options.weight_decay, "weight decay");
-  require_amount(options.clip, "clipping norm");
-  if (!(options.ema >= 0 && options.ema < 1))
-    reject("the moving average's decay must be from 0 to below 1, not {}", options.ema);
   Optimizer optimizer{.momentum = options.momentum,
-                      .weight_decay = options.weight_decay,
-                      .clip = options.clip,
-                      .average_decay = options.ema};
+                      .weight_decay = options.weight_decay.value_or(0),
+                      .clip = options.clip.value_or(0),
+                      .average_decay = options.ema.value_or(0)};
+  require_amount(optimizer.weight_decay, "weight decay");
+  require_amount(optimizer.clip, "clipping norm");
+  if (!(optimizer.average_decay >= 0 && optimizer.average_decay < 1))
+    reject("the moving average's decay must be from 0 to below 1, not {}", optimizer.average_decay);
   if (options.optimizer == "sgd") {
     optimizer.kind = Optimizer::Kind::Sgd;
   } else if (options.optimizer == "adam") {
@@ -86,7 +95,7 @@ tasks::TaskOptions task_options(const TrainOptions& options, const tasks::OwnLos
           .classes = options.classes,
           .count_classes = options.count_classes,
           .seed = options.seed,
-          .batch_size = options.batch_size,
+          .batch_size = options.batch_size != 0 ? options.batch_size : tasks::kUsualBatchSize,
           .notes = options.on_note};
 }
 

@@ -9,6 +9,9 @@ namespace burnish::train {
 /// Rejects options that are out of range or contradict each other.
 void require_sound(const TrainOptions& options, bool has_validation_data);
 
+/// With the task's defaults for all that is unset but the warm-up, which needs the number of steps.
+TrainOptions with_defaults(TrainOptions options, const tasks::TrainingDefaults& defaults, bool knows_length);
+
 /// Rejects an unknown name, and settings that are out of range or mean nothing to that optimizer.
 Optimizer optimizer_from(const TrainOptions& options);
 

@@ -103,12 +103,25 @@ void examine_loss(Setup& setup, const TrainOptions& options) {
     std::erase_if(setup.trainable, [&](size_t position) { return std::ranges::binary_search(cut_off, position); });
 }
 
-void set_rates(Setup& setup, const TrainOptions& options) {
+void add_new_weights(const model::Network& network, const std::vector<std::string>& names,
+                     std::vector<size_t>& trainable) {
+  if (!names.empty() && network.lora)
+    reject("{}: an adapter cannot hold the layers that new classes need here; leave LoRA out", network.file().name());
+  for (const std::string& name : names) {
+    const size_t position = *network.position_of(name);
+    const auto place = std::ranges::lower_bound(trainable, position);
+    if (place == trainable.end() || *place != position) trainable.insert(place, position);
+  }
+}
+
+void set_rates(Setup& setup, const TrainOptions& options, const tasks::TrainingDefaults& defaults) {
   const model::Network& network = setup.network;
-  const Rates rates = options.learning_rate ? Rates{*options.learning_rate, *options.learning_rate}
-                                            : default_rates(network, setup.trainable, setup.optimizer, options.on_note);
+  const bool follows_task = !options.learning_rate && setup.optimizer.kind != Optimizer::Kind::Sgd && !network.lora;
+  const std::optional<double> given = follows_task ? defaults.learning_rate : options.learning_rate;
+  const Rates rates =
+      given ? Rates{*given, *given} : default_rates(network, setup.trainable, setup.optimizer, options.on_note);
   setup.learning_rate = rates.usual;
-  setup.tries_rate = !options.learning_rate && !is_large(network);
+  setup.tries_rate = !given && !is_large(network);
   for (const size_t position : setup.trainable) {
     const WeightInfo& weight = network.parameters[position].info;
     const bool is_in_head = network.head && (weight.name == network.head->weight || weight.name == network.head->bias);
@@ -116,6 +129,8 @@ void set_rates(Setup& setup, const TrainOptions& options) {
         {.decays = !weight.is_bias_or_norm,
          .rate_factor = is_in_head && rates.of_new_head != rates.usual ? rates.of_new_head / rates.usual : 1,
          .is_statistic = weight.is_running_statistic});
+    if (follows_task && defaults.rate_factors.contains(weight.name))
+      setup.rules.back().rate_factor = defaults.rate_factors.at(weight.name);
   }
 }
 
@@ -174,13 +189,16 @@ std::vector<size_t> choose_trainable(model::Network& network, const TrainOptions
 
 Setup set_up(model::Network network, const data::Table& table, const TrainOptions& options,
              const tasks::OwnLoss& loss_function, const EarlierChoices& earlier) {
-  const Optimizer optimizer = optimizer_from(options);
+  optimizer_from(options);  // rejects bad settings before the data is read
   network.own_weights();
   part_merged_constants(network, options);
   auto [pipeline, loader] =
       tasks::Pipeline::fit(network, table, task_options(options, loss_function), data::Purpose::Train);
   const size_t untied = network.parameters.size();
   std::vector<size_t> trainable = choose_trainable(network, options, earlier);
+  const tasks::TrainingDefaults defaults = pipeline.task().training_defaults();
+  const TrainOptions settled = with_defaults(options, defaults, true);
+  add_new_weights(network, defaults.new_weights, trainable);
 
   tasks::Recipe recipe = pipeline.recipe();
   if (network.parameters.size() < untied) recipe.settings[kTiedSetting] = "true";
@@ -193,10 +211,10 @@ Setup set_up(model::Network network, const data::Table& table, const TrainOption
               .pipeline = std::move(pipeline),
               .loader = std::move(loader),
               .trainable = std::move(trainable),
-              .optimizer = optimizer,
+              .optimizer = optimizer_from(settled),
               .seed = options.seed};
-  examine_loss(setup, options);
-  set_rates(setup, options);
+  examine_loss(setup, settled);
+  set_rates(setup, settled, defaults);
   // Found out at the end, a shortage would lose the run.
   require_memory(static_cast<double>(model::bytes_to_fold(setup.network)), "folding LoRA into the weights",
                  "give it fewer layers with --train-only");

@@ -182,7 +182,8 @@ double Draws::between(double low, double high) {
 Augmentations augmentations_named(const std::vector<std::string>& names) {
   Augmentations result;
   for (const std::string& name : names) {
-    if (name != "flip" && name != "crop") reject("there is no augmentation named '{}'; there are flip and crop", name);
+    if (name != "flip" && name != "crop")
+      reject("this task has no augmentation named '{}'; it has flip and crop", name);
     (name == "flip" ? result.flips : result.crops) = true;
   }
   return result;

@@ -33,7 +33,7 @@ std::string classes_section(const Score& score) {
 
 Report::Report(const std::string& model, const std::string& data, const std::vector<std::string>& other_paths,
                const TrainOptions& options)
-    : optimizer_(options.optimizer), schedule_(options.schedule) {
+    : optimizer_(options.optimizer) {
   std::vector<std::string> paths = other_paths;
   paths.insert(paths.end(), {model, data});
   for (std::string& path : paths) {
@@ -130,7 +130,7 @@ std::string Report::settings() const {
        {"Task", escaped(plan_.task)},
        {"Loss", escaped(without_folders(plan_.loss))},
        {"Optimizer",
-        escaped(fmt::format("{} at a learning rate of {:g} ({})", optimizer_, plan_.learning_rate, schedule_))},
+        escaped(fmt::format("{} at a learning rate of {:g} ({})", optimizer_, plan_.learning_rate, plan_.schedule))},
        {"Data", fmt::format("{}, {} a step", count_text(plan_.samples, "sample"), count_text(plan_.samples_per_step))},
        {"Weights", fmt::format("{} trained, {} frozen", count_text(plan_.trainable_parameters, "parameter"),
                                count_text(plan_.frozen_parameters))},

@@ -31,7 +31,7 @@ class Report {
   std::string settings() const;
 
   std::vector<std::string> folders_;  // the longest first
-  std::string title_, optimizer_, schedule_;
+  std::string title_, optimizer_;
   TrainPlan plan_;
   Curve losses_, rates_;
   std::vector<ValidationReport> validations_;  // only the last has the figures for each class
