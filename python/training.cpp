@@ -73,7 +73,8 @@ void bind_results(nb::module_& module) {
       .def_ro("samples", &ClassScore::samples)
       .def_ro("precision", &ClassScore::precision)
       .def_ro("recall", &ClassScore::recall)
-      .def_ro("f1", &ClassScore::f1);
+      .def_ro("f1", &ClassScore::f1)
+      .def_ro("metrics", &ClassScore::metrics);
   nb::class_<Score>(module, "Score")
       .def_ro("loss", &Score::loss)
       .def_ro("accuracy", &Score::accuracy)

@@ -13,6 +13,9 @@ struct ClassScore {
   std::string name;     // its number, where the classes have no names
   int64_t samples = 0;  // that truly have it
   double precision = 0, recall = 0, f1 = 0;
+
+  /// The task's own figures for the class, such as a detector's `ap`. Every class has the same ones.
+  std::map<std::string, double> metrics;
 };
 
 /// How well a model does its task on some data. It depends on neither the batch size nor the order of the samples.

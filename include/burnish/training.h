@@ -33,6 +33,9 @@ struct DataOptions {
   /// The most tokens in an answer that is generated.
   int64_t max_tokens = 64;
 
+  /// The least score of a box in an answer. Unset: the task's.
+  std::optional<double> min_score;
+
   Notes on_note;
 };
 
@@ -130,7 +133,8 @@ struct TrainOptions {
   std::string schedule;
   std::optional<int64_t> warmup;
 
-  /// Set at most one. With neither, one epoch. Steps go round the data as often as needed.
+  /// Set at most one. With neither, the task's epochs, which for most is one. Steps go round the data as often as
+  /// needed.
   std::optional<int64_t> epochs;
   std::optional<int64_t> steps;
 

@@ -23,6 +23,7 @@ class ClassScore:
     precision: float
     recall: float
     f1: float
+    metrics: dict[str, float]  # the task's own figures for the class
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)

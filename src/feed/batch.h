@@ -19,6 +19,9 @@ struct Augmentation {
   int64_t epoch = 0;
   int64_t last_epoch = 0;  // of the run, or zero if that is not known
 
+  /// The samples that the run trains on, which alone may be mixed into one another. Null for all.
+  std::shared_ptr<const std::vector<int64_t>> trained;
+
   bool operator==(const Augmentation&) const = default;
 };
 

@@ -99,7 +99,7 @@ Option steps(TrainOptions& options) {
 
 Options for_length(TrainOptions& options) {
   return {
-      value("epochs", "N", options.epochs, "Passes over the data. Default: 1").resuming(Ignored),
+      value("epochs", "N", options.epochs, "Passes over the data. Default: 1, or the task's").resuming(Ignored),
       steps(options).excluding("epochs"),
       count("early-stopping", "EPOCHS", options.early_stopping,
             "End after this many that do not improve the validation score, and keep the best weights")

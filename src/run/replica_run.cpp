@@ -79,6 +79,7 @@ ReplicaRun::ReplicaRun(model::Network network, const TrainingData& data, const T
 void ReplicaRun::part_data(const TrainingData& data) {
   samples_ = data.batches ? std::vector<int64_t>() : all_axes(loader_.size());
   if (data.validation) {
+    for (const std::string& decided : data.validation->notes) note(options_.on_note, decided);
     validation_ = {pipeline_.load(model::Session(setup_->network), *data.validation, Purpose::Score)};
     validation_->samples = all_axes(validation_->loader.size());
   } else if (const double share = options_.validation_share; share > 0) {

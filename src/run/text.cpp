@@ -78,9 +78,14 @@ Rows hardest_classes(const Score& score, size_t most) {
   std::ranges::stable_sort(classes, {}, &ClassScore::f1);
   Rows rows{{classes.size() > most ? fmt::format("hardest of {} classes", classes.size()) : "class", "samples",
              "precision", "recall", "f1"}};
-  for (const ClassScore& one : std::span(classes).first(std::min(most, classes.size())))
+  for (const ClassScore& one : std::span(classes).first(std::min(most, classes.size()))) {
     rows.push_back({one.name, count_text(one.samples), percent_text(one.precision), percent_text(one.recall),
                     fmt::format("{:.4f}", one.f1)});
+    for (const auto& [name, value] : one.metrics) {
+      if (rows.size() == 2) rows[0].push_back(name);
+      rows.back().push_back(fmt::format("{:.4f}", value));
+    }
+  }
   return rows;
 }
 
@@ -93,12 +98,14 @@ std::string to_json(const Score& score, bool in_full) {
   json["metrics"] = score.metrics;
   if (in_full && !score.baseline.empty())
     json["baseline"] = {{"name", score.baseline_name}, {"metrics", score.baseline}};
-  for (const ClassScore& one : in_full ? score.classes : std::vector<ClassScore>())
+  for (const ClassScore& one : in_full ? score.classes : std::vector<ClassScore>()) {
     json["classes"].push_back({{"name", one.name},
                                {"samples", one.samples},
                                {"precision", one.precision},
                                {"recall", one.recall},
                                {"f1", one.f1}});
+    for (const auto& [name, value] : one.metrics) json["classes"].back()[name] = value;
+  }
   return json.dump(-1, ' ', true, Json::error_handler_t::replace);
 }
 

@@ -19,6 +19,7 @@ struct TaskOptions {
   uint64_t seed = 0;
   int64_t batch_size = 32;
   int64_t max_tokens = 64;
+  std::optional<double> min_score;
   Notes notes;
 
   bool wants_new_head() const { return classes != 0 || count_classes; }
@@ -59,6 +60,9 @@ class Job {
 
   /// The inputs for the first few samples. Texts are stood in for by a few tokens, so that no tokenizer is needed.
   Arrays example(int64_t samples);
+
+  /// For a task that makes the inputs by itself: `example` then takes them from this loader.
+  void take_examples_from(feed::Loader loader) { examples_ = std::move(loader); }
 
   /// The graph of the tensor that a loss would be taken of, for some samples.
   const ir::Value& output();

@@ -38,7 +38,8 @@ struct TrainingDefaults {
   /// Weights that the task made afresh, beside the network's `head`. They always train.
   std::vector<std::string> new_weights;
 
-  /// These two apply where the run's length is known. The share is of all its steps.
+  /// These three apply where the run's length can be known. The share is of all its steps.
+  int64_t epochs = 1;
   std::string schedule = "constant";
   double warmup_share = 0;
 

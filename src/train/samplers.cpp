@@ -20,6 +20,7 @@ DataSampler::DataSampler(const feed::Loader& loader, std::vector<int64_t> sample
       shards_whole_batches_(couples || loader.most_samples > 0),
       augmentation_{options.seed, 1, ceil_div(steps_, steps_per_epoch())},
       queue_(loader) {
+  if (loader.is_augmented) augmentation_.trained = std::make_shared<const std::vector<int64_t>>(samples_);
   if (loader.most_samples > 0) batch_size_ = std::min(batch_size_, loader.most_samples);
 }
 

@@ -49,6 +49,7 @@ void require_sound(const TrainOptions& options, bool has_validation_data) {
 
 TrainOptions with_defaults(TrainOptions options, const tasks::TrainingDefaults& defaults, bool knows_length) {
   if (options.schedule.empty()) options.schedule = knows_length ? defaults.schedule : "constant";
+  if (knows_length && !options.epochs && !options.steps) options.epochs = defaults.epochs;
   if (options.batch_size == 0) options.batch_size = defaults.batch_size;
   options.weight_decay = options.weight_decay.value_or(defaults.weight_decay);
   options.clip = options.clip.value_or(defaults.clip);
@@ -108,6 +109,7 @@ tasks::TaskOptions task_options(const DataOptions& options) {
           .own_loss = own_loss_of(options.loss, options.loss_model, nullptr),
           .batch_size = options.batch_size,
           .max_tokens = options.max_tokens,
+          .min_score = options.min_score,
           .notes = options.on_note};
 }
 

@@ -252,6 +252,11 @@ void Editor::set_input(const Node& node, size_t position, const std::string& val
 
 void Editor::set_output(const Node& node, const std::string& value) { node.proto->set_output(0, value); }
 
+void Editor::set_attribute(const Node& node, const Attribute& attribute) {
+  erase_where(*node.proto->mutable_attribute(), [&](const auto& old) { return old.name() == attribute.name; });
+  write_attribute(attribute, *node.proto->add_attribute());
+}
+
 void Editor::remove(const Node& node) {
   const auto [graph, position] = graphs_->place_of(node);
   graph->mutable_node()->DeleteSubrange(position, 1);

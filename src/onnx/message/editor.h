@@ -55,6 +55,7 @@ class Editor {
 
   void set_input(const Node& node, size_t position, const std::string& value);
   void set_output(const Node& node, const std::string& value);
+  void set_attribute(const Node& node, const Attribute& attribute);
   void remove(const Node& node);
 
   /// Makes these the model's outputs. One that it has already keeps its type, and takes only the lengths.
