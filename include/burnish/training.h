@@ -37,6 +37,12 @@ struct DataOptions {
   std::optional<double> min_score;
 
   Notes on_note;
+
+  /// For answers: a folder that gets a PNG file for each, if the task has pictures.
+  std::string pictures;
+
+  /// For a score: an HTML page to write, with the worst samples.
+  std::string report;
 };
 
 /// What a training run is about to do. For batches that come one at a time, what is not known yet is zero.

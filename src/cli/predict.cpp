@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <filesystem>
 
 #include "cli/commands.h"
 #include "cli/csv_file.h"
@@ -63,16 +64,27 @@ class AnswerTable {
   size_t columns_ = 0;
 };
 
+// A new name with no suffix is a folder's too.
+bool names_a_folder(const std::filesystem::path& path) {
+  std::error_code ignored;
+  if (path.empty() || path == "-") return false;
+  return !path.has_filename() || (exists(path, ignored) ? is_directory(path, ignored) : !path.has_extension());
+}
+
 void predict(const PredictArguments& arguments) {
   const Model model = arguments.model.load();
   const Dataset data = arguments.data.load();
-  const std::string& out = arguments.out;
-  if (out.empty())
-    return model.answers(data, arguments.feeding, [](const Answer& answer) { print("{}\n", answer.json()); });
+  DataOptions feeding = arguments.feeding;
+  std::string out = arguments.out;
+  if (names_a_folder(out)) {
+    if (!feeding.pictures.empty()) throw InputError("--out and --pictures both name a folder; give one");
+    feeding.pictures = std::exchange(out, "");
+  }
+  if (out.empty()) return model.answers(data, feeding, [](const Answer& answer) { print("{}\n", answer.json()); });
   require_output(out, files_read(model, data), {".jsonl", ".csv"});
   int64_t count = 0;
   const auto write_to = [&](auto&& file, const auto& add) {
-    model.answers(data, arguments.feeding, [&](const Answer& answer) {
+    model.answers(data, feeding, [&](const Answer& answer) {
       add(file, answer);
       ++count;
     });
@@ -94,8 +106,9 @@ void add_predict(const Command& program) {
                   "tuned.onnx --data test.npz --out answers.csv");
   arguments.model.add_to(command);
   arguments.data.add_to(command);
-  command.add({options::value("out", "FILE", arguments.out,
-                              "A .jsonl or .csv file to write. Default: JSON Lines on standard output")});
+  command.add({options::value(
+      "out", "PATH", arguments.out,
+      "A .jsonl or .csv file to write, or a folder for pictures. Default: JSON Lines on standard output")});
   command.add(options::for_predicting(arguments.feeding));
 }
 

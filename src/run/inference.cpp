@@ -5,6 +5,10 @@
 #include "core/errors.h"
 #include "feed/synthetic.h"
 #include "model/adapt/adapter_file.h"
+#include "model/class_names.h"
+#include "run/outputs.h"
+#include "run/picture_folder.h"
+#include "run/report/report.h"
 #include "train/settings.h"
 
 namespace burnish::run {
@@ -40,12 +44,28 @@ std::string predictor_key(const data::Table& table, const DataOptions& options) 
 }  // namespace
 
 Score evaluate(const model::Session& session, const data::Table& data, const DataOptions& options) {
-  const tasks::TaskOptions task = in_batches(options);
+  tasks::TaskOptions task = in_batches(options);
   model::Network network = session.network();
+  std::optional<Report> report;
+  if (!options.report.empty()) {
+    Paths read = files_of(network);
+    std::ranges::copy(files_of(data), std::back_inserter(read));
+    read.insert(read.end(), {options.loss_model, data.options.model});
+    require_output(options.report, read, {".html", ".htm"});
+    report.emplace(network.path.empty() ? "a model" : network.path, data.source, read);
+    task.notes = [&](const std::string& text) {
+      report->add_note(text);
+      note(options.on_note, text);
+    };
+  }
   const auto [pipeline, loader] = tasks::Pipeline::fit(network, data.part_for(Purpose::Score), task, Purpose::Score);
   const std::vector<int64_t> samples = all_axes(loader.size());
   tasks::require_no_nan(network.file(), loader, samples);
-  return tasks::Evaluator(session, pipeline, loader, Purpose::Score).score(session, loader, samples, task.batch_size);
+  Score score = tasks::Evaluator(session, pipeline, loader, Purpose::Score)
+                    .score(session, loader, samples, task.batch_size, distributed::alone(),
+                           report ? &report->gallery() : nullptr);
+  if (report) report->save(options.report, score, model::class_names(network));
+  return score;
 }
 
 // A server asks again and again, so what was fitted and compiled is kept. Only a tuned file's task is sure not to
@@ -66,7 +86,14 @@ void predict(const model::Session& session, const data::Table& data, const DataO
                                      : std::make_shared<const tasks::Evaluator>(fit());
   if (!loader) loader = predictor->pipeline().load(session, table, Purpose::Predict);
   tasks::require_no_nan(session.structure().file(), *loader, all_axes(loader->size()));
-  predictor->predict(session, *loader, task.batch_size, take);
+  if (options.pictures.empty()) return predictor->predict(session, *loader, task.batch_size, take);
+  const std::vector<std::string> subfolders = predictor->pipeline().task().picture_folders();
+  if (subfolders.empty())
+    reject("{}: a folder is for pictures, and the task {} has none; write a .jsonl or .csv file", options.pictures,
+           predictor->pipeline().recipe().task);
+  const PictureFolder folder(options.pictures, subfolders, *loader);
+  predictor->predict(session, *loader, task.batch_size, take, std::bind_front(&PictureFolder::write, &folder));
+  note(options.on_note, fmt::format("the pictures are in {}", options.pictures));
 }
 
 // Only its rank and its number of features matter.

@@ -285,13 +285,15 @@ Options for_running(DataOptions& feeding) {
 Options for_predicting(DataOptions& feeding) {
   return {task(feeding.task), for_running(feeding)[0], batch_size(feeding),
           count("max-tokens", "N", feeding.max_tokens,
-                with_default("The most in an answer that is generated", feeding.max_tokens))};
+                with_default("The most in an answer that is generated", feeding.max_tokens)),
+          value("pictures", "FOLDER", feeding.pictures, "Write a PNG file of each answer: boxes, a mask, a picture")};
 }
 
 Options for_evaluating(DataOptions& feeding) {
   return joined({{task(feeding.task), target(feeding.target), loss(feeding.loss)},
                  own_loss(feeding.loss_at, feeding.loss_model),
-                 {batch_size(feeding)}});
+                 {batch_size(feeding),
+                  value("report", "FILE", feeding.report, "Write an HTML page: scores, classes, the worst samples")}});
 }
 
 Options for_stepping(TrainOptions& options) {

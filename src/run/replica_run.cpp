@@ -264,11 +264,16 @@ train::Ending ReplicaRun::run(const std::function<void(const TrainPlan&, const s
 }
 
 // A best score that came from a checkpoint has no figures for each class.
-std::optional<Score> ReplicaRun::score_as_saved(const model::Network& finished, const TrainResult& result) const {
-  if (!validation_ || !result.after || (!is_rounded_ && !result.after->task.empty())) return std::nullopt;
+std::optional<Score> ReplicaRun::score_as_saved(const model::Network& finished, const TrainResult& result,
+                                                tasks::Gallery* gallery) const {
+  if (!validation_ || !result.after) return std::nullopt;
+  const bool can_differ = is_rounded_ || result.after->task.empty();
+  if (!can_differ && gallery == nullptr) return std::nullopt;
   const model::Session session(finished);
-  return tasks::Evaluator(session, pipeline_, validation_->loader, Purpose::Score)
-      .score(session, validation_->loader, validation_->samples, options_.batch_size);
+  const Score score = tasks::Evaluator(session, pipeline_, validation_->loader, Purpose::Score)
+                          .score(session, validation_->loader, validation_->samples, options_.batch_size,
+                                 distributed::alone(), gallery);
+  return can_differ ? std::optional(score) : std::nullopt;
 }
 
 }  // namespace burnish::run

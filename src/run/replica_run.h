@@ -30,7 +30,9 @@ class ReplicaRun {
   bool validates() const { return validation_.has_value(); }
 
   /// The validation score of a finished network, where it can differ from the one that training saw.
-  std::optional<Score> score_as_saved(const model::Network& finished, const TrainResult& result) const;
+  /// It fills the gallery, if there is one.
+  std::optional<Score> score_as_saved(const model::Network& finished, const TrainResult& result,
+                                      tasks::Gallery* gallery) const;
 
  private:
   struct Validation {

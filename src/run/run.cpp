@@ -139,7 +139,8 @@ class Leader {
                                                                   : Outcome::Finished;
     if (!ending.failure && !result.stopped) {
       try {
-        if (const std::optional<Score> score = run.score_as_saved(trained, result)) result.after = score;
+        tasks::Gallery* gallery = report_ ? &report_->gallery() : nullptr;
+        if (const std::optional<Score> score = run.score_as_saved(trained, result, gallery)) result.after = score;
         if (result.before && train::is_far_worse(*result.after, *result.before)) {
           outcome = Outcome::Worse;
           fail(

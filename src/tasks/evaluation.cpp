@@ -8,6 +8,7 @@
 #include "core/errors.h"
 #include "core/locks.h"
 #include "feed/queue.h"
+#include "model/class_names.h"
 
 namespace burnish::tasks {
 namespace {
@@ -104,9 +105,9 @@ void Evaluator::run(const model::Session& session, const feed::Loader& loader, f
 }
 
 Score Evaluator::score(const model::Session& session, const feed::Loader& loader, feed::Samples samples,
-                       int64_t batch_size, distributed::Group& replicas) const {
+                       int64_t batch_size, distributed::Group& replicas, Gallery* gallery) const {
   std::vector<double> totals;
-  Tally tally;
+  Tally tally{.gallery = gallery};
   const int64_t unit = loader.most_samples > 0 ? loader.most_samples : batch_size;
   run(session, loader, distributed::shard_of(samples, unit, replicas), batch_size,
       [&](const Outcome& outcome, std::span<const Array> loss) {
@@ -135,17 +136,62 @@ Score Evaluator::score(const model::Session& session, const feed::Loader& loader
     reject("{}: none of its labels counts, so there is nothing to score; give data with some", loader.table.source);
   pipeline_.task().score(tally, score);
   if (score.metrics.contains("accuracy")) score.accuracy = score.metrics["accuracy"];
+  if (gallery != nullptr && gallery->entries().empty() && gallery->remark.empty() &&
+      !pipeline_.task().couples_samples())
+    show_highest_losses(session, loader, samples, *gallery);
   return score;
 }
 
+// A loss is a sum over a batch, so a sample's own takes a batch of one.
+void Evaluator::show_highest_losses(const model::Session& session, const feed::Loader& loader, feed::Samples samples,
+                                    Gallery& gallery) const {
+  std::vector<std::pair<double, int64_t>> ranked;  // the negative loss, and the sample
+  run(session, loader, samples, 1, [&](const Outcome& outcome, std::span<const Array> totals) {
+    double loss = 0;
+    for (size_t term = 0; 2 * term < totals.size(); ++term) {
+      const double divisor = std::max(totals[2 * term + 1].get<double>(0), layout_->least_divisors[term]);
+      if (divisor > 0) loss += totals[2 * term].get<double>(0) / divisor;
+    }
+    if (loss > 0) ranked.emplace_back(-loss, outcome.batch.samples[0]);
+  });
+  std::ranges::sort(ranked);
+  ranked.resize(std::min(ranked.size(), Gallery::kSize));
+  const std::vector<std::string> classes = model::class_names(session.structure());
+  std::vector<Exhibit> exhibits;
+  for (const auto& [loss, sample] : ranked)
+    exhibits.emplace_back(loader, sample).add_inputs(loader).add_truth(loader, pipeline_.recipe(), classes);
+  add_answers(session, loader, exhibits);
+  gallery.remark = "The highest loss first. Where the model is sure of another answer, the label may be wrong.";
+  for (size_t i = 0; i < ranked.size(); ++i) {
+    const double loss = -ranked[i].first;
+    gallery.offer(ranked[i].second, loss, [&] { return exhibits[i].add("loss", fmt::format("{:#.4g}", loss)); });
+  }
+}
+
+// Data that can be scored cannot always be answered, or not sample for sample: a corpus has no prompts.
+void Evaluator::add_answers(const model::Session& session, const feed::Loader& loader,
+                            std::vector<Exhibit>& exhibits) const try {
+  const feed::Loader questions = pipeline_.load(session, loader.table, Purpose::Predict);
+  if (loader.table.plain_text || questions.size() != loader.size()) return;
+  const Evaluator predictor(session, pipeline_, questions, Purpose::Predict);
+  for (Exhibit& exhibit : exhibits) {
+    predictor.run(session, questions, std::vector{exhibit.sample()}, 1, [&](const Outcome& outcome, const auto&) {
+      exhibit.add_answer(pipeline_.task().decode(outcome).at(0));
+    });
+  }
+} catch (const InputError&) {
+  return;
+}
+
 void Evaluator::predict(const model::Session& session, const feed::Loader& loader, int64_t batch_size,
-                        const std::function<void(const Answer&)>& take) const {
+                        const std::function<void(const Answer&)>& take, const KeepPictures& keep) const {
   std::map<int64_t, Answer> waiting;
   int64_t next = 0;
   run(session, loader, all_axes(loader.size()), batch_size, [&](const Outcome& outcome, std::span<const Array>) {
     std::vector<Answer::Fields> answers = pipeline_.task().decode(outcome);
     for (size_t i = 0; i < answers.size(); ++i) {
       const int64_t sample = outcome.batch.samples[i];
+      if (keep) answers[i].push_back({"picture", {keep(sample, pipeline_.task().draw(outcome, i, answers[i]))}});
       if (loader.file_of) answers[i].insert(answers[i].begin(), {"file", {loader.file_of(sample)}});
       waiting.emplace(sample, Answer{std::move(answers[i])});
     }

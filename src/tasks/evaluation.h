@@ -19,12 +19,16 @@ class Evaluator {
   const Pipeline& pipeline() const { return pipeline_; }
 
   /// The replicas share the samples out, and each gets the score of all. Rejects data that gives no number.
+  /// A gallery gets the samples that the task offers it, or else those with the highest loss.
   Score score(const model::Session& session, const feed::Loader& loader, feed::Samples samples, int64_t batch_size,
-              distributed::Group& replicas = distributed::alone()) const;
+              distributed::Group& replicas = distributed::alone(), Gallery* gallery = nullptr) const;
+
+  /// Stores a sample's pictures, and gives their name.
+  using KeepPictures = std::function<std::string(int64_t sample, const std::vector<Drawing>& drawings)>;
 
   /// Gives an answer for each sample, in order.
   void predict(const model::Session& session, const feed::Loader& loader, int64_t batch_size,
-               const std::function<void(const Answer&)>& take) const;
+               const std::function<void(const Answer&)>& take, const KeepPictures& keep = nullptr) const;
 
  private:
   struct Layout;
@@ -32,6 +36,9 @@ class Evaluator {
 
   void run(const model::Session& session, const feed::Loader& loader, feed::Samples samples, int64_t batch_size,
            const Visit& visit) const;
+  void show_highest_losses(const model::Session& session, const feed::Loader& loader, feed::Samples samples,
+                           Gallery& gallery) const;
+  void add_answers(const model::Session& session, const feed::Loader& loader, std::vector<Exhibit>& exhibits) const;
 
   Pipeline pipeline_;
   std::shared_ptr<Layout> layout_;

@@ -3,6 +3,7 @@
 #include "burnish/answer.h"
 #include "burnish/score.h"
 #include "feed/inputs.h"
+#include "tasks/gallery.h"
 #include "tasks/recipe.h"
 
 namespace burnish::tasks {
@@ -23,6 +24,15 @@ struct LossTerm {
 struct Tally {
   std::vector<double> sums;
   std::vector<double> records;
+
+  /// Null unless a report is being written. `Task::tally` may then offer it each sample.
+  Gallery* gallery = nullptr;
+};
+
+/// A picture of an answer. With a palette of red, green and blue bytes, it has one channel of indices.
+struct Drawing {
+  data::Picture picture;
+  std::vector<uint8_t> palette;
 };
 
 constexpr int64_t kUsualBatchSize = 32;
@@ -92,6 +102,13 @@ class Task {
 
   /// An answer for each of the batch's samples.
   virtual std::vector<Answer::Fields> decode(const Outcome& outcome) const = 0;
+
+  /// For a task whose answers have pictures: the subfolder that each of a sample's goes in, or "" for the folder
+  /// itself.
+  virtual std::vector<std::string> picture_folders() const { return {}; }
+
+  /// Those pictures, for the sample at this position in the batch, whose answer `decode` has given.
+  virtual std::vector<Drawing> draw(const Outcome&, size_t /*position*/, const Answer::Fields&) const { return {}; }
 
  private:
   std::vector<std::string> outputs_;

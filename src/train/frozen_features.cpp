@@ -77,6 +77,8 @@ std::optional<feed::Loader> with_frozen_features(const feed::Loader& loader, std
                       .collators = {collate},
                       .numbers = loader.numbers,
                       .most_samples = loader.most_samples,
+                      .file_of = loader.file_of,
+                      .context = loader.context,
                       .samples = loader.samples};
 }
 

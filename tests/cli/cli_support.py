@@ -1,11 +1,16 @@
 """Runs the burnish program, and the oracles that it is compared with."""
 
+import base64
+import html
+import io
 import json
 import os
+import re
 import subprocess
 from pathlib import Path
 
 import onnxruntime
+from PIL import Image
 
 import onnx
 from onnx import numpy_helper
@@ -55,3 +60,15 @@ def read_log(path="log.jsonl"):
 
 def logged_losses(path="log.jsonl"):
     return [entry["loss"] for entry in read_log(path)]
+
+
+def worst_samples(path="report.html"):
+    """For each of a report's samples, its title, and its texts and pictures by their captions."""
+    samples = []
+    for article in re.findall("<article>(.*?)</article>", Path(path).read_text(), re.DOTALL):
+        texts = [("title", re.search("<h3>(.*?)</h3>", article)[1])]
+        texts += re.findall("<dt>(.*?)</dt><dd>(.*?)</dd>", article, re.DOTALL)
+        samples.append({caption: html.unescape(text) for caption, text in texts})
+        for caption, png in re.findall('alt="(.*?)" src="data:image/png;base64,(.*?)"', article):
+            samples[-1][caption] = Image.open(io.BytesIO(base64.b64decode(png)))
+    return samples

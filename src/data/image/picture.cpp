@@ -159,9 +159,15 @@ Picture decode_picture(std::string_view bytes, const std::string& path) {
 Mask read_mask(const std::string& path) {
   const MappedFile file(path);
   StoredPicture stored = codec_for(text_of(file), path).decode(text_of(file), path, ReadAs::Mask);
-  const Picture samples = upright(std::move(stored.samples), stored.orientation);
-  return {samples.height, samples.width, samples.is_deep ? labels_of<uint16_t>(samples) : labels_of<uint8_t>(samples),
-          stored.is_lossy};
+  Mask mask = mask_of(upright(std::move(stored.samples), stored.orientation));
+  mask.is_lossy = stored.is_lossy;
+  mask.palette = std::move(stored.palette);
+  return mask;
+}
+
+Mask mask_of(const Picture& picture) {
+  if (picture.pixel_bytes() == 1) return {picture.height, picture.width, {picture.pixels.begin(), picture.pixels.end()}};
+  return {picture.height, picture.width, picture.is_deep ? labels_of<uint16_t>(picture) : labels_of<uint8_t>(picture)};
 }
 
 Picture in_grey(const Picture& colour) { return colour.is_deep ? luma_of<uint16_t>(colour) : luma_of<uint8_t>(colour); }

@@ -44,6 +44,9 @@ struct Mask {
   /// It was compressed as a photo is, so the values near an edge are not labels.
   bool is_lossy = false;
 
+  /// Red, green and blue for each label, if they are a palette's indices.
+  std::vector<uint8_t> palette;
+
   Size size() const { return {height, width}; }
 };
 
@@ -74,8 +77,14 @@ Picture decode_picture(std::string_view bytes, const std::string& path);
 /// Upright, with a palette's indices or the grey values as they are stored. A transparent pixel is 0.
 Mask read_mask(const std::string& path);
 
+/// The same for a picture that is decoded already.
+Mask mask_of(const Picture& picture);
+
 /// With a `palette`, of red, green and blue bytes, the picture has one channel of 8 bits, which are its indices.
 std::string encode_png(const Picture& picture, std::span<const uint8_t> palette = {});
+
+/// True for a file that `encode_png` made.
+bool is_own_png(const std::string& path);
 
 Picture in_grey(const Picture& colour);
 

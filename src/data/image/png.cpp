@@ -1,12 +1,17 @@
 #include <png.h>
 
 #include <algorithm>
+#include <array>
+#include <fstream>
 #include <new>
 
 #include "data/image/guarded.h"
 
 namespace burnish::data {
 namespace {
+
+// The tEXt chunk by which burnish knows its own files.
+constexpr std::string_view kSoftware{"Software\0burnish", 16};
 
 void give_up_png(png_structp png, png_const_charp message) {
   static_cast<Guard*>(png_get_error_ptr(png))->give_up(message);
@@ -125,11 +130,20 @@ std::string encode_png(const Picture& picture, std::span<const uint8_t> palette)
     if (!palette.empty())
       png_set_PLTE(png, info, reinterpret_cast<png_const_colorp>(palette.data()), static_cast<int>(palette.size() / 3));
     png_write_info(png, info);
+    png_write_chunk(png, reinterpret_cast<png_const_bytep>("tEXt"), reinterpret_cast<png_const_bytep>(kSoftware.data()),
+                    kSoftware.size());
     png_set_swap(png);
     for (int64_t y = 0; y < picture.height; ++y) png_write_row(png, picture.row(y));
     png_write_end(png, nullptr);
   });
   return bytes;
+}
+
+bool is_own_png(const std::string& path) {
+  std::array<char, 1024> start{};  // past the longest palette
+  std::ifstream file(path, std::ios::binary);
+  const std::string_view bytes(start.data(), file.read(start.data(), start.size()).gcount());
+  return bytes.starts_with("\x89PNG") && bytes.find(kSoftware) != std::string_view::npos;
 }
 
 }  // namespace burnish::data

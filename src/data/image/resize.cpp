@@ -123,6 +123,19 @@ Picture resized(const Picture& picture, const Scaling& vertical, const Scaling& 
   return picture.is_deep ? filtered<uint16_t>(picture, rows, columns) : filtered<uint8_t>(picture, rows, columns);
 }
 
+Picture shrunk(const Picture& picture, int64_t longest_side) {
+  const int64_t longer = std::max({picture.height, picture.width, longest_side});
+  const auto along = [&](int64_t length) {
+    const int64_t scaled = std::max<int64_t>((length * longest_side + longer / 2) / longer, 1);
+    return Scaling{0, length, scaled, 0, scaled};
+  };
+  Picture small = resized(picture, along(picture.height), along(picture.width), Filter::Bilinear, true);
+  if (!small.is_deep) return small;
+  Picture bytes(small.height, small.width, small.channels);
+  for (size_t i = 0; i < bytes.pixels.size(); ++i) bytes.pixels[i] = (small.row<uint16_t>(0)[i] + 128) / 257;
+  return bytes;
+}
+
 // Pillow adds the steps up one by one, and their rounding decides which of two equally near pixels it takes.
 std::vector<int64_t> nearest_sources(const Scaling& axis) {
   const double step = step_of(axis);

@@ -18,6 +18,9 @@ struct Scaling {
 Picture resized(const Picture& picture, const Scaling& vertical, const Scaling& horizontal, Filter filter,
                 bool antialias);
 
+/// In 8 bits, and scaled down if a side is longer than this.
+Picture shrunk(const Picture& picture, int64_t longest_side);
+
 /// The picture's pixel that is nearest to each one that is kept.
 std::vector<int64_t> nearest_sources(const Scaling& axis);
 

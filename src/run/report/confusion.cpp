@@ -102,10 +102,9 @@ std::string confusion_section(const Score& score, const std::vector<std::string>
   constexpr std::string_view kHeading = "Confusion matrix";
   if (score.confusion.empty()) return "";
   const Confusion confusion(score.confusion, names);
-  return section(
-      kHeading,
-      "<p class=remark>On the validation data. A cell's strength is its share of the row.</p><div class=beside>" +
-          confusion.matrix() + "<div class=above>" + confusion.commonest_mistakes() + "</div></div>");
+  return section(kHeading, "<p class=remark>A cell's strength is its share of the row.</p><div class=beside>" +
+                               confusion.matrix() + "<div class=above>" + confusion.commonest_mistakes() +
+                               "</div></div>");
 }
 
 }  // namespace burnish::run

@@ -40,6 +40,13 @@ table { border-collapse: collapse; font-variant-numeric: tabular-nums }
 th { font-weight: 500 }
 th, td { padding: .25rem 1.2rem .25rem 0; text-align: left; border-bottom: 1px solid var(--rule) }
 .r { text-align: right; white-space: nowrap }
+article { padding: .8rem 0; border-bottom: 1px solid var(--rule) }
+h3 { font-size: 1rem; margin: 0 0 .4rem; overflow-wrap: anywhere }
+.pictures { display: flex; flex-wrap: wrap; gap: .6rem }
+.pictures img { display: block; min-width: 10rem; max-width: 100%; image-rendering: pixelated }
+.pictures figcaption, dt { color: var(--soft) }
+dl { display: grid; grid-template-columns: auto 1fr; gap: .1rem 1rem; margin: .3rem 0 0 }
+dd { margin: 0; white-space: pre-wrap; overflow-wrap: anywhere }
 .bar { display: inline-block; height: .6rem; min-width: 1px; background: var(--first) }
 )";
 

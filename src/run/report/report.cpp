@@ -26,14 +26,18 @@ std::string classes_section(const Score& score) {
   if (score.classes.empty()) return "";
   Rows rows = detail::hardest_classes(score, kMostClasses);
   for (std::vector<std::string>& row : rows) row[0] = escaped(row[0]);
-  return section("Classes", "<p class=remark>On the validation data, the hardest first.</p>" + table(rows, "lrrrr"));
+  return section("Classes", "<p class=remark>The hardest first.</p>" + table(rows, "lrrrr"));
 }
 
 }  // namespace
 
 Report::Report(const std::string& model, const std::string& data, const std::vector<std::string>& other_paths,
                const TrainOptions& options)
-    : optimizer_(options.optimizer) {
+    : Report(model, data, other_paths) {
+  optimizer_ = options.optimizer;
+}
+
+Report::Report(const std::string& model, const std::string& data, const std::vector<std::string>& other_paths) {
   std::vector<std::string> paths = other_paths;
   paths.insert(paths.end(), {model, data});
   for (std::string& path : paths) {
@@ -44,7 +48,8 @@ Report::Report(const std::string& model, const std::string& data, const std::vec
       folders_.push_back(folder.string() + '/');
   }
   std::ranges::sort(folders_, std::greater(), &std::string::size);
-  title_ = without_folders(model + " trained on " + data);
+  model_ = without_folders(model);
+  data_ = without_folders(data);
 }
 
 std::string Report::without_folders(std::string text) const {
@@ -137,15 +142,38 @@ std::string Report::settings() const {
        {"Machine",
         fmt::format("{} of memory, {}", detail::bytes_text(plan_.memory_bytes), count_text(plan_.threads, "thread"))}},
       "ll");
+  return section("The run", html + notes());
+}
+
+std::string Report::notes() const {
+  std::string html;
   for (const std::string& note : notes_) html += "<p class=remark>Note: " + escaped(note) + "</p>";
-  return section("The run", html);
+  return html;
 }
 
 void Report::save(const std::string& path, const TrainResult& result, const std::string& ending) const {
   const Score last = result.after.value_or(validations_.empty() ? Score() : validations_.back().score);
   AtomicFile file(path);
-  file.write(page(title_, summary(result, ending) + curves() + scores() + classes_section(last) +
-                              confusion_section(last, plan_.classes) + kernel_section(result.kernels) + settings()));
+  file.write(page(model_ + " trained on " + data_, summary(result, ending) + curves() + scores() +
+                                                       classes_section(last) + confusion_section(last, plan_.classes) +
+                                                       gallery_section(gallery_) + kernel_section(result.kernels) +
+                                                       settings()));
+  file.commit();
+}
+
+void Report::save(const std::string& path, const Score& score, const std::vector<std::string>& classes) const {
+  std::string figures;
+  for (const std::string& name : detail::metric_names(score))
+    figures += figure(name, metric_text(name, score.metrics.at(name)));
+  figures += figure("loss", loss_text(score.loss)) + figure("samples", count_text(score.samples));
+  const std::string baseline =
+      score.baseline.empty() ? ""
+                             : "<p class=remark>For comparison, " + escaped(detail::baseline_text(score)) + ".</p>";
+  AtomicFile file(path);
+  file.write(page(model_ + " scored on " + data_,
+                  "<div class=figures>" + figures + "</div>" + baseline + classes_section(score) +
+                      confusion_section(score, classes) + gallery_section(gallery_) +
+                      section("The run", table({{}, {"Task", escaped(score.task)}}, "ll") + notes())));
   file.commit();
 }
 
