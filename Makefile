@@ -168,6 +168,11 @@ $(ENV)/sparse-peers/made-from: environments/sparse-peers.txt $(ENV)/python/made-
 	$(PYTHON) -m pip install --quiet --target $(@D) --requirement $<
 	cp $< $@
 
+$(ENV)/optimum/made-from: environments/optimum.txt $(ENV)/python/made-from
+	rm -rf $(@D)
+	$(PYTHON) -m pip install --quiet --no-deps --target $(@D) --requirement $<
+	cp $< $@
+
 # BENCH passes options to bench/run.py: make bench BENCH="cnn --only training --no-compile"
 bench: python everything $(ENV)/python/peers-made-from $(if $(BENCH),,$(ENV)/sparse-peers/made-from)
 	$(PYTHON) bench/run.py $(BENCH)
