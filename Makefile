@@ -168,7 +168,7 @@ $(ENV)/sparse-peers/made-from: environments/sparse-peers.txt $(ENV)/python/made-
 	$(PYTHON) -m pip install --quiet --target $(@D) --requirement $<
 	cp $< $@
 
-$(ENV)/optimum/made-from: environments/optimum.txt $(ENV)/python/made-from
+$(ENV)/optimum/made-from $(ENV)/genai/made-from: $(ENV)/%/made-from: environments/%.txt $(ENV)/python/made-from
 	rm -rf $(@D)
 	$(PYTHON) -m pip install --quiet --no-deps --target $(@D) --requirement $<
 	cp $< $@
