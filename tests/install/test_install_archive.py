@@ -114,8 +114,8 @@ def test_the_licences_of_bundled_code_come_along(prefix):
     assert (licenses / "LICENSE").read_text() == (ROOT / "LICENSE").read_text()
     listed = re.findall(r"^(\S+) [\d.]+: ", (licenses / "BUNDLED").read_text(), re.MULTILINE)
     assert {"libprotobuf", "libabseil", "libonnx", "libstdcxx", "nlohmann_json"} <= set(listed)
-    # SQLite is in the public domain.
-    assert [name for name in listed if not (licenses / name).is_dir()] == ["libsqlite"]
+    # SQLite is in the public domain, and utfcpp's Boost licence asks for no notice in a program.
+    assert [name for name in listed if not (licenses / name).is_dir()] == ["libsqlite", "utfcpp"]
 
 
 def test_the_cuda_module_loads(prefix):

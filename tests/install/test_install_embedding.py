@@ -31,7 +31,7 @@ def test_a_cmake_project_fine_tunes_with_the_systems_cpp_library(consumer):
     assert "input error: 1: " in output
     assert "a file whose name is too long for a short string.onnx" in output
     assert "interrupted by the callback\nrethrown on another thread\nsteps: 210\n" in output
-    assert "cross-entropy" in output
+    assert "notes: the task is classify" in output
     assert output.endswith("uncaught: 0, a half: 0.5\n")
 
 

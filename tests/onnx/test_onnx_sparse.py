@@ -84,6 +84,7 @@ def test_training_follows_pytorch_at_the_pattern_and_saves_it_sparse(tmp_path):
     saved = onnx.load(tmp_path / "tuned.onnx")
     assert_allclose(Case(saved, {"x": x}).oracle()[0], x @ expected.numpy(), atol=1e-5)
     saved.graph.sparse_initializer[0].values.CopyFrom(original.graph.sparse_initializer[0].values)
+    assert saved.metadata_props.pop().key == "burnish.recipe"
     assert saved == original
 
 

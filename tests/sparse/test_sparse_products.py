@@ -197,7 +197,7 @@ EYE = scipy.sparse.eye_array(3, format="csr")
         ([], EYE, {}, "needs at least one"),
         (EYE, np.ones(3), {"transpose_b": True}, "each must be a matrix"),
         (EYE[0], EYE, {}, r"it has the shape \(3,\)"),
-        (EYE, None, {}, "'b': it holds object"),
+        (EYE, None, {}, "'b': it holds a Python NoneType"),
         (np.eye(3), np.eye(3), {}, "both operands are dense"),
         (EYE, EYE, {"transpose_a": True, "adjoint_a": True}, "transpose_a and adjoint_a are both set"),
         (EYE, np.eye(3), {"transpose_b": True, "adjoint_b": True}, "transpose_b and adjoint_b are both set"),

@@ -55,7 +55,9 @@ def test_two_epochs_pass_88_percent(test):
     assert np.mean(logits.argmax(1) == test["y"]) == pytest.approx(accuracy, abs=1.5e-4)
 
     burnish("train cnn.onnx --data train.npz --steps 0 --out same.onnx")
-    assert onnx.load("same.onnx") == onnx.load("cnn.onnx")
+    same = onnx.load("same.onnx")
+    assert same.metadata_props.pop().key == "burnish.recipe"
+    assert same == onnx.load("cnn.onnx")
 
 
 @pytest.mark.skipif(
