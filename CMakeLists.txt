@@ -21,6 +21,8 @@ set(CMAKE_INSTALL_LIBDIR lib CACHE STRING "Where the libraries are installed, un
 include(GNUInstallDirs)
 
 find_package(fmt REQUIRED)
+# Else the flag appears only when CMake runs a second time, and everything is compiled again.
+set(THREADS_PREFER_PTHREAD_FLAG ON)
 find_package(Threads REQUIRED)
 list(APPEND CMAKE_MODULE_PATH ${PROJECT_SOURCE_DIR}/cmake)
 include(layers)
