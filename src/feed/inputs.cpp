@@ -262,16 +262,15 @@ bool reads_text(const Request& request, const data::Table& table, const InputRec
   const importer::Port* ids = token_port(*request.file);
   if (ids == nullptr) return false;
   if (!table.options.text_columns.empty()) return true;
-  const data::Column* given = table.find(ids->name);
-  if (given != nullptr && given->as<data::Text>() == nullptr) return false;
   // A table of whole numbers with words for labels is no text, unless something says that the model reads text.
   const bool has_tokenizer =
       recipe.text || !table.options.tokenizer.empty() || !tokenizer_beside(request.model_path_for(table)).empty();
   const auto is_text = [](const data::Column& column) {
     const auto* lists = column.as<data::Ragged>();
-    return column.as<data::Text>() != nullptr || (lists != nullptr && lists->item == data::Ragged::Item::Record) ||
+    return column.as<data::Text>() != nullptr || (lists != nullptr && lists->item != data::Ragged::Item::Number) ||
            (column.name == "text" && column.as<data::Unreadable>() != nullptr);
   };
+  if (const data::Column* given = table.find(ids->name); given != nullptr && !is_text(*given)) return false;
   return (table.plain_text && has_tokenizer) ||
          ((has_tokenizer || names_token_ids(*request.file)) && std::ranges::any_of(table.columns, is_text));
 }

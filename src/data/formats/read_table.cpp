@@ -4,6 +4,7 @@
 
 #include "core/errors.h"
 #include "data/bytes.h"
+#include "data/formats/conll.h"
 #include "data/formats/csv.h"
 #include "data/formats/idx.h"
 #include "data/formats/json_lines.h"
@@ -33,6 +34,7 @@ std::vector<Column> read_text_file(const Array& bytes, const std::string& path, 
         path);
   }
   const Array text = decoded_text(bytes, table.options.encoding, path);
+  if (is_conll(text, path)) return read_conll(text, path);
   if (!path.ends_with(".txt") && !path.ends_with(".txt.gz")) return read_rows_of_text(text, path, table);
   table.plain_text = text;
   try {

@@ -28,6 +28,7 @@ void replace_head(Network& network, const NewHead& head, const Notes& notes) {
   std::optional<importer::Head> made;
   network.edit([&](importer::Editor& editor) {
     made = importer::rebuild_head(editor, head.outputs, head.seed);
+    if (!made && head.keeps_tokens) made = importer::add_token_head(editor, head.features(), head.outputs, head.seed);
     if (!made) made = importer::add_pooled_head(editor, head.features(), head.outputs, head.seed);
   });
   note(notes, made->description);

@@ -18,4 +18,7 @@ std::optional<Head> rebuild_head(Editor& editor, int64_t classes, uint64_t seed)
 /// model's only output, "logits".
 Head add_pooled_head(Editor& editor, const Type& features, int64_t classes, uint64_t seed);
 
+/// The same with no averaging, so that each token gets scores.
+Head add_token_head(Editor& editor, const Type& features, int64_t classes, uint64_t seed);
+
 }  // namespace burnish::importer
