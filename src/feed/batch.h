@@ -59,6 +59,10 @@ struct Tokens {
 /// What a step reads: the model's inputs, and the targets of its task.
 struct BatchArrays {
   Arrays inputs, targets;
+
+  /// Where padding changes no result, so that a step need not compute it: `Tokens::real`, for the ids in this input.
+  Array real_tokens;
+  size_t ids_input = 0;
 };
 
 /// Some samples, collated.

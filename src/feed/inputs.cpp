@@ -193,12 +193,16 @@ class InputMatcher {
     loader_.may_pad = tokens_.padding != Padding::None;
     if (tokens_.length == 0) loader_.length_of = std::bind_front(&Sequences::length_of, *sequences_);
     loader_.streams = true;
-    loader_.collators.emplace_back([tokens = tokens_, all = *sequences_](Batch& batch, const auto&) {
+    const auto ids_input = static_cast<size_t>(token_port(file_) - file_.inputs().data());
+    loader_.collators.emplace_back([tokens = tokens_, all = *sequences_, ids_input](Batch& batch, const auto&) {
       std::vector<Sequence> sequences;
       for (const int64_t sample : batch.samples) {
         for (int64_t i = 0; i < all.per_sample(); ++i) sequences.push_back(all.at(sample * all.per_sample() + i));
       }
       tokens.collate(sequences, batch);
+      // A model with a fixed length is padded whatever that does to it.
+      if (tokens.length == 0) batch.real_tokens = batch.tokens.real;
+      batch.ids_input = ids_input;
     });
     return true;
   }

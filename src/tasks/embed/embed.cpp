@@ -125,6 +125,17 @@ class Embed final : public Task {
     return std::move(loader);
   }
 
+  // Pooled at once where the inputs mark the padding, so that gradient caching holds one vector for each text.
+  NamedValues forward(model::Trace& model, const ir::Values& inputs) const override {
+    NamedValues outputs = Task::forward(model, inputs);
+    const importer::ModelFile& file = model.network().file();
+    for (size_t i = 0; i < file.inputs().size(); ++i) {
+      if (feed::role_of(file.inputs()[i], file) == feed::TokenRole::Mask && inputs[i].rank() == 2)
+        outputs["output"] = pooling_.apply(outputs["output"], inputs[i]);
+    }
+    return outputs;
+  }
+
   bool couples_samples() const override { return is_contrastive_; }
 
   std::vector<LossTerm> loss(const NamedValues& outputs, const NamedValues& targets, Purpose) const override {

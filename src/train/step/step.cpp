@@ -7,6 +7,7 @@
 
 #include "autodiff/vjp.h"
 #include "backend/threads.h"
+#include "compile/pack_tokens.h"
 #include "compile/passes.h"
 #include "core/available_memory.h"
 #include "core/errors.h"
@@ -16,7 +17,9 @@
 #include "runtime/transfer.h"
 #include "train/step/arrangement.h"
 #include "train/step/device_step.h"
+#include "train/step/gradient_cache.h"
 #include "train/step/gradient_exchange.h"
+#include "train/step/kept_tokens.h"
 #include "train/step/update.h"
 
 namespace burnish::train {
@@ -53,7 +56,7 @@ void require_room_to_train(const Arrays& weights, const Optimizer& optimizer) {
 
 // The running sums of one thread, or of all threads together.
 struct Worker {
-  Arrays inputs;   // the weights, the gradients, and a micro-batch's inputs and targets
+  Arrays inputs;   // the weights, the gradients, and a micro-batch's inputs, targets and kept tokens
   Arrays outputs;  // the gradients, and the objective's totals for the micro-batch
   std::vector<double> totals;
   bool has_gradients = false;
@@ -76,8 +79,9 @@ class Step::Implementation {
 
   void join(distributed::Group& replicas) { replicas_ = replicas.size() > 1 ? &replicas : nullptr; }
 
-  size_t prepare(const Batch& batch, bool accumulates) {
-    set_up(batch, accumulates);
+  size_t prepare(const Batch& given, bool accumulates) {
+    set_up(given, accumulates);
+    const Batch& batch = separable(given);
     size_t weight_bytes = 0;
     for (const Array& weight : weights_) weight_bytes += weight.bytes();
     if (device_step_) return weight_bytes + update_->state_bytes() + device_step_->arena_bytes(batch);
@@ -102,10 +106,11 @@ class Step::Implementation {
     }
   }
 
-  void accumulate(const Batch& batch, bool is_last) {
-    set_up(batch);
+  void accumulate(const Batch& given, bool is_last) {
+    set_up(given);
     if (device_step_) fail("this step was prepared to take one batch for each update");
     const backend::FlushDenormals flush;
+    const Batch& batch = separable(given);
     const int64_t rows = rows_of(batch);
     const bool sends = is_last && exchange_;
     if (sends) exchange_->expect(workers_for(rows), std::max(workers_for(rows), filled_workers()));
@@ -191,6 +196,8 @@ class Step::Implementation {
 
   void finish() {
     workers_.clear();
+    cache_.reset();
+    with_gradients_ = {};
     exchange_.reset();
     device_step_.reset();
     first_micro_batch_.reset();
@@ -211,7 +218,9 @@ class Step::Implementation {
   void set_up(const Batch& batch, bool accumulates = true) {
     if (is_set_up_) return;
     input_count_ = batch.inputs.size();
-    const auto [footprint, can_be_cut] = survey(batch);
+    const auto [footprint, keeps_rows_apart] = survey(batch);
+    const bool can_be_cut = keeps_rows_apart && rows_of(batch) > 1 && !objective_.couples_samples;
+    if (device_ == nullptr && batch.real_tokens) ids_input_ = batch.ids_input;
     if (device_ == nullptr) require_room_to_train(weights_, optimizer_);
     for (size_t i = 0; i < weights_.size(); ++i)
       weights_[i] = runtime::to_device(forms_[i].store(weights_[i]), device_);
@@ -222,6 +231,7 @@ class Step::Implementation {
     if (restored_) restore(*std::exchange(restored_, std::nullopt));
     bytes_per_element_ = static_cast<double>(footprint.activation_bytes) / static_cast<double>(input_elements(batch));
     if (device_ == nullptr && can_be_cut) arrangement_ = arrange(footprint, rows_of(batch), target_.threads);
+    if (device_ == nullptr && keeps_rows_apart && !can_be_cut) cache_gradients_if_large(footprint, batch);
     if (device_ == nullptr || accumulates || replicas_ != nullptr) return make_workers();
     const auto from_scratch = [this](const Values& weights, const Values& arrays, ir::Reader& reader) {
       Values all = weights;
@@ -232,6 +242,31 @@ class Step::Implementation {
       return outputs;
     };
     device_step_.emplace(*update_, from_scratch, target_);
+  }
+
+  void cache_gradients_if_large(const compile::Footprint& footprint, const Batch& batch) {
+    constexpr double kLarge = 512 << 20;
+    if (static_cast<double>(footprint.activation_bytes) * kept_share(batch.real_tokens) < kLarge) return;
+    Objective on_stored = objective_;
+    on_stored.predict = [this](const Values& stored, const Values& inputs, ir::Reader& reader) {
+      return objective_.predict(restored(stored), inputs, reader);
+    };
+    cache_.emplace(on_stored, weights_.size(), total_count_, target_);
+    objective_.loss = GradientCache::loss;
+    arrangement_ = {1, footprint.slice_bytes() * std::max(target_.threads / 2, 1)};
+  }
+
+  // A batch whose loss is the sum of its micro-batches'.
+  const Batch& separable(const Batch& batch) {
+    if (!cache_) return batch;  // NOLINT(bugprone-return-const-ref-from-parameter)
+    const Batch inputs{batch.inputs, {}, batch.real_tokens};
+    return with_gradients_ = cache_->with_gradients(batch, weights_, micro_batch_rows(inputs, rows_of(inputs)));
+  }
+
+  Values restored(const Values& stored) const {
+    Values weights;
+    for (size_t i = 0; i < weights_.size(); ++i) weights.push_back(forms_[i].restore(stored[i]));
+    return weights;
   }
 
   void make_workers() {
@@ -255,7 +290,7 @@ class Step::Implementation {
     }
   }
 
-  // Traces the model once, only to look at it: gives its sizes, and whether a batch can be cut into micro-batches.
+  // Traces the model once, only to look at it: gives its sizes, and whether each row is predicted by itself.
   std::pair<compile::Footprint, bool> survey(const Batch& batch) {
     model::Sketch sketch;
     const auto look = [&](const Values& all, ir::Reader& reader) {
@@ -277,19 +312,19 @@ class Step::Implementation {
     ir::Users users = ir::users_in(predictions);
     for (size_t i = 0; i < weights_.size(); ++i) forms_[i].adapt_to(users[sketch.operands[i]]);
     if (replicas_ != nullptr) backward_order_ = backward_order(predictions, sketch.operands, sketch.arguments);
-    const bool can_be_cut = rows_of(batch) > 1 && !objective_.couples_samples &&
-                            model::keeps_samples_apart(sketch, Axes(batch.inputs.size(), 0));
-    return {compile::footprint_of(predictions), can_be_cut};
+    return {compile::footprint_of(predictions),
+            rows_of({batch.inputs}) > 1 && model::keeps_samples_apart(sketch, Axes(batch.inputs.size(), 0))};
   }
 
   // The gradient program, over a Worker's inputs and outputs.
   Values gradient(const Values& all, ir::Reader& reader, bool accumulates) const {
     const size_t count = weights_.size();
     const size_t first_target = 2 * count + input_count_;
-    Values weights;
-    for (size_t i = 0; i < count; ++i) weights.push_back(forms_[i].restore(all[i]));
-    const Values predictions = objective_.predict(weights, part(all, 2 * count, 2 * count + input_count_), reader);
-    const Values totals = compile::canonicalize(objective_.loss(predictions, part(all, first_target, all.size())));
+    const size_t end = all.size() - (ids_input_ ? 2 : 0);
+    const Values predictions = objective_.predict(restored(all), part(all, 2 * count, first_target), reader);
+    Values totals = compile::canonicalize(objective_.loss(predictions, part(all, first_target, end)));
+    if (ids_input_ && all[end + 1].size() == all[2 * count + *ids_input_].size())
+      totals = compile::pack_tokens(totals, all[2 * count + *ids_input_], {all[end], all[end + 1]});
     Values outputs = ir::gradients(totals[0], part(all, 0, count));
     for (size_t i = 0; accumulates && i < count; ++i) outputs[i] = outputs[i] + all[count + i];
     outputs.insert(outputs.end(), totals.begin(), totals.end());
@@ -303,8 +338,9 @@ class Step::Implementation {
   int64_t micro_batch_rows(const Batch& batch, int64_t shard) const {
     if (shard == 0) return 0;
     const int64_t elements_per_row = input_elements(batch) / rows_of(batch);
+    const double share = ids_input_ ? kept_share(batch.real_tokens) : 1;
     return arrangement_.micro_batch_rows(
-        shard, static_cast<int64_t>(bytes_per_element_ * static_cast<double>(elements_per_row)));
+        shard, static_cast<int64_t>(share * bytes_per_element_ * static_cast<double>(elements_per_row)));
   }
 
   void bind_micro_batch(Worker& worker, const Batch& batch, int64_t first, int64_t rows) const {
@@ -313,6 +349,10 @@ class Step::Implementation {
     for (const Arrays* arrays : {&batch.inputs, &batch.targets}) {
       for (const Array& array : *arrays) worker.inputs.push_back(is_whole ? array : array.rows(first, rows));
     }
+    if (!ids_input_) return;
+    const auto [kept, places] =
+        KeptTokens::of(is_whole || !batch.real_tokens ? batch.real_tokens : batch.real_tokens.rows(first, rows));
+    worker.inputs.insert(worker.inputs.end(), {kept, places});
   }
 
   Objective objective_;
@@ -328,7 +368,10 @@ class Step::Implementation {
   std::vector<size_t> backward_order_;
   std::vector<StoredForm> forms_;
   size_t input_count_ = 0, total_count_ = 0;
+  std::optional<size_t> ids_input_;  // set where padding is left out
   Arrangement arrangement_;
+  std::optional<GradientCache> cache_;
+  Batch with_gradients_;
   double bytes_per_element_ = 0;  // of activations, for each element of the inputs
   std::vector<Worker> workers_;
   std::optional<runtime::Function> first_micro_batch_, later_micro_batch_;
