@@ -9,8 +9,8 @@ ir::Values canonicalize(const ir::Values& outputs) {
 
 ir::Values optimize(const ir::Values& outputs, const backend::Backend& backend, int threads) {
   ir::Values values = merge_zero_padding(canonicalize(widen_halves(outputs)));
-  // These two serve a CPU's caches.
-  if (backend.device() == nullptr) values = slice_batch(block_scan_weights(values), threads);
+  // These serve a CPU's caches.
+  if (backend.device() == nullptr) values = fuse_attention(slice_batch(block_scan_weights(values), threads));
   values = merge_common(backend.before_fusion(simplify(legalize(prune_scans(values), backend))));
   return backend.after_fusion(fuse_elementwise(fuse_epilogues(values, backend), backend));
 }

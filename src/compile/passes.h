@@ -21,6 +21,9 @@ ir::Values pool_before_clamping(const ir::Values& outputs);
 /// Finds GELU, layer norm and guarded softmax where they are spelled out.
 ir::Values recognize_composites(const ir::Values& outputs);
 
+/// Joins two products and the softmax between them, with whatever scales and masks the scores, into Attention.
+ir::Values fuse_attention(const ir::Values& outputs);
+
 /// Computes only the rows that a later slice keeps. An encoder's last layer often needs just the first token.
 ir::Values narrow_to_slices(const ir::Values& outputs);
 

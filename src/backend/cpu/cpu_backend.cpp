@@ -12,6 +12,7 @@
 #include "graph/sparse/dense_products.h"
 #include "graph/sparse/sparse_product.h"
 #include "ops/adam.h"
+#include "ops/attention.h"
 #include "ops/layer_norm.h"
 #include "ops/softmax.h"
 #include "ops/sparse/row_softmax.h"
@@ -51,6 +52,8 @@ Factory factory_for(const ir::Op& op, const Types& inputs, const Types& outputs,
   }
   if (is_one_of<ir::MatMul>(op)) return [unit](const KernelRequest& r) { return make_matmul(r, unit); };
   if (is_one_of<ir::Convolution>(op)) return [unit](const KernelRequest& r) { return make_convolution(r, unit); };
+  if (is_one_of<ir::Attention, ir::AttentionBackward>(op))
+    return [unit](const KernelRequest& r) { return make_attention(r, unit); };
   if (is_one_of<ir::MaxPool, ir::SumPool>(op)) return make_pooling;
   if (is_one_of<ir::Reduce>(op)) return make_reduce;
   if (is_one_of<ir::Softmax, ir::SoftmaxBackward>(op)) return make_softmax;

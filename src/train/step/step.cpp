@@ -325,6 +325,7 @@ class Step::Implementation {
     Values totals = compile::canonicalize(objective_.loss(predictions, part(all, first_target, end)));
     if (ids_input_ && all[end + 1].size() == all[2 * count + *ids_input_].size())
       totals = compile::pack_tokens(totals, all[2 * count + *ids_input_], {all[end], all[end + 1]});
+    if (device_ == nullptr) totals = compile::fuse_attention(totals);
     Values outputs = ir::gradients(totals[0], part(all, 0, count));
     for (size_t i = 0; accumulates && i < count; ++i) outputs[i] = outputs[i] + all[count + i];
     outputs.insert(outputs.end(), totals.begin(), totals.end());

@@ -99,6 +99,18 @@ void reduce_columns(Fn fn, const float* x, int64_t rows, int64_t row_stride, int
   with_reduction(fn, [&]<Fn kFn>() { fold_columns<kFn>(x, rows, row_stride, columns, y); });
 }
 
+void scale_and_shift(float* x, StridedRow factor, StridedRow bias, int64_t length) {
+  if ((factor.step != 0 && factor.step != 1) || (bias.step != 0 && bias.step != 1)) {
+    for (int64_t i = 0; i < length; ++i) x[i] = x[i] * factor.data[i * factor.step] + bias.data[i * bias.step];
+    return;
+  }
+  const V same_factor = splat(*factor.data), same_bias = splat(*bias.data);
+  for_each_vector(0, length, [&](int64_t i, auto access) BURNISH_INLINE {
+    access.store(hn::MulAdd(access.load(x + i), factor.step == 0 ? same_factor : access.load(factor.data + i),
+                            bias.step == 0 ? same_bias : access.load(bias.data + i)), x + i);
+  });
+}
+
 void softmax(bool logarithm, const float* x, int64_t length, float* y) {
   // A NaN need not win here: it spoils the sum.
   V highest = splat(-INFINITY);
@@ -179,7 +191,7 @@ void layer_norm_backward(const NormRow& row, float mean, float inverse_deviation
 }  // namespace
 
 const RowRoutines& row_routines() {
-  static constexpr RowRoutines kRoutines{reduce_rows,      reduce_columns, softmax,
+  static constexpr RowRoutines kRoutines{reduce_rows,      reduce_columns, scale_and_shift, softmax,
                                          softmax_backward, layer_norm,     layer_norm_backward};
   return kRoutines;
 }
