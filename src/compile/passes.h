@@ -24,6 +24,12 @@ ir::Values recognize_composites(const ir::Values& outputs);
 /// Joins two products and the softmax between them, with whatever scales and masks the scores, into Attention.
 ir::Values fuse_attention(const ir::Values& outputs);
 
+/// Joins a CrossEntropy and the dense layer before it into VocabularyLoss.
+ir::Values fuse_vocabulary_loss(const ir::Values& outputs);
+
+/// Its backward pass finds the losses too. Where their cotangent does not need them, that is the only pass.
+ir::Values take_losses_from_backward(const ir::Values& outputs);
+
 /// Computes only the rows that a later slice keeps. An encoder's last layer often needs just the first token.
 ir::Values narrow_to_slices(const ir::Values& outputs);
 

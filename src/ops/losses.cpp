@@ -3,6 +3,7 @@
 #include "core/errors.h"
 #include "graph/builder.h"
 #include "ops/softmax.h"
+#include "ops/vocabulary_loss.h"
 
 namespace burnish::ir {
 namespace {
@@ -57,7 +58,12 @@ Losses negative_log_likelihood(const Value& log_probabilities, const Value& targ
 }
 
 Losses cross_entropy(const Value& logits, const Value& target, const ClassOptions& options) {
-  return negative_log_likelihood(log_softmax(logits, -1), target, options);
+  constexpr int64_t kManyClasses = 4096;
+  Losses losses = negative_log_likelihood(log_softmax(logits, -1), target, options);
+  if (logits.dim(-1) >= kManyClasses && options.ignore_index && !is_float(target.dtype()) && !options.weights &&
+      options.smoothing == 0)
+    losses.each = make<CrossEntropy>({logits, convert(target, DType::Int64)}, *options.ignore_index);
+  return losses;
 }
 
 Value squared_error(const Value& x, const Value& y) {

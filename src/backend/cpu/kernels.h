@@ -19,6 +19,7 @@ KernelPtr make_reduce(const KernelRequest& request);
 KernelPtr make_matmul(const KernelRequest& request, Bf16Unit unit);
 KernelPtr make_convolution(const KernelRequest& request, Bf16Unit unit);
 KernelPtr make_attention(const KernelRequest& request, Bf16Unit unit);
+KernelPtr make_vocabulary_loss(const KernelRequest& request, Bf16Unit unit);
 KernelPtr make_pooling(const KernelRequest& request);
 KernelPtr make_softmax(const KernelRequest& request);
 KernelPtr make_layer_norm(const KernelRequest& request);

@@ -9,6 +9,7 @@
 #include "backend/threads.h"
 #include "compile/pack_tokens.h"
 #include "compile/passes.h"
+#include "compile/recompute.h"
 #include "core/available_memory.h"
 #include "core/errors.h"
 #include "graph/builder.h"
@@ -323,13 +324,16 @@ class Step::Implementation {
     const size_t end = all.size() - (ids_input_ ? 2 : 0);
     const Values predictions = objective_.predict(restored(all), part(all, 2 * count, first_target), reader);
     Values totals = compile::canonicalize(objective_.loss(predictions, part(all, first_target, end)));
+    if (device_ == nullptr) totals = compile::fuse_vocabulary_loss(totals);
     if (ids_input_ && all[end + 1].size() == all[2 * count + *ids_input_].size())
       totals = compile::pack_tokens(totals, all[2 * count + *ids_input_], {all[end], all[end + 1]});
     if (device_ == nullptr) totals = compile::fuse_attention(totals);
     Values outputs = ir::gradients(totals[0], part(all, 0, count));
     for (size_t i = 0; accumulates && i < count; ++i) outputs[i] = outputs[i] + all[count + i];
     outputs.insert(outputs.end(), totals.begin(), totals.end());
-    return outputs;
+    // Smaller activations are near the cache, where reading them is quicker than computing them.
+    constexpr int64_t kManyActivations = 256 << 20;
+    return compile::take_losses_from_backward(compile::recompute_cheap_values(outputs, totals, kManyActivations));
   }
 
   int filled_workers() const { return static_cast<int>(std::ranges::count(workers_, true, &Worker::has_gradients)); }

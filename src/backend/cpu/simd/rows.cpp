@@ -111,7 +111,7 @@ void scale_and_shift(float* x, StridedRow factor, StridedRow bias, int64_t lengt
   });
 }
 
-void softmax(bool logarithm, const float* x, int64_t length, float* y) {
+float softmax(bool logarithm, const float* x, int64_t length, float* y) {
   // A NaN need not win here: it spoils the sum.
   V highest = splat(-INFINITY);
   for_each_vector(0, length, [&](int64_t i, auto access) BURNISH_INLINE {
@@ -129,6 +129,7 @@ void softmax(bool logarithm, const float* x, int64_t length, float* y) {
   for_each_vector(0, length, [&](int64_t i, auto access) BURNISH_INLINE {
     access.store(hn::MulAdd(access.load(y + i), factor, offset), y + i);
   });
+  return hn::GetLane(highest) + std::log(total);
 }
 
 void softmax_backward(bool logarithm, const float* y, const float* dy, int64_t length, float* dx) {

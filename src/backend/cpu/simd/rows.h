@@ -27,7 +27,8 @@ struct RowRoutines {
   /// x = x * factor + bias.
   void (*scale_and_shift)(float* x, StridedRow factor, StridedRow bias, int64_t length);
 
-  void (*softmax)(bool logarithm, const float* x, int64_t length, float* y);
+  /// Gives the logarithm of the sum of the powers.
+  float (*softmax)(bool logarithm, const float* x, int64_t length, float* y);
   void (*softmax_backward)(bool logarithm, const float* y, const float* dy, int64_t length, float* dx);
 
   void (*layer_norm)(const NormRow& row, const float* bias, float epsilon, float* y, float& mean,
