@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <ranges>
 #include <set>
+#include <utility>
 
 #include "compile/passes.h"
 #include "graph/builder.h"
@@ -29,7 +30,9 @@ struct AttentionPath {
 // The operands through which the scores may come.
 std::vector<size_t> affine_operands(const Value& y) {
   const auto is_number = [&](size_t position) { return uniform_value(y.input(position)).has_value(); };
-  if (y.made_by<Reshape>() != nullptr) return y.rank() > 0 && y.input(0).rank() > 0 && y.dim(-1) == y.input(0).dim(-1) ? std::vector<size_t>{0} : std::vector<size_t>{};
+  if (y.made_by<Reshape>() != nullptr)
+    return y.rank() > 0 && y.input(0).rank() > 0 && y.dim(-1) == y.input(0).dim(-1) ? std::vector<size_t>{0}
+                                                                                    : std::vector<size_t>{};
   if (is(y, Fn::Add)) return {0, 1};
   if (is(y, Fn::Select)) return {1, 2};
   if (is(y, Fn::Mul) && is_number(0)) return {1};
@@ -143,7 +146,8 @@ class AttentionFuser {
       if (op == nullptr) continue;
       Values operands = operands_.at(node.get());
       for (Value& operand : operands) operand = in_finer_shape(operand, shape);
-      if (op->fn == Fn::Select) factor = select(operands[0], scores == 1 ? Operand(factor) : 0, scores == 1 ? 0 : Operand(factor));
+      if (op->fn == Fn::Select)
+        factor = select(operands[0], scores == 1 ? Operand(factor) : 0, scores == 1 ? 0 : Operand(factor));
       if (op->fn == Fn::Max || op->fn == Fn::Clamp) factor = select(greater(bias, operands[1]), factor, 0);
       operands[scores] = factor;
       if (op->fn == Fn::Mul || op->fn == Fn::Div) factor = ir::apply(node->shared_op(), operands)[0];

@@ -22,7 +22,8 @@ Values with_last_layer(const CrossEntropy& loss, Value logits, const Value& labe
       const size_t side = is_row_for_all(logits.input(1)) ? 1 : 0;
       bias = reshape(logits.input(side).input(0), {classes});
       logits = logits.input(1 - side);
-    } else if (logits.made_by<Reshape>() != nullptr && logits.input(0).rank() > 0 && logits.input(0).dim(-1) == classes) {
+    } else if (logits.made_by<Reshape>() != nullptr && logits.input(0).rank() > 0 &&
+               logits.input(0).dim(-1) == classes) {
       logits = logits.input(0);
     } else {
       return {};

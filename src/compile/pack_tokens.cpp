@@ -79,8 +79,9 @@ class TokenPacker {
     if (node.as<MatMul>() != nullptr) return only(0, shape.size() == 2 && axes == 1);
     if (const auto* op = node.as<Gather>()) return only(1, op->axis == 0 && inputs[1].rank() >= axes);
     const auto* op = node.as<Slice>();
-    return all_if(op != nullptr && keeps_rows(inputs[0]) &&
-                  std::all_of(op->region.steps.begin(), op->region.steps.begin() + axes, [](int64_t step) { return step == 1; }));
+    return all_if(
+        op != nullptr && keeps_rows(inputs[0]) &&
+        std::all_of(op->region.steps.begin(), op->region.steps.begin() + axes, [](int64_t step) { return step == 1; }));
   }
 
   // Choosing rows commutes with any op that treats them alone, whatever they stand for.

@@ -29,7 +29,8 @@ class Recomputer {
  public:
   Recomputer(const Values& outputs, const Values& forward) : order_(topological_order(forward)) {
     forward_.insert(order_.begin(), order_.end());
-    for (const NodePtr& node : topological_order(outputs, [&](const NodePtr& other) { return forward_.contains(other); })) {
+    for (const NodePtr& node :
+         topological_order(outputs, [&](const NodePtr& other) { return forward_.contains(other); })) {
       for (Value input : node->inputs()) {
         if (!forward_.contains(input.node())) continue;
         while (input.made_by<View>() != nullptr) input = input.input(0);

@@ -12,7 +12,9 @@ Values CrossEntropy::decompose(const Values& inputs) const {
   return {negative_log_likelihood(log_softmax(inputs[0], -1), inputs[1], {.ignore_index = ignored}).each};
 }
 
-std::string VocabularyLoss::attributes() const { return fmt::format("{}{}", ignored, gives_weights ? " with weights" : ""); }
+std::string VocabularyLoss::attributes() const {
+  return fmt::format("{}{}", ignored, gives_weights ? " with weights" : "");
+}
 
 Types VocabularyLoss::infer(const Types& inputs) const {
   const Type& weights = inputs[kWeights];
@@ -32,7 +34,8 @@ Values VocabularyLoss::decompose(const Values& inputs) const {
   const Value dlogits = scale(expand_dims(select(is_ignored, 0, inputs[kCotangent]), 1),
                               softmax(logits, -1) - convert(truth, logits.dtype()));
   results.push_back(matmul(dlogits, matrix_transpose(inputs[kWeights])));
-  if (gives_weights) results.insert(results.end(), {matmul(matrix_transpose(dlogits), inputs[kFeatures]), sum(dlogits, {0})});
+  if (gives_weights)
+    results.insert(results.end(), {matmul(matrix_transpose(dlogits), inputs[kFeatures]), sum(dlogits, {0})});
   return results;
 }
 

@@ -24,7 +24,8 @@ class VocabularyLoss final : public Op {
  public:
   enum Position : uint8_t { kFeatures, kWeights, kBias, kLabels, kCotangent };
 
-  explicit VocabularyLoss(int64_t ignored, bool gives_weights = false) : ignored(ignored), gives_weights(gives_weights) {}
+  explicit VocabularyLoss(int64_t ignored, bool gives_weights = false)
+      : ignored(ignored), gives_weights(gives_weights) {}
   std::string_view name() const override { return "VocabularyLoss"; }
   std::string attributes() const override;
   Types infer(const Types& inputs) const override;

@@ -2,6 +2,8 @@
 
 #include <cmath>
 #include <numeric>
+#include <span>
+#include <utility>
 
 #include "backend/cpu/batched_gemm.h"
 #include "backend/cpu/product.h"
@@ -112,8 +114,8 @@ class AttentionKernel final : public Kernel {
       for (int64_t block = share; block < k_.blocks(); block += k_.shares_) {
         const Range rows = k_.rows_of(block), keys = visible_[block];
         weigh(rows, keys);
-        multiply({weights_ + keys.begin, k_.score_step_, 1}, in_[kValues].from(keys.begin), {rows.size(), k_.value_width_, keys.size()},
-                 y + rows.begin * k_.value_width_);
+        multiply({weights_ + keys.begin, k_.score_step_, 1}, in_[kValues].from(keys.begin),
+                 {rows.size(), k_.value_width_, keys.size()}, y + rows.begin * k_.value_width_);
       }
     }
 
@@ -135,7 +137,8 @@ class AttentionKernel final : public Kernel {
         score(dy, packed_values_, value_width, rows.size(), keys, gradients_);
         for (int64_t row = 0; row < rows.size(); ++row) {
           float* gradient = gradients_ + row * k_.score_step_ + keys.begin;
-          k_.rows_.softmax_backward(false, weights_ + row * k_.score_step_ + keys.begin, gradient, keys.size(), gradient);
+          k_.rows_.softmax_backward(false, weights_ + row * k_.score_step_ + keys.begin, gradient, keys.size(),
+                                    gradient);
           if (dbias != nullptr) std::copy_n(gradient, keys.size(), dbias + row * k_.keys_ + keys.begin);
           constexpr float kNoBias = 0;
           k_.rows_.scale_and_shift(gradient, row_of(kFactor, rows.begin + row, keys), {&kNoBias, 0}, keys.size());
@@ -189,8 +192,14 @@ class AttentionKernel final : public Kernel {
     }
 
     simd::Gemm scores_gemm(const Matrix& a, const Matrix& b, int64_t rows, int64_t depth) const {
-      return {.m = rows, .n = k_.keys_, .depth = depth, .a_rows = {a.row_step}, .c_rows = {k_.score_step_},
-              .a_step = a.column_step, .b_step = b.row_step, .b_column = b.column_step};
+      return {.m = rows,
+              .n = k_.keys_,
+              .depth = depth,
+              .a_rows = {a.row_step},
+              .c_rows = {k_.score_step_},
+              .a_step = a.column_step,
+              .b_step = b.row_step,
+              .b_column = b.column_step};
     }
 
     // Up to the last key that any block sees.
@@ -200,7 +209,8 @@ class AttentionKernel final : public Kernel {
     }
 
     void score(const Matrix& a, const float* packed, int64_t depth, int64_t rows, Range keys, float* scores) const {
-      k_.gemm_.multiply(scores_gemm(a, {}, rows, depth), {a.data, packed, scores, {}, true}, {0, rows}, keys, gemm_scratch_);
+      k_.gemm_.multiply(scores_gemm(a, {}, rows, depth), {a.data, packed, scores, {}, true}, {0, rows}, keys,
+                        gemm_scratch_);
     }
 
     void weigh(Range rows, Range keys) const {
@@ -214,9 +224,16 @@ class AttentionKernel final : public Kernel {
     }
 
     void multiply(const Matrix& a, const Matrix& b, Sizes sizes, float* c, bool adds = false) const {
-      const simd::Gemm gemm{.m = sizes.m, .n = sizes.n, .depth = sizes.depth, .a_rows = {a.row_step}, .c_rows = {sizes.n},
-                            .a_step = a.column_step, .b_step = b.row_step, .b_column = b.column_step};
-      k_.gemm_.multiply(gemm, {a.data, b.data, c, {.addend = adds ? c : nullptr}}, {0, sizes.m}, {0, sizes.n}, gemm_scratch_);
+      const simd::Gemm gemm{.m = sizes.m,
+                            .n = sizes.n,
+                            .depth = sizes.depth,
+                            .a_rows = {a.row_step},
+                            .c_rows = {sizes.n},
+                            .a_step = a.column_step,
+                            .b_step = b.row_step,
+                            .b_column = b.column_step};
+      k_.gemm_.multiply(gemm, {a.data, b.data, c, {.addend = adds ? c : nullptr}}, {0, sizes.m}, {0, sizes.n},
+                        gemm_scratch_);
     }
 
     const AttentionKernel& k_;
@@ -228,9 +245,13 @@ class AttentionKernel final : public Kernel {
   };
 
   int64_t blocks() const { return ceil_div(queries_, kQueriesInBlock); }
-  Range rows_of(int64_t block) const { return {block * kQueriesInBlock, std::min((block + 1) * kQueriesInBlock, queries_)}; }
+  Range rows_of(int64_t block) const {
+    return {block * kQueriesInBlock, std::min((block + 1) * kQueriesInBlock, queries_)};
+  }
 
-  int64_t range_floats() const { return round_up(blocks() * static_cast<int64_t>(sizeof(Range) / sizeof(float)), simd::kMostLanes); }
+  int64_t range_floats() const {
+    return round_up(blocks() * static_cast<int64_t>(sizeof(Range) / sizeof(float)), simd::kMostLanes);
+  }
   int64_t block_floats() const { return std::min(queries_, kQueriesInBlock) * score_step_; }
   int64_t packed_floats(int64_t depth) const { return ceil_div(keys_, gemm_.panel_width) * gemm_.panel_floats(depth); }
 

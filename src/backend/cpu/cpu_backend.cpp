@@ -55,7 +55,8 @@ Factory factory_for(const ir::Op& op, const Types& inputs, const Types& outputs,
   if (is_one_of<ir::Convolution>(op)) return [unit](const KernelRequest& r) { return make_convolution(r, unit); };
   if (is_one_of<ir::Attention, ir::AttentionBackward>(op))
     return [unit](const KernelRequest& r) { return make_attention(r, unit); };
-  if (is_one_of<ir::VocabularyLoss>(op)) return [unit](const KernelRequest& r) { return make_vocabulary_loss(r, unit); };
+  if (is_one_of<ir::VocabularyLoss>(op))
+    return [unit](const KernelRequest& r) { return make_vocabulary_loss(r, unit); };
   if (is_one_of<ir::MaxPool, ir::SumPool>(op)) return make_pooling;
   if (is_one_of<ir::Reduce>(op)) return make_reduce;
   if (is_one_of<ir::Softmax, ir::SoftmaxBackward>(op)) return make_softmax;

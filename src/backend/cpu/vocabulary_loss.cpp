@@ -1,6 +1,7 @@
 #include "ops/vocabulary_loss.h"
 
 #include <cmath>
+#include <span>
 
 #include "backend/cpu/batched_gemm.h"
 #include "backend/cpu/product.h"
@@ -89,9 +90,16 @@ class VocabularyLossKernel final : public Kernel {
     const auto rows = std::ssize(block.tokens);
     for (int64_t row = 0; row < rows; ++row)
       std::copy_n(arguments.in(kFeatures) + block.tokens[row] * width_, width_, block.features + row * width_);
-    multiply({.m = rows, .n = classes_, .depth = width_, .a_rows = {width_}, .c_rows = {logit_step_},
-              .b_step = weight_steps_[0], .b_column = weight_steps_[1]},
-             {block.features, arguments.in(kWeights), block.logits, {.bias = has_bias_ ? arguments.in(kBias) : nullptr}}, block);
+    multiply(
+        {.m = rows,
+         .n = classes_,
+         .depth = width_,
+         .a_rows = {width_},
+         .c_rows = {logit_step_},
+         .b_step = weight_steps_[0],
+         .b_column = weight_steps_[1]},
+        {block.features, arguments.in(kWeights), block.logits, {.bias = has_bias_ ? arguments.in(kBias) : nullptr}},
+        block);
     backend::parallel_ranges(threads_, rows, [&](int64_t begin, int64_t end, int) {
       for (int64_t row = begin; row < end; ++row) {
         const int64_t token = block.tokens[row];
@@ -111,12 +119,24 @@ class VocabularyLossKernel final : public Kernel {
 
   void pull_back(const Arguments& arguments, const Block& block, const int64_t* offsets, bool is_first) const {
     const auto rows = std::ssize(block.tokens);
-    multiply({.m = rows, .n = width_, .depth = classes_, .a_rows = {logit_step_}, .c_rows = {.table = offsets},
-              .b_step = weight_steps_[1], .b_column = weight_steps_[0]},
+    multiply({.m = rows,
+              .n = width_,
+              .depth = classes_,
+              .a_rows = {logit_step_},
+              .c_rows = {.table = offsets},
+              .b_step = weight_steps_[1],
+              .b_column = weight_steps_[0]},
              {block.logits, arguments.in(kWeights), arguments.out(1), {}}, block);
     if (!op_.gives_weights) return;
-    multiply({.m = classes_, .n = width_, .depth = rows, .a_rows = {1}, .c_rows = {width_}, .a_step = logit_step_, .b_step = width_},
-             {block.logits, block.features, arguments.out(2), {.addend = is_first ? nullptr : arguments.out(2)}}, block);
+    multiply({.m = classes_,
+              .n = width_,
+              .depth = rows,
+              .a_rows = {1},
+              .c_rows = {width_},
+              .a_step = logit_step_,
+              .b_step = width_},
+             {block.logits, block.features, arguments.out(2), {.addend = is_first ? nullptr : arguments.out(2)}},
+             block);
     rows_.reduce_columns(ir::Fn::Add, block.logits, rows, logit_step_, classes_, block.column_sums);
     std::transform(block.column_sums, block.column_sums + classes_, arguments.out(3), arguments.out(3), std::plus());
   }

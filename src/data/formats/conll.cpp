@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <filesystem>
+#include <utility>
 
 #include "core/errors.h"
 #include "data/bytes.h"
@@ -37,7 +38,8 @@ Fields fields_of(std::string_view line) {
 }
 
 bool is_entity_tag(std::string_view tag) {
-  return tag == "O" || (tag.size() > 2 && tag[1] == '-' && std::string_view("BIESLU").find(tag[0]) != std::string::npos);
+  return tag == "O" ||
+         (tag.size() > 2 && tag[1] == '-' && std::string_view("BIESLU").find(tag[0]) != std::string::npos);
 }
 
 // '#' is a word too, so a comment is only a line that cannot be one word and its tags.
@@ -84,8 +86,10 @@ Survey survey_sentences(const Array& text, const std::string& path) {
     if (trimmed(line).empty() || !holds_word(line, fields)) continue;
     if (survey.width == 0) std::tie(survey.width, first_line) = std::pair(fields.size(), number);
     if (fields.size() != survey.width) {
-      reject("{}: line {} has {} field{}, but line {} has {}; give every word its tags, with tabs between if a word "
-             "holds a space", path, number, fields.size(), fields.size() == 1 ? "" : "s", first_line, survey.width);
+      reject(
+          "{}: line {} has {} field{}, but line {} has {}; give every word its tags, with tabs between if a word "
+          "holds a space",
+          path, number, fields.size(), fields.size() == 1 ? "" : "s", first_line, survey.width);
     }
     if (words++ == 0) passage = {offset, 0, number};
     passage.size = offset + std::ssize(line) - passage.offset;
@@ -124,7 +128,8 @@ bool is_conll(const Array& text, const std::string& path) {
   constexpr auto kSuffixes = std::to_array<std::string_view>({".conll", ".conllu", ".iob", ".iob2", ".bio"});
   std::filesystem::path name(path);
   if (name.extension() == ".gz") name.replace_extension();
-  if (std::ranges::any_of(kSuffixes, [&](std::string_view suffix) { return same_word(name.extension().string(), suffix); }))
+  if (std::ranges::any_of(kSuffixes,
+                          [&](std::string_view suffix) { return same_word(name.extension().string(), suffix); }))
     return true;
   if (name.extension() == ".csv") return false;
   std::string_view rest = text_of(text).substr(0, kOpeningBytes);
@@ -149,8 +154,11 @@ std::vector<Column> read_conll(const Array& text, const std::string& path) {
   const size_t tags = survey.is_numbered && survey.width == kUniversalFields ? kPartOfSpeech : survey.width - 1;
   std::vector<Column> columns;
   for (size_t i = words; i < survey.width; ++i) {
-    columns.push_back(
-        field_column(text, survey, i, i == words ? "tokens" : i == tags ? "tags" : fmt::format("column{}", i + 1), path));
+    columns.push_back(field_column(text, survey, i,
+                                   i == words  ? "tokens"
+                                   : i == tags ? "tags"
+                                               : fmt::format("column{}", i + 1),
+                                   path));
   }
   return columns;
 }

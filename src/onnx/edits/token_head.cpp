@@ -18,13 +18,15 @@ Head add_token_head(Editor& editor, const Type& features, int64_t classes, uint6
     logits.axis_names.resize(features.rank() - 1);
   }
   logits.shape->back() = classes;
-  const std::string product = editor.add_node("MatMul", {source, head.weight}, editor.unused_name("head/MatMul")).output();
+  const std::string product =
+      editor.add_node("MatMul", {source, head.weight}, editor.unused_name("head/MatMul")).output();
   editor.add_node("Add", {product, head.bias}, logits.name);
   editor.set_outputs({logits});
   editor.remove_orphans();
   head.description = fmt::format(
       "the model has no last layer to rebuild, so one with {} outputs for each token is added on '{}'; '{}' is now the "
-      "only output", classes, source, logits.name);
+      "only output",
+      classes, source, logits.name);
   return head;
 }
 

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 #include <numeric>
+#include <span>
+#include <utility>
 
 #include "core/errors.h"
 #include "data/text.h"
@@ -193,7 +195,8 @@ void make_sentences_the_samples(feed::Loader& loader, const std::shared_ptr<cons
   const auto windows_in = [sentences](feed::Samples samples) {
     std::vector<int64_t> windows;
     for (const int64_t sample : samples) {
-      for (int64_t i = 0; i < sentences->windows_of(sample); ++i) windows.push_back(sentences->first_windows[sample] + i);
+      for (int64_t i = 0; i < sentences->windows_of(sample); ++i)
+        windows.push_back(sentences->first_windows[sample] + i);
     }
     return windows;
   };
@@ -217,8 +220,8 @@ const data::Column* words_column(const data::Table& table) {
   const data::Column* column = asked.size() == 1 ? table.find(asked[0]) : asked.empty() ? usual : nullptr;
   if (column == nullptr) return nullptr;
   const auto* lists = column->as<data::Ragged>();
-  const bool holds_words =
-      lists != nullptr ? lists->item == data::Ragged::Item::Word : column == usual && column->as<data::Text>() != nullptr;
+  const bool holds_words = lists != nullptr ? lists->item == data::Ragged::Item::Word
+                                            : column == usual && column->as<data::Text>() != nullptr;
   return holds_words ? column : nullptr;
 }
 
@@ -251,8 +254,10 @@ feed::Loader load_sentences(const data::Table& table, const data::Column* tags, 
   feed::Loader loader = feed::load_inputs(table, request, recipe).loader;
   loader.size();
   if (!reader.first_long.empty() && (loader.most_samples > 0 || !loader.may_pad)) {
-    reject("{}, and the model cannot take its windows as one batch; split the sentence, or export the model with a "
-           "free batch axis and an attention mask", reader.first_long);
+    reject(
+        "{}, and the model cannot take its windows as one batch; split the sentence, or export the model with a "
+        "free batch axis and an attention mask",
+        reader.first_long);
   }
   make_sentences_the_samples(loader, reader.sentences);
   loader.context = reader.sentences;

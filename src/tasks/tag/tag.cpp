@@ -15,7 +15,8 @@ namespace {
 
 const data::Column* tags_of(const Job& job) {
   const data::Column* usual = tags_column(job.table);
-  const bool is_recorded = job.recorded && job.target() != nullptr && job.recorded->targets == std::vector{job.target()->name};
+  const bool is_recorded =
+      job.recorded && job.target() != nullptr && job.recorded->targets == std::vector{job.target()->name};
   return !job.options.target.empty() || is_recorded || usual == nullptr ? job.target() : usual;
 }
 
@@ -113,13 +114,14 @@ class Tag final : public Task {
     if (tags == nullptr && purpose != Purpose::Predict)
       reject("{}: it has no tags ({}); name their column with --target", table.source, table.contents());
     if (tags != nullptr) request.targets = {tags};
-    return load_sentences(table, purpose == Purpose::Predict ? nullptr : tags, tags_, advice_, std::move(request), recipe);
+    return load_sentences(table, purpose == Purpose::Predict ? nullptr : tags, tags_, advice_, std::move(request),
+                          recipe);
   }
 
   std::vector<LossTerm> loss(const NamedValues& outputs, const NamedValues& targets, Purpose purpose) const override {
-    const ir::Losses losses =
-        ir::cross_entropy(logits_in(outputs), targets.at("labels"),
-                          {.ignore_index = feed::kIgnoredLabel, .smoothing = purpose == Purpose::Train ? smoothing_ : 0});
+    const ir::Losses losses = ir::cross_entropy(
+        logits_in(outputs), targets.at("labels"),
+        {.ignore_index = feed::kIgnoredLabel, .smoothing = purpose == Purpose::Train ? smoothing_ : 0});
     return {{"cross-entropy", ir::sum(losses.each), losses.count}};
   }
 
@@ -203,7 +205,8 @@ class Tag final : public Task {
     int64_t token = 0;
     for (const int64_t sample : outcome.batch.samples) {
       TaggedWords& words = all.emplace_back();
-      for (const int64_t end = token + sentences_of(outcome).windows_of(sample) * labels.shape()[1]; token < end; ++token) {
+      for (const int64_t end = token + sentences_of(outcome).windows_of(sample) * labels.shape()[1]; token < end;
+           ++token) {
         if (labels.data<int64_t>()[token] == feed::kIgnoredLabel) continue;
         if (std::isnan(outcome.results.at("scores").get<double>(token)))
           fail("{}: the model's scores for it are NaN, so its weights are not finite", outcome.loader.table.source);
@@ -231,7 +234,8 @@ class Tag final : public Task {
     return entities_in(names);
   }
 
-  void count_entities(const std::vector<Entity>& truth, const std::vector<Entity>& found, std::vector<double>& sums) const {
+  void count_entities(const std::vector<Entity>& truth, const std::vector<Entity>& found,
+                      std::vector<double>& sums) const {
     const auto type_of = [&](const Entity& entity) {
       return std::ranges::find(tags_.types(), entity.type) - tags_.types().begin();
     };
@@ -254,15 +258,18 @@ class Tag final : public Task {
 std::unique_ptr<Task> make_tag(Job& job) {
   const std::string file = job.network.file().name();
   const TaskOptions& options = job.options;
-  if (feed::token_port(job.network.file()) == nullptr) reject("{}: it takes no token ids, so it cannot tag words", file);
+  if (feed::token_port(job.network.file()) == nullptr)
+    reject("{}: it takes no token ids, so it cannot tag words", file);
   if (options.own_loss || (!options.loss.empty() && options.loss != "cross-entropy") ||
       !options.class_weights.empty() || options.balance_classes)
     reject("a tagger trains by cross-entropy, with no class weights; leave out those options");
   if (!(options.label_smoothing >= 0 && options.label_smoothing <= 1))
     reject("label smoothing must be from 0 to 1, not {}", options.label_smoothing);
   if (job.output().rank() != 3) {
-    reject("{}: it gives {}, but a tagger gives scores for each token; export the model for token classification, or "
-           "as a bare encoder", file, job.output_shape());
+    reject(
+        "{}: it gives {}, but a tagger gives scores for each token; export the model for token classification, or "
+        "as a bare encoder",
+        file, job.output_shape());
   }
   const data::Column* tags = tags_of(job);
   job.targets = tags != nullptr && tags != words_column(job.table) ? feed::Targets{{tags}} : feed::Targets();

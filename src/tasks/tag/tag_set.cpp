@@ -21,7 +21,9 @@ bool has_prefix(std::string_view tag) {
 
 char prefix_of(std::string_view tag) { return tag == "O" ? 'O' : has_prefix(tag) ? tag[0] : 'I'; }
 
-std::string entity_type_of(const std::string& tag) { return has_prefix(tag) ? tag.substr(tag.size() == 1 ? 1 : 2) : tag; }
+std::string entity_type_of(const std::string& tag) {
+  return has_prefix(tag) ? tag.substr(tag.size() == 1 ? 1 : 2) : tag;
+}
 
 std::string spelled_tag(char prefix, const std::string& type) {
   return type.empty() ? std::string(1, prefix) : fmt::format("{}-{}", prefix, type);
@@ -92,7 +94,8 @@ std::vector<int32_t> TagSet::classes_of(std::vector<std::string> tags,
     tag = canonical_label(tag);
     const bool is_ignored = tag == std::to_string(feed::kIgnoredLabel);
     found.push_back(is_ignored ? feed::kIgnoredLabel : match_(tag));
-    if (!types_.empty()) names.push_back(is_ignored || tag.empty() ? "O" : found.back() ? classes_.names[*found.back()] : tag);
+    if (!types_.empty())
+      names.push_back(is_ignored || tag.empty() ? "O" : found.back() ? classes_.names[*found.back()] : tag);
   }
   for (const auto& [type, first, end] : entities_in(names)) {
     for (int64_t i = first; i < end; ++i)

@@ -56,7 +56,8 @@ Batch GradientCache::with_gradients(const Batch& batch, const Arrays& weights, i
   Batch result = batch;
   result.targets = differentiate_(predictions);
   const Array totals = Array::zeros({DType::Float64, {all_rows, static_cast<int64_t>(total_count_)}});
-  for (size_t i = 0; i < total_count_; ++i) totals.data<double>()[i] = result.targets[*prediction_count_ + i].get<double>(0);
+  for (size_t i = 0; i < total_count_; ++i)
+    totals.data<double>()[i] = result.targets[*prediction_count_ + i].get<double>(0);
   result.targets.resize(*prediction_count_);
   result.targets.push_back(totals);
   return result;

@@ -18,7 +18,8 @@ int64_t kept_count(const Array& real) {
 
 KeptTokens KeptTokens::of(const Array& real) {
   const int64_t count = real ? kept_count(real) : 0;
-  if (!real || count == real.size()) return {Array::uninitialized({DType::Int64, {0}}), Array::uninitialized({DType::Int64, {0}})};
+  if (!real || count == real.size())
+    return {Array::uninitialized({DType::Int64, {0}}), Array::uninitialized({DType::Int64, {0}})};
   KeptTokens tokens{Array::uninitialized({DType::Int64, {count}}), Array::uninitialized({DType::Int64, {real.size()}})};
   int64_t next = 0;
   for (const bool takes_real : {true, false}) {

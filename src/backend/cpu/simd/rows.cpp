@@ -107,7 +107,8 @@ void scale_and_shift(float* x, StridedRow factor, StridedRow bias, int64_t lengt
   const V same_factor = splat(*factor.data), same_bias = splat(*bias.data);
   for_each_vector(0, length, [&](int64_t i, auto access) BURNISH_INLINE {
     access.store(hn::MulAdd(access.load(x + i), factor.step == 0 ? same_factor : access.load(factor.data + i),
-                            bias.step == 0 ? same_bias : access.load(bias.data + i)), x + i);
+                            bias.step == 0 ? same_bias : access.load(bias.data + i)),
+                 x + i);
   });
 }
 
@@ -192,7 +193,7 @@ void layer_norm_backward(const NormRow& row, float mean, float inverse_deviation
 }  // namespace
 
 const RowRoutines& row_routines() {
-  static constexpr RowRoutines kRoutines{reduce_rows,      reduce_columns, scale_and_shift, softmax,
+  static constexpr RowRoutines kRoutines{reduce_rows,      reduce_columns, scale_and_shift,    softmax,
                                          softmax_backward, layer_norm,     layer_norm_backward};
   return kRoutines;
 }
