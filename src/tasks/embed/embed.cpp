@@ -6,6 +6,7 @@
 #include "graph/builder.h"
 #include "ops/softmax.h"
 #include "tasks/embed/pooling.h"
+#include "tasks/embed/prompts.h"
 #include "tasks/embed/retrieval.h"
 #include "tasks/losses/criteria.h"
 #include "tasks/supervised/labels.h"
@@ -75,7 +76,7 @@ std::string recognise_embed(Job& job) {
 
 class Embed final : public Task {
  public:
-  explicit Embed(Job& job) : Task(job.recipe.outputs), pooling_(Pooling::of(job)) {
+  explicit Embed(Job& job) : Task(job.recipe.outputs), pooling_(Pooling::of(job)), prompts_(Prompts::of(job)) {
     const bool has_scores = job.target() != nullptr && text_count(job) == 2;
     job.recipe.loss = job.purpose == Purpose::Predict ? "" : has_scores ? "cosine" : "contrastive";
     if (!job.options.loss.empty() && criterion_for("embed", job.options.loss).name != job.recipe.loss &&
@@ -98,7 +99,9 @@ class Embed final : public Task {
 
   feed::Loader load(const data::Table& table, Purpose purpose, feed::Request request,
                     feed::InputRecipe& recipe) const override {
-    request.read_text = feed::read_texts_apart;
+    request.read_text = [this](const feed::TextSource& source) {
+      return feed::read_texts_apart(source, [this](const auto& columns) { return prompts_.for_columns(columns, is_contrastive_); });
+    };
     auto [loader, sequences, token_inputs] = feed::load_inputs(table, request, recipe);
     if (!token_inputs) reject("{}: an embedder needs texts or token ids; it holds {}", table.source, table.contents());
     const int64_t texts = sequences ? sequences->per_sample() : 1;
@@ -250,6 +253,7 @@ class Embed final : public Task {
   }
 
   Pooling pooling_;
+  Prompts prompts_;
   bool is_contrastive_ = true;
   bool has_labels_ = false;
   double top_score_ = 1;
