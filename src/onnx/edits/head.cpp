@@ -44,7 +44,8 @@ bool divides_by_temperature(const Editor& editor, const Node& node) {
   return node.op == "Div" && is_one_number(stored_behind(editor, node.input(1)));
 }
 
-// The scores behind a softmax that is written out: exp(z), or exp(z - max z), over its sum.
+// The scores behind a softmax that is written out: exp(z), or exp(z - max z), over its sum; or the
+// exponential of its logarithm.
 std::optional<std::string> scores_of_written_softmax(const Editor& editor, const Node& node) {
   const auto made_by = [&](const std::string& value, std::string_view op) {
     const auto producer = editor.producer_of(value);
@@ -58,6 +59,9 @@ std::optional<std::string> scores_of_written_softmax(const Editor& editor, const
     return reduction && reduction->input(0) == operand;
   };
   if (node.op == "Sub" && reduces(node.input(1), "ReduceLogSumExp", node.input(0))) return node.input(0);
+  if (const auto operand = node.op == "Exp" ? editor.producer_of(node.input(0)) : std::nullopt) {
+    if (operand->op == "LogSoftmax" || scores_of_written_softmax(editor, *operand)) return node.input(0);
+  }
   const auto exponential = node.op == "Div" ? made_by(node.input(0), "Exp") : std::nullopt;
   if (!exponential || !reduces(node.input(1), "ReduceSum", node.input(0))) return std::nullopt;
   const auto shift = made_by(exponential->input(0), "Sub");

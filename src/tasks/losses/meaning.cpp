@@ -85,7 +85,7 @@ Value last_activation(const Value& output) {
 }
 
 // What the nodes after the activation make of one probability in all of its places: it, its logarithm, or an equal
-// share. Absent for anything else.
+// share; or of its logarithm, the probability again. Absent for anything else.
 std::optional<Meaning> meaning_after(const Value& output, const Value& activation) {
   constexpr double kRounding = 0.02;  // of 8-bit probabilities
   const runtime::Function tail(
@@ -94,6 +94,7 @@ std::optional<Meaning> meaning_after(const Value& output, const Value& activatio
   const bool is_logarithm = meaning_of_node(activation) == Meaning::LogProbabilities;
   bool keeps = true;
   bool logs = !is_logarithm;
+  bool exponentiates = is_logarithm;
   bool shares = !is_logarithm && output.rank() > 1 && output.dim(-1) > 1;
   for (const double probability : {0.3, 0.6}) {
     const double given = is_logarithm ? std::log(probability) : probability;
@@ -102,11 +103,13 @@ std::optional<Meaning> meaning_after(const Value& output, const Value& activatio
     for (const double got : tail({filled})[0].to_vector<double>()) {
       keeps = keeps && std::abs(got - given) < kRounding;
       logs = logs && std::abs(got - std::log(probability)) < 2 * kRounding;
+      exponentiates = exponentiates && std::abs(got - probability) < kRounding;
       shares = shares && std::abs(got * static_cast<double>(output.dim(-1)) - 1) < kRounding;
     }
   }
   if (keeps) return meaning_of_node(activation);
-  return logs ? std::optional(Meaning::LogProbabilities) : shares ? std::optional(Meaning::Softmax) : std::nullopt;
+  if (logs) return Meaning::LogProbabilities;
+  return shares || exponentiates ? std::optional(Meaning::Softmax) : std::nullopt;
 }
 
 // The output with `replacement` in the activation's place, through the views between them and past the arithmetic that
