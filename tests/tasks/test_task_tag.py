@@ -28,8 +28,8 @@ def save_word_pieces():
 
 def save_tagger(rng, tags=TAGS, batch="N"):
     """A token's scores depend on it alone, so windows change none."""
-    graph = f"""(int64[{batch},L] input_ids, int64[{batch},L] attention_mask) => (float[{batch},L,{len(tags)}] logits) {{
-        features = Gather(table, input_ids) logits = MatMul(features, w) }}"""
+    graph = f"""(int64[{batch},L] input_ids, int64[{batch},L] attention_mask)
+        => (float[{batch},L,{len(tags)}] logits) {{ features = Gather(table, input_ids) logits = MatMul(features, w) }}"""
     table, w = rng.standard_normal((len(PIECES), 8), np.float32), rng.standard_normal((8, len(tags)), np.float32)
     save_model("m.onnx", graph, {"table": table, "w": w})
     Path("config.json").write_text(json.dumps({"id2label": dict(enumerate(tags))}))
@@ -83,7 +83,9 @@ def test_scores_and_answers_are_seqevals(seed, options):
     expected = torch.nn.functional.cross_entropy(torch.tensor(np.concatenate(logits)), labels)
     assert found["loss"] == pytest.approx(expected.item(), rel=1e-5)
     lines = answers(f"m.onnx --data d.conll {options}")
-    assert [(line["tokens"], line["tags"]) for line in lines] == [(w, g) for (w, _), g in zip(sentences, guesses, strict=True)]
+    assert [(line["tokens"], line["tags"]) for line in lines] == [
+        (w, g) for (w, _), g in zip(sentences, guesses, strict=True)
+    ]
     for line in lines:
         spans = metrics.sequence_labeling.get_entities(line["tags"])
         assert line["entities"] == [{"class": t, "text": " ".join(line["tokens"][a : b + 1])} for t, a, b in spans]
