@@ -123,15 +123,16 @@ Sequences read_joined_texts(const TextSource& source) {
   return read_texts(source, columns, true);
 }
 
-Sequences read_texts_apart(const TextSource& source,
-                           const std::function<std::vector<std::string>(const std::vector<data::Column>&)>& prompts_for) {
+Sequences read_texts_apart(
+    const TextSource& source,
+    const std::function<std::vector<std::string>(const std::vector<data::Column>&)>& prompts_for) {
   std::vector<data::Column> columns = source.text_columns(all_text_columns);
   const std::vector<std::string> prompts = prompts_for(columns);
   for (size_t i = 0; i < columns.size(); ++i) {
     if (prompts[i].empty()) continue;
     note(source.notes, fmt::format("each text in '{}' gets the model's prompt {:?}", columns[i].name, prompts[i]));
-    columns[i].kind =
-        data::Text{columns[i].rows(), [prompt = prompts[i], at = columns[i].texts()](int64_t row) { return prompt + at(row); }};
+    columns[i].kind = data::Text{
+        columns[i].rows(), [prompt = prompts[i], at = columns[i].texts()](int64_t row) { return prompt + at(row); }};
   }
   return read_texts(source, columns, false);
 }

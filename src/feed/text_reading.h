@@ -35,8 +35,9 @@ using TextReader = std::function<Sequences(const TextSource&)>;
 Sequences read_joined_texts(const TextSource& source);
 
 /// A sequence for each of a row's texts. `prompts_for` gives what each column's texts begin with.
-Sequences read_texts_apart(const TextSource& source,
-                           const std::function<std::vector<std::string>(const std::vector<data::Column>&)>& prompts_for);
+Sequences read_texts_apart(
+    const TextSource& source,
+    const std::function<std::vector<std::string>(const std::vector<data::Column>&)>& prompts_for);
 
 /// From lists of token ids, without any padding that a mask marks. `labels` may be null.
 Sequences read_token_lists(const data::Table& table, const data::Column& ids, const data::Column* labels,

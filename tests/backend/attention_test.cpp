@@ -35,7 +35,17 @@ class Blocked : public OnEachInstructionSet {
 };
 ON_EACH_INSTRUCTION_SET(Blocked);
 
-enum class Spelling : uint8_t { Plain, Added, Selected, Guarded, Clamped, FoldedHeads, SharedKeys, RepeatedKeys, TrainedBias };
+enum class Spelling : uint8_t {
+  Plain,
+  Added,
+  Selected,
+  Guarded,
+  Clamped,
+  FoldedHeads,
+  SharedKeys,
+  RepeatedKeys,
+  TrainedBias
+};
 
 // (queries, keys, values, bias), each [batch, length, heads, width] but the last.
 Value attention_as(Spelling spelling, const Values& x, const Value& visible) {
@@ -79,7 +89,7 @@ TEST_P(Blocked, AttentionHoweverItIsSpelledAndMasked) {
     const int64_t window = random_.between(5, 300), margin = random_.between(-keys / 2, keys / 2);
     for (int64_t i = 0; i < visible.size(); ++i) {
       const int64_t key = i % keys, query = i / keys % queries * keys / queries;
-      visible.set(i, (key <= query && query - key < window && key >= margin && key < keys + margin) ||
+      visible.set<int64_t>(i, (key <= query && query - key < window && key >= margin && key < keys + margin) ||
                          (key == query && !may_see_none));
     }
     Arrays inputs{random_.floats({batch, queries, heads, width}), random_.floats({batch, keys, key_heads, width}),
@@ -110,7 +120,8 @@ TEST_P(Blocked, TheVocabularysLoss) {
   constexpr int64_t kIgnored = -100;
   for (int trial = 0; trial < 5; ++trial) {
     // The first has several blocks of tokens, and the second no token that counts.
-    const int64_t classes = trial == 0 ? 140'000 : random_.between(4096, 4200), tokens = trial == 0 ? 75 : random_.between(1, 9);
+    const int64_t classes = trial == 0 ? 140'000 : random_.between(4096, 4200),
+                  tokens = trial == 0 ? 75 : random_.between(1, 9);
     if (trial == 0 && GetParam() != HWY_AVX2) continue;
     const int64_t width = trial == 0 ? 1 : random_.between(2, 20);
     const Array labels = Array::uninitialized({DType::Int64, {2, tokens}});

@@ -54,10 +54,11 @@ PaddedBatch random_batch(Random& random) {
   PaddedBatch batch{Array::zeros({DType::Int64, {rows, length}}), Array::zeros({DType::Float32, {rows, length}})};
   std::vector<int64_t> kept, places(rows * length, -1);
   for (int64_t row = 0; row < rows; ++row) {
-    const int64_t tokens = random.between(1, length - 2), first = row * length + (random.chance() ? 0 : length - tokens);
+    const int64_t tokens = random.between(1, length - 2),
+                  first = row * length + (random.chance() ? 0 : length - tokens);
     for (int64_t i = first; i < first + tokens; ++i) {
       batch.ids.set(i, random.between(1, 9));
-      batch.real.set(i, 1);
+      batch.real.set(i, 1.0);
       places[i] = std::ssize(kept);
       kept.push_back(i);
     }
@@ -90,8 +91,8 @@ TEST(PackTokens, KeepsTheLossAndItsGradientAndSparesThePadding) {
     const Arrays inputs{random.array({DType::Float64, {10, kWidth}}), random.array({DType::Float64, {kWidth, kWidth}}),
                         batch.ids, batch.real.converted(DType::Float64)};
     const Body packed = [&](const Values& x) {
-      const Values loss =
-          compile::pack_tokens({loss_of_random_model(seed, x, 4)}, x[2], {constant(batch.kept), constant(batch.places)});
+      const Values loss = compile::pack_tokens({loss_of_random_model(seed, x, 4)}, x[2],
+                                               {constant(batch.kept), constant(batch.places)});
       for (const NodePtr& node : topological_order(loss)) {
         if (node->as<MatMul>() != nullptr && node->types()[0].rank() == 2) {
           EXPECT_EQ(node->types()[0].shape[0], batch.kept.size()) << "seed " << seed;
@@ -99,10 +100,11 @@ TEST(PackTokens, KeepsTheLossAndItsGradientAndSparesThePadding) {
       }
       return with_weight_gradients(loss[0], x);
     };
-    const Arrays expected =
-        by_reference([&](const Values& x) { return with_weight_gradients(loss_of_random_model(seed, x, 4), x); }, inputs);
+    const Arrays expected = by_reference(
+        [&](const Values& x) { return with_weight_gradients(loss_of_random_model(seed, x, 4), x); }, inputs);
     const Arrays actual = by_reference(packed, inputs);
-    for (size_t i = 0; i < expected.size(); ++i) EXPECT_TRUE(is_close(actual[i], expected[i], 1e-10)) << "seed " << seed;
+    for (size_t i = 0; i < expected.size(); ++i)
+      EXPECT_TRUE(is_close(actual[i], expected[i], 1e-10)) << "seed " << seed;
   }
 }
 

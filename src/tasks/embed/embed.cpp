@@ -100,7 +100,8 @@ class Embed final : public Task {
   feed::Loader load(const data::Table& table, Purpose purpose, feed::Request request,
                     feed::InputRecipe& recipe) const override {
     request.read_text = [this](const feed::TextSource& source) {
-      return feed::read_texts_apart(source, [this](const auto& columns) { return prompts_.for_columns(columns, is_contrastive_); });
+      return feed::read_texts_apart(
+          source, [this](const auto& columns) { return prompts_.for_columns(columns, is_contrastive_); });
     };
     auto [loader, sequences, token_inputs] = feed::load_inputs(table, request, recipe);
     if (!token_inputs) reject("{}: an embedder needs texts or token ids; it holds {}", table.source, table.contents());

@@ -25,12 +25,14 @@ Prompts prompts_in_files(const std::string& model_path) {
 }  // namespace
 
 Prompts Prompts::of(Job& job) {
-  Prompts prompts = job.recorded && job.recorded->task == "embed"
-                        ? Prompts{job.recorded_setting("embed", "query_prompt"), job.recorded_setting("embed", "document_prompt"),
-                                  job.recorded_setting("embed", "prompt")}
-                        : prompts_in_files(job.table.options.model.empty() ? job.network.path : job.table.options.model);
-  for (const auto& [name, prompt] : {std::pair("query_prompt", prompts.query), std::pair("document_prompt", prompts.document),
-                                     std::pair("prompt", prompts.usual)}) {
+  Prompts prompts =
+      job.recorded && job.recorded->task == "embed"
+          ? Prompts{job.recorded_setting("embed", "query_prompt"), job.recorded_setting("embed", "document_prompt"),
+                    job.recorded_setting("embed", "prompt")}
+          : prompts_in_files(job.table.options.model.empty() ? job.network.path : job.table.options.model);
+  for (const auto& [name, prompt] :
+       {std::pair("query_prompt", prompts.query), std::pair("document_prompt", prompts.document),
+        std::pair("prompt", prompts.usual)}) {
     if (!prompt.empty()) job.recipe.settings[name] = prompt;
   }
   return prompts;

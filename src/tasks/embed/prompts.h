@@ -8,7 +8,8 @@ namespace burnish::tasks {
 struct Prompts {
   std::string query, document, usual;
 
-  /// From the recipe, or else config_sentence_transformers.json beside the model. It records itself in the job's recipe.
+  /// From the recipe, or else config_sentence_transformers.json beside the model. It records itself in the job's
+  /// recipe.
   static Prompts of(Job& job);
 
   /// One for each column of text. With `is_retrieval`, the first of several holds queries and the rest documents.
