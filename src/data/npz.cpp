@@ -25,9 +25,6 @@ using Member = std::unique_ptr<zip_file_t, int (*)(zip_file_t*)>;
 
 constexpr std::string_view kSuffix = ".npy";
 
-// Checking a larger member's checksum would mean reading all of a file that is mapped so as not to be read whole.
-constexpr uint64_t kLargestCheckedMember = uint64_t{256} << 20;
-
 // No deflate stream expands more than this, so a larger claim is refused before any memory is taken for it.
 constexpr uint64_t kLargestExpansion = 1032;
 
@@ -78,9 +75,7 @@ Array member_in_place(const Array& bytes, zip_source_t* source, zip_file_t* memb
   const bool fits = status.size == status.comp_size && std::cmp_less_equal(status.size, bytes.size() - start);
   if (start < 0 || !fits) reject_damaged(place, "a wrong size");
   const Array contents = bytes.rows(start, static_cast<int64_t>(status.size));
-  if (status.size <= kLargestCheckedMember && checksum_of(contents) != status.crc) {
-    reject_damaged(place, "a wrong checksum");
-  }
+  if (checksum_of(contents) != status.crc) reject_damaged(place, "a wrong checksum");
   return contents;
 }
 
