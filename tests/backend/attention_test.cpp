@@ -90,7 +90,7 @@ TEST_P(Blocked, AttentionHoweverItIsSpelledAndMasked) {
     for (int64_t i = 0; i < visible.size(); ++i) {
       const int64_t key = i % keys, query = i / keys % queries * keys / queries;
       visible.set<int64_t>(i, (key <= query && query - key < window && key >= margin && key < keys + margin) ||
-                         (key == query && !may_see_none));
+                                  (key == query && !may_see_none));
     }
     Arrays inputs{random_.floats({batch, queries, heads, width}), random_.floats({batch, keys, key_heads, width}),
                   random_.floats({batch, keys, key_heads, width + 1})};
