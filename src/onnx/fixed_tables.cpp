@@ -109,6 +109,16 @@ bool is_raised_cosine(const Lines& line, double rounding) {
          });
 }
 
+// A geometric series that falls from at most one. Models for long texts slow its later frequencies further.
+bool are_rotary_frequencies(const Lines& line, double rounding) {
+  const double ratio = line.at(0, 1) / line.at(0, 0);
+  for (int64_t k = 1; k < line.length; ++k) {
+    const double step = line.at(0, k) / line.at(0, k - 1);
+    if (!(step > 0 && step < 1) || (k < 4 && std::abs(step - ratio) > rounding * ratio)) return false;
+  }
+  return line.at(0, 0) > 0 && line.at(0, 0) <= 1 && ratio < 0.99;
+}
+
 }  // namespace
 
 std::string_view formula_behind(const Array& tensor) {
@@ -120,6 +130,7 @@ std::string_view formula_behind(const Array& tensor) {
     const Lines lines(tensor, axis);
     if (lines.length == 1) continue;
     if (long_axes == 1 && is_raised_cosine(lines, rounding)) return "a window";
+    if (long_axes == 1 && are_rotary_frequencies(lines, rounding)) return "rotary frequencies";
     if (long_axes == 2 && are_band_filters(lines)) return "a mel filter bank";
     // The first rows may be cleared, for padding or a class token.
     if (are_sinusoids(lines, 0, rounding, scale) || are_sinusoids(lines, 2, rounding, scale))
