@@ -11,7 +11,8 @@ ir::Values optimize(const ir::Values& outputs, const backend::Backend& backend, 
   ir::Values values = merge_zero_padding(canonicalize(widen_halves(outputs)));
   // These two serve a CPU's caches.
   if (backend.device() == nullptr) values = slice_batch(block_scan_weights(values), threads);
-  values = merge_common(backend.before_fusion(simplify(legalize(prune_scans(values), backend))));
+  values = legalize(keep_levels_packed(prune_scans(values), backend), backend);
+  values = merge_common(backend.before_fusion(simplify(values)));
   return backend.after_fusion(fuse_elementwise(fuse_epilogues(values, backend), backend));
 }
 

@@ -40,6 +40,9 @@ ir::Values prune_scans(const ir::Values& outputs);
 /// Computes float16 and bfloat16 in float32, which has tuned kernels. Only outputs and explicit conversions round.
 ir::Values widen_halves(const ir::Values& outputs);
 
+/// Lets a product of a few rows read block-quantised weights as they are stored.
+ir::Values keep_levels_packed(const ir::Values& outputs, const backend::Backend& backend);
+
 /// Decomposes the composites that the back end has no kernel for, and reduces one run of axes at a time.
 ir::Values legalize(const ir::Values& outputs, const backend::Backend& backend);
 

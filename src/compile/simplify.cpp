@@ -98,6 +98,12 @@ Value simplify_view(const Node& node, const Value& x) {
   return {};
 }
 
+// A decoder that starts a sequence joins its keys to an empty past.
+Value without_empty_parts(const Concat& op, Values parts) {
+  const bool had_empty = std::erase_if(parts, [&](const Value& x) { return x.dim(op.axis) == 0; }) > 0;
+  return had_empty && !parts.empty() ? concat(parts, op.axis) : Value();
+}
+
 Values simplify_node(const NodePtr& node, const Values& inputs) {
   if (inputs.empty()) return {};
   const auto one = [](const Value& value) { return value ? Values{value} : Values{}; };
@@ -107,6 +113,7 @@ Values simplify_node(const NodePtr& node, const Values& inputs) {
   } catch (...) {
     rethrow_at(node->origin());
   }
+  if (const auto* op = node->as<Concat>()) return one(without_empty_parts(*op, inputs));
   if (const auto* op = node->as<Elementwise>()) {
     if (const Value simpler = without_identities(op->fn, inputs)) return {simpler};
   } else if (node->as<Convert>() == nullptr) {

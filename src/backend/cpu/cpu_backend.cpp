@@ -12,6 +12,8 @@
 #include "graph/sparse/dense_products.h"
 #include "graph/sparse/sparse_product.h"
 #include "ops/adam.h"
+#include "ops/block_quantization.h"
+#include "ops/kv_cache.h"
 #include "ops/layer_norm.h"
 #include "ops/softmax.h"
 #include "ops/sparse/row_softmax.h"
@@ -57,6 +59,10 @@ Factory factory_for(const ir::Op& op, const Types& inputs, const Types& outputs,
   if (is_one_of<ir::LayerNorm, ir::LayerNormBackward>(op)) return make_layer_norm;
   if (is_one_of<ir::SparseSoftmax, ir::SparseSoftmaxBackward>(op)) return make_sparse_softmax;
   if (is_one_of<ir::AdamUpdate>(op)) return make_adam;
+  if (is_one_of<ir::WriteToCache>(op)) return make_write_to_cache;
+  if (is_one_of<ir::TimesCache>(op)) return make_times_cache;
+  if (const auto* product = dynamic_cast<const ir::TimesBlocks*>(&op))
+    return product->format.bits >= 4 && product->format.block % 8 == 0 ? make_times_blocks : nullptr;
   if (const auto* scatter = dynamic_cast<const ir::Scatter*>(&op))
     return scatter->fn == ir::Fn::Add ? make_scatter : nullptr;
   return nullptr;

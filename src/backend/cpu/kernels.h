@@ -23,6 +23,9 @@ KernelPtr make_softmax(const KernelRequest& request);
 KernelPtr make_layer_norm(const KernelRequest& request);
 KernelPtr make_scatter(const KernelRequest& request);
 KernelPtr make_adam(const KernelRequest& request);
+KernelPtr make_times_blocks(const KernelRequest& request);
+KernelPtr make_write_to_cache(const KernelRequest& request);
+KernelPtr make_times_cache(const KernelRequest& request);
 
 // These take every dtype.
 KernelPtr make_copy(const KernelRequest& request);

@@ -89,7 +89,7 @@ Values multi_head_attention(const Call& n) {
 Value updated_cache(const Value& past, const Value& entries, const Value& starts, int64_t capacity) {
   const int64_t batch = entries.dim(0);
   const int64_t count = entries.dim(2);
-  if (!past && capacity == count) return entries;
+  if ((!past || past.dim(2) == 0) && capacity == count) return entries;
   const Value offsets = along_axis(iota(capacity), 2, 4) - starts;
   const Value rows =
       flat_positions({batch, count}, reshape(clamp(offsets, 0, double(count - 1)), {batch, capacity}), 1);

@@ -7,28 +7,17 @@
 #include "onnx/operators/procedure.h"
 #include "onnx/operators/quantization.h"
 #include "onnx/operators/whole_numbers.h"
+#include "ops/block_quantization.h"
 
 namespace burnish::importer {
 namespace {
 
-// With a new last axis: the fields of each byte, the low bits first.
-Value fields_of(const Value& bytes, int64_t bits) {
-  if (bytes.dtype() != DType::UInt8) reject("packed numbers must be uint8, not {}", bytes.dtype());
-  const int64_t each = CHAR_BIT / bits;
-  if (bits == CHAR_BIT) return expand_dims(bytes, -1);
-  std::vector<double> fields(256 * each);
-  for (int64_t i = 0; i < std::ssize(fields); ++i) {
-    fields[i] = static_cast<double>((i / each >> (i % each * bits)) & ((1 << bits) - 1));
-  }
-  return gather(numbers({256, each}, fields, DType::UInt8), bytes, 0);
-}
-
-// The same as floats, one byte's after another along the last axis.
+// The fields of bytes as floats, one byte's after another along the last axis.
 Value unpacked_floats(const Value& bytes, int64_t bits) {
   Shape shape = bytes.shape();
   if (shape.empty()) reject("packed numbers need an axis");
   shape.back() *= CHAR_BIT / bits;
-  return reshape(as_float(fields_of(bytes, bits)), shape);
+  return reshape(as_float(bit_fields(bytes, bits)), shape);
 }
 
 int64_t field_bits(const Call& n) {
@@ -39,6 +28,12 @@ int64_t field_bits(const Call& n) {
 
 Value times_weights(const Value& a, const Value& weights) {
   return convert(matmul(widened(a), matrix_transpose(convert(weights, widened(a).dtype()))), a.dtype());
+}
+
+// From levels, scales and zero points, where each input says which block it is in.
+Value dequantized_by_rows(const Values& stored, const Value& blocks, int64_t bits) {
+  const Value levels = convert(slice(unpacked_floats(stored[0], bits), 1, 0, blocks.dim(0)), stored[1].dtype());
+  return (levels - gather(stored[2], blocks, 1)) * gather(stored[1], blocks, 1);
 }
 
 // Inputs: a, packed weights [n, blocks, bytes], scales, zero points, each row's block, bias.
@@ -54,13 +49,11 @@ Value matmul_few_bits(const Call& n) {
     const Value rows = reshape(n[3], {width, -1});
     zero_points = slice(is_float(rows.dtype()) ? as_float(rows) : unpacked_floats(rows, bits), 1, 0, blocks);
   }
-  const auto by_element = [&](const Value& v) {
-    return n.has_input(4) ? gather(v, slice(n.with_rank(4, 1), 0, 0, depth), 1)
-                          : repeated_over_blocks(v, 1, block, depth);
-  };
-  const Value levels = slice(unpacked_floats(reshape(n[1], {width, -1}), bits), 1, 0, depth);
-  return plus(times_weights(n[0], convert(levels - by_element(zero_points), scales.dtype()) * by_element(scales)),
-              n.optional(5));
+  const Value packed = reshape(n[1], {width, -1});
+  const Values stored{packed, scales, convert(zero_points, scales.dtype())};
+  const Value weights = n.has_input(4) ? dequantized_by_rows(stored, slice(n.with_rank(4, 1), 0, 0, depth), bits)
+                                       : make<DequantizeBlocks>(stored, BlockFormat{bits, block, depth});
+  return plus(times_weights(n[0], weights), n.optional(5));
 }
 
 // Inputs: a table, indices, a scale and a zero point for each block. Only the rows that are looked up are widened.
@@ -198,7 +191,7 @@ Value dequantize_gguf(const Call& n) {
   };
   if (has_bytes) return finished(half_at(0) * as_float(bit_cast(packed, DType::Int8)));
   // The low halves of the bytes come first.
-  const Value codes = reshape(matrix_transpose(fields_of(packed, 4)), {count, kBlock});
+  const Value codes = reshape(matrix_transpose(bit_fields(packed, 4)), {count, kBlock});
   if (format == "mxfp4") {
     const Value scales = pow(2, convert(slice(blocks, 1, 0, 1), DType::Float64) - 127);
     return finished(

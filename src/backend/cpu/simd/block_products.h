@@ -1,0 +1,41 @@
+#pragma once
+
+#include <cstdint>
+
+// Products with weights of 4 or 8 bits, which stay packed. The arithmetic is float32, as for the dequantised matrix.
+namespace burnish::cpu::simd {
+
+/// A panel is so many outputs. For each block it has their scales, perhaps their zero points, and then rows of 32-bit
+/// words, each with one output's next few levels.
+constexpr int64_t kBlockPanel = 32;
+
+struct BlockPanels {
+  int64_t bits = 4, block = 0, blocks = 0;
+
+  /// If not set, all blocks have the one below.
+  bool has_zero_points = false;
+  float zero_point = 0;
+
+  int64_t levels_in_word() const { return 32 / bits; }
+  int64_t header_rows() const { return has_zero_points ? 2 : 1; }
+  int64_t block_floats() const { return (header_rows() + block / levels_in_word()) * kBlockPanel; }
+  int64_t panel_floats() const { return blocks * block_floats(); }
+
+  /// What `prepare` writes.
+  int64_t prepared_floats() const { return blocks * (block + 1); }
+};
+
+struct BlockRoutines {
+  /// Puts a row of inputs in the form that `multiply_row` reads.
+  void (*prepare)(const BlockPanels& panels, const float* x, int64_t depth, float* prepared);
+
+  /// Writes one panel's outputs.
+  void (*multiply_row)(const BlockPanels& panels, const float* panel, const float* prepared, float* y);
+
+  /// Writes one panel as [blocks * block][kBlockPanel] floats.
+  void (*dequantize)(const BlockPanels& panels, const float* panel, float* weights);
+};
+
+const BlockRoutines& block_routines();
+
+}  // namespace burnish::cpu::simd
