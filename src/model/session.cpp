@@ -16,7 +16,8 @@ struct Structure {
   std::vector<StoredForm> forms;
 };
 
-Session::Program compiled(const std::shared_ptr<const Structure>& structure, Body body) {
+Session::Program compiled(const std::shared_ptr<const Structure>& structure, Body body,
+                          std::vector<int> overwrites = {}) {
   const auto trace = [structure, body = std::move(body)](const ir::Values& all, ir::Reader& reader) {
     const size_t first_operand = all.size() - structure->forms.size();
     ir::Values operands;
@@ -25,7 +26,7 @@ Session::Program compiled(const std::shared_ptr<const Structure>& structure, Bod
     Trace model(structure->network, reader, structure->positions, std::move(operands));
     return body(model, ir::part(all, 0, first_operand));
   };
-  return {runtime::Function(trace, structure->network.target)};
+  return {runtime::Function(trace, structure->network.target, std::move(overwrites))};
 }
 
 ir::Values all_outputs(Trace& model, const ir::Values& inputs) { return model.outputs(inputs); }
@@ -61,7 +62,9 @@ Network Session::network() const {
   return network;
 }
 
-Session::Program Session::compile(Body body) const { return compiled(shared_->structure, std::move(body)); }
+Session::Program Session::compile(Body body, std::vector<int> overwrites) const {
+  return compiled(shared_->structure, std::move(body), std::move(overwrites));
+}
 
 std::shared_ptr<const void> Session::find(const std::string& key) const {
   const std::scoped_lock lock(shared_->mutex);
@@ -80,11 +83,11 @@ void Session::keep(const std::string& key, std::shared_ptr<const void> made) con
   shared_->cache.emplace_back(key, std::move(made));
 }
 
-void Session::run(const Program& program, const Arrays& arguments, Arrays& results) const {
-  if (values_.empty()) return program.function.run(arguments, results);
+void Session::run(const Program& program, const Arrays& arguments, Arrays& results, runtime::Results place) const {
+  if (values_.empty()) return program.function.run(arguments, results, place);
   Arrays all = arguments;
   all.insert(all.end(), values_.begin(), values_.end());
-  program.function.run(all, results);
+  program.function.run(all, results, place);
 }
 
 Session::Program Session::inference() const { return shared_->inference; }

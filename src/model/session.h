@@ -34,8 +34,8 @@ class Session {
     runtime::Function function;
   };
 
-  /// A program that lasts as long as the caller keeps it.
-  Program compile(Body body) const;
+  /// A program that lasts as long as the caller keeps it. `overwrites` is as for a runtime::Function.
+  Program compile(Body body, std::vector<int> overwrites = {}) const;
 
   /// What `make` gave the first time for this key, such as a program. The last few are kept, for all sessions that
   /// share this one's programs.
@@ -48,7 +48,8 @@ class Session {
   }
 
   /// Writes into the arrays of `results` that have the right types, and replaces the others.
-  void run(const Program& program, const Arrays& arguments, Arrays& results) const;
+  void run(const Program& program, const Arrays& arguments, Arrays& results,
+           runtime::Results place = runtime::Results::OnHost) const;
 
   /// The first graph's outputs.
   Program inference() const;
