@@ -69,6 +69,9 @@ struct Ragged {
 
   /// A row's items as text. A record is a JSON object.
   std::function<std::vector<std::string>(int64_t row)> items;
+
+  /// The JSON object that a row is, as it is written, with keys that other rows lack. Null for other formats.
+  RowText whole_row;
 };
 
 /// A text for each row, in UTF-8.

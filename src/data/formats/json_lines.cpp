@@ -128,22 +128,25 @@ bool is_ragged(const Json& value, bool lengths_differ) {
   return lengths_differ || value.empty() || value.front().is_string() || value.front().is_object();
 }
 
-Ragged lists_in(const Dense& placeholder, Ragged::Item item) {
-  const auto items = [list = placeholder.cells.text](int64_t row) {
+Ragged lists_in(const Dense& placeholder, const std::string& key, Ragged::Item item) {
+  const auto items = [key, whole_row = placeholder.cells.text](int64_t row) {
+    const Json object = Json::parse(whole_row(row));
     std::vector<std::string> texts;
-    for (const Json& element : Json::parse(list(row), nullptr, false))
+    for (const Json& element : object.value(key, Json::array()))
       texts.push_back(element.is_string() ? element.get<std::string>() : element.dump());
     return texts;
   };
-  return {placeholder.rows(), item, items};
+  return {placeholder.rows(), item, items, placeholder.cells.text};
 }
 
-Sheet::CellReader cell_reader(const std::vector<Cells>& columns, const std::string& path) {
+// For a column of lists it gives the whole row.
+Sheet::CellReader cell_reader(const std::vector<Cells>& columns, const ListColumns& lists, const std::string& path) {
   std::vector<std::string> keys(columns.size());
   std::ranges::transform(columns, keys.begin(), &Cells::name);
-  return [keys, path](std::string_view row, size_t column) -> std::string {
+  return [keys, lists, path](std::string_view row, size_t column) -> std::string {
     const Json object = Json::parse(row, nullptr, false);
     if (!object.is_object()) reject("{}: it changed while it was in use; leave it as it is until the run ends", path);
+    if (lists.contains(column)) return std::string(row);
     const Json value = object.value(keys[column], Json(""));
     return value.is_string() ? value.get<std::string>() : value.dump();
   };
@@ -182,10 +185,10 @@ std::vector<Column> read_objects(const Array& text, const std::string& path, boo
              line);
     }
   }
-  std::vector<Column> columns = sheet.finish(cell_reader(sheet.columns, path));
+  std::vector<Column> columns = sheet.finish(cell_reader(sheet.columns, lists, path));
   for (const auto& [position, list] : lists) {
     if (const auto* placeholder = columns[position].as<Dense>())
-      columns[position].kind = lists_in(*placeholder, list.item.value_or(Ragged::Item::Word));
+      columns[position].kind = lists_in(*placeholder, columns[position].name, list.item.value_or(Ragged::Item::Word));
   }
   return columns;
 }
