@@ -1,7 +1,9 @@
 #include <nanobind/stl/function.h>
 #include <nanobind/stl/map.h>
 #include <nanobind/stl/optional.h>
+#include <nanobind/stl/pair.h>
 #include <nanobind/stl/string.h>
+#include <nanobind/stl/variant.h>
 #include <nanobind/stl/vector.h>
 
 #include "burnish/detail/options.h"
@@ -22,7 +24,7 @@ struct CallOptions {
         : call == "trainer"  ? rows::joined({rows::for_stepping(training.options), rows::for_augmenting(reading)})
         : call == "evaluate" ? rows::for_evaluating(feeding)
                              : rows::for_predicting(feeding);
-    known = rows::joined({own, rows::for_reading(reading)});
+    known = call == "generate" ? rows::for_generating(generating) : rows::joined({own, rows::for_reading(reading)});
   }
   CallOptions(const CallOptions&) = delete;
   CallOptions& operator=(const CallOptions&) = delete;
@@ -31,6 +33,7 @@ struct CallOptions {
   rows::Training training;
   DatasetOptions reading;
   DataOptions feeding;
+  GenerateOptions generating;
   rows::Options known;
 };
 
@@ -51,8 +54,10 @@ void bind_options(nb::module_& module) {
            })
       .def("set", [](CallOptions& options, const std::vector<rows::Given>& given) { rows::set(options.known, given); })
       .def("set_map", [](CallOptions& options, const AssignmentMap& map) { options.training.options.map = map; })
-      .def("send_notes", [](CallOptions& options,
-                            const Notes& notes) { options.feeding.on_note = options.training.options.on_note = notes; })
+      .def("send_notes",
+           [](CallOptions& options, const Notes& notes) {
+             options.generating.on_note = options.feeding.on_note = options.training.options.on_note = notes;
+           })
       .def("send_steps", [](CallOptions& options,
                             const std::function<bool(StepReport)>& take) { options.training.options.on_step = take; })
       .def_prop_ro("execution", [](const CallOptions& options) { return options.loading.execution; })
@@ -90,6 +95,10 @@ void bind_results(nb::module_& module) {
       .def_ro("epoch", &StepReport::epoch)
       .def_ro("samples", &StepReport::samples)
       .def_ro("lr", &StepReport::learning_rate);
+  nb::class_<Generated>(module, "Generated")
+      .def_ro("text", &Generated::text)
+      .def_ro("tokens", &Generated::tokens)
+      .def_ro("is_complete", &Generated::is_complete);
   nb::class_<TrainResult>(module, "TrainResult")
       .def_ro("stopped", &TrainResult::stopped)
       .def_ro("before", &TrainResult::before)
@@ -110,6 +119,18 @@ std::string answers_as_json(const Model& model, const Dataset& data, const CallO
   return "[" + list + "]";
 }
 
+using Prompt = std::variant<std::string, std::vector<std::pair<std::string, std::string>>>;
+
+Generated generate(const Model& model, const Prompt& prompt, const std::function<bool(const std::string&)>& on_text,
+                   const CallOptions& options) {
+  GenerateOptions generating = options.generating;
+  generating.on_text = on_text;
+  if (const auto* text = std::get_if<std::string>(&prompt)) return model.generate(*text, generating);
+  std::vector<Message> messages;
+  for (const auto& [role, content] : std::get<1>(prompt)) messages.push_back({role, content});
+  return model.generate(messages, generating);
+}
+
 }  // namespace
 
 void bind_training(nb::module_& module) {
@@ -125,6 +146,7 @@ void bind_training(nb::module_& module) {
       },
       WithoutGil());
   module.def("predict", answers_as_json, WithoutGil());
+  module.def("generate", generate, WithoutGil());
   module.def(
       "trainer", [](const Model& model, const CallOptions& options) { return model.trainer(options.training.options); },
       WithoutGil());

@@ -8,6 +8,7 @@
 #include "burnish/checkpoint.h"
 #include "burnish/convolutions.h"
 #include "burnish/dataset.h"
+#include "burnish/generation.h"
 #include "burnish/graph.h"
 #include "burnish/layers.h"
 #include "burnish/losses.h"

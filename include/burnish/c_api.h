@@ -137,6 +137,17 @@ BURNISH_API int burnish_model_score(const burnish_model* model, const burnish_da
 BURNISH_API int burnish_model_evaluate(const burnish_model* model, const burnish_data* data, const char* const* options,
                                        double* loss, double* accuracy);
 
+/* ---- Generation ---- */
+
+/* It is called after each token with the whole characters that it settled, which may be none. A result other than 0
+ * ends the answer, and is no failure. */
+typedef int (*burnish_text_callback)(const char* piece, void* context);
+
+/* A language model's answer, with the options of `burnish generate`. Free it with burnish_text_free. `callback` and
+ * `context` may be NULL. */
+BURNISH_API int burnish_model_generate(const burnish_model* model, const char* prompt, const char* const* options,
+                                       burnish_text_callback callback, void* context, char** text);
+
 /* ---- Training ---- */
 
 /* It is called on the thread that called burnish_model_train, and must return. `kind` is "start", "step",

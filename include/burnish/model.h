@@ -6,6 +6,7 @@
 #include "burnish/answer.h"
 #include "burnish/dataset.h"
 #include "burnish/execution.h"
+#include "burnish/generation.h"
 #include "burnish/training.h"
 
 namespace burnish {
@@ -101,6 +102,10 @@ class BURNISH_API Model {
   /// The same, one at a time, so that memory does not grow with the data.
   void answers(const Dataset& data, const DataOptions& options, const std::function<void(const Answer&)>& take) const;
 
+  /// A language model's answer to a prompt, or to the last of some messages. `Chat` holds a conversation.
+  Generated generate(const std::string& prompt, const GenerateOptions& options = {}) const;
+  Generated generate(const std::vector<Message>& messages, const GenerateOptions& options = {}) const;
+
   /// The mean loss and the task's metrics, in batches of 32 by default.
   Score evaluate(const Dataset& data, const DataOptions& options = {}) const;
 
@@ -125,7 +130,8 @@ class BURNISH_API Model {
   /// it was trained with is copied beside it.
   void save(const std::string& path) const;
 
-  /// Writes what LoRA has learnt since the model was loaded, alone, as a safetensors file.
+  /// Writes what LoRA has learnt since the model was loaded, alone: as a safetensors file, or in PEFT's layout if
+  /// the path is a folder or ends in a slash.
   void save_adapter(const std::string& path) const;
 
   /// Makes this model what that training made of the same one. One that holds the adapter already stays as it is.

@@ -117,6 +117,9 @@ struct TrainOptions {
   /// For cross-entropy: the share of each target that is spread over all classes. Validation scores leave it out.
   double label_smoothing = 0;
 
+  /// For a language model's chosen and rejected answers: how closely it keeps to what it was. Unset: 0.1.
+  std::optional<double> dpo_beta;
+
   /// "sgd", "adam" or "adamw", with PyTorch's formulas.
   std::string optimizer = "adamw";
 
@@ -175,6 +178,10 @@ struct TrainOptions {
   /// If not zero: leave the weights fixed, and train two factors of this rank beside each product and convolution.
   /// They are folded into the weights at the end. See also Model::save_adapter.
   int64_t lora = 0;
+
+  /// Their product is scaled by alpha over the rank, or with `rslora` over its root. Unset, alpha is the rank.
+  std::optional<double> lora_alpha;
+  bool rslora = false;
 
   /// Train an embedding table and the copy of it that an exporter made as one weight, whatever config.json says.
   bool tie = false;

@@ -14,12 +14,14 @@ from burnish._checkpoints import (
 from burnish._core import cpu_fallbacks
 from burnish._core import version as __version__
 from burnish._errors import Error, InputError
+from burnish._generation import Generated
 from burnish._model import Model, Trainer, load
 from burnish._results import ClassScore, Score, Step, TrainResult
 
 __all__ = [
     "ClassScore",
     "Error",
+    "Generated",
     "InputError",
     "Model",
     "Score",

@@ -95,6 +95,15 @@ class Model:
     def save_adapter(self, path: str, /) -> None: ...
     def load_adapter(self, path: str, on_note: Callable[[str], None], /) -> None: ...
 
+class Generated:
+    text: str
+    tokens: list[int]
+    is_complete: bool
+
+def generate(
+    model: Model, prompt: str | Sequence[tuple[str, str]], on_text: Callable[[str], bool], options: Options, /
+) -> Generated: ...
+
 class Assignment:
     to: Sequence[str]
     def __init__(self, source: str, target: str, permutation: Sequence[int], /) -> None: ...

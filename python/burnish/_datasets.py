@@ -1,5 +1,6 @@
 """Data sets, from paths and from what Python programs hold."""
 
+import json
 import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
@@ -31,6 +32,16 @@ def _texts(name: str, column: Any) -> list[str] | None:
     return texts
 
 
+def _spelled(name: str, conversations: Any) -> Any:
+    """A column of conversations as JSON texts, and any other as it is."""
+    if name != "messages" or not isinstance(conversations, list | tuple):
+        return conversations
+    try:
+        return [json.dumps(row) if isinstance(row, list | tuple) else row for row in conversations]
+    except (TypeError, ValueError) as error:
+        raise InputError(f"'{name}': {error}; give lists of dicts, each with a role and a content") from None
+
+
 def dataset(data: Data, options: _core.Options, inputs: Sequence[str]) -> _core.Dataset:
     """From a path, columns by name, a list of texts, or the array for a model's only input."""
     if isinstance(data, str | os.PathLike):
@@ -41,7 +52,7 @@ def dataset(data: Data, options: _core.Options, inputs: Sequence[str]) -> _core.
         if len(inputs) != 1 or not (hasattr(data, "shape") or isinstance(data, list | tuple)):
             raise InputError(f"expected a path, a dict of arrays by name or a list of texts, not {type(data).__name__}")
         data = {inputs[0]: data}
-    columns = dict(data)
+    columns = {name: _spelled(name, column) for name, column in data.items()}
     texts = {name: rows for name, column in columns.items() if isinstance(name, str) and (rows := _texts(name, column))}
     return options.dataset(to_tensors({name: columns[name] for name in columns if name not in texts}), texts)
 

@@ -8,10 +8,11 @@ from typing import Any
 
 import numpy as np
 
-from burnish import _core, _options, _training
+from burnish import _core, _generation, _options, _training
 from burnish._arrays import to_arrays, to_read_only_arrays, to_tensors
 from burnish._datasets import Data, dataset
 from burnish._errors import InputError
+from burnish._generation import Generated, OnText, Prompt
 from burnish._paths import Path, path_text
 from burnish._results import Score, TrainResult, score_from
 from burnish._training import OnStep
@@ -87,6 +88,13 @@ class Model:
         )
         return answers
 
+    def generate(self, prompt: Prompt, *, on_text: OnText | None = None, **options: Any) -> Generated:
+        """A language model's answer to a text or a list of messages, with the options of `burnish generate`.
+
+        `on_text` is given each piece as it comes, and ends the answer by returning False.
+        """
+        return _generation.generate(self._core, prompt, on_text, _options.parse("generate", options, self._execution))
+
     def train(
         self, data: Data | Iterable[Mapping[str, Any]], *, on_step: OnStep | None = None, **options: Any
     ) -> TrainResult:
@@ -126,7 +134,7 @@ class Model:
         self._core.save(path_text(path))
 
     def save_adapter(self, path: Path) -> None:
-        """Writes what the last training with `lora` learnt, alone, as a safetensors file."""
+        """Writes what the last training with `lora` learnt, alone: as safetensors, or to a folder as PEFT does."""
         self._core.save_adapter(path_text(path))
 
     def load_adapter(self, path: Path) -> None:

@@ -270,7 +270,8 @@ bool reads_text(const Request& request, const data::Table& table, const InputRec
   const auto is_text = [](const data::Column& column) {
     const auto* lists = column.as<data::Ragged>();
     return column.as<data::Text>() != nullptr || (lists != nullptr && lists->item == data::Ragged::Item::Record) ||
-           (column.name == "text" && column.as<data::Unreadable>() != nullptr);
+           ((column.name == "text" || column.name == "messages" || column.name == "prompt") &&
+            column.as<data::Unreadable>() != nullptr);
   };
   return (table.plain_text && has_tokenizer) ||
          ((has_tokenizer || names_token_ids(*request.file)) && std::ranges::any_of(table.columns, is_text));

@@ -23,6 +23,9 @@ struct Request {
   /// Finds out where padding is harmless, if the recipe does not say.
   std::function<Padding(const TokenInputs& inputs, const Sequence& example, Batch others)> choose_padding;
 
+  /// The model, for a task whose targets come from it. Set only while the task loads.
+  const model::Session* session = nullptr;
+
   Notes notes;
 
   static Request of(const model::Network& network);

@@ -119,6 +119,7 @@ Options for_loss(TrainOptions& options) {
       own_loss(options.loss_at, options.loss_model),
       {value("label-smoothing", "SHARE", options.label_smoothing, "From 0 to 1, for cross-entropy and nll")
            .resuming(MayChange),
+       value("dpo-beta", "BETA", options.dpo_beta, "How closely DPO keeps to the model it began with. Default: 0.1"),
        class_weights(options)},
   });
 }
@@ -202,6 +203,10 @@ Options for_replicas(Training& training) {
   });
 }
 
+Option tokenizer(std::string& path) {
+  return value("tokenizer", "FILE", path, "A tokenizer.json. Default: the one beside the model").resuming(Ignored);
+}
+
 Option batch_size(DataOptions& feeding) { return count("batch-size", "N", feeding.batch_size, "Default: 32"); }
 
 }  // namespace
@@ -253,8 +258,7 @@ Options for_reading(DatasetOptions& reading) {
             "For data with splits of its own. Default: train to train, and else validation"),
   };
   const Options text = {
-      value("tokenizer", "FILE", reading.tokenizer, "A tokenizer.json. Default: the one beside the model")
-          .resuming(Ignored),
+      tokenizer(reading.tokenizer),
       value("text-column", "A[,B]", reading.text_columns, "The column of text, or the two of a pair"),
       count("max-length", "N", reading.max_length, "The most tokens in a row. Default: from the model's files"),
   };
@@ -287,6 +291,23 @@ Options for_predicting(DataOptions& feeding) {
           count("max-tokens", "N", feeding.max_tokens,
                 with_default("The most in an answer that is generated", feeding.max_tokens)),
           value("pictures", "FOLDER", feeding.pictures, "Write a PNG file of each answer: boxes, a mask, a picture")};
+}
+
+Options for_generating(GenerateOptions& options) {
+  const Options sampling = {
+      value("temperature", "T", options.temperature,
+            "Draw each token at random. Default: 0, which takes the likeliest"),
+      value("top-k", "N", options.top_k, "Draw from only so many of the likeliest. Default: all"),
+      value("top-p", "SHARE", options.top_p, "Draw from only the likeliest whose probabilities add up to this"),
+      value("seed", "N", options.seed, with_default("Decides the draws", options.seed)),
+  };
+  return joined(
+      {{count("max-tokens", "N", options.max_tokens, with_default("The most in an answer", options.max_tokens)),
+        flag("raw", options.raw, "Continue the prompt as it is, with no chat template"),
+        value("system", "TEXT", options.system, "The system message. Default: the template's own"),
+        flag("ignore-end", options.ignore_end, "Go on past the tokens that end an answer"),
+        tokenizer(options.tokenizer)},
+       under("Sampling", sampling)});
 }
 
 Options for_evaluating(DataOptions& feeding) {

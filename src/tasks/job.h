@@ -12,6 +12,7 @@ struct TaskOptions {
   std::string task, target, loss, loss_at;
   OwnLoss own_loss;
   double label_smoothing = 0;
+  std::optional<double> dpo_beta;
   std::vector<double> class_weights;
   bool balance_classes = false;
   int64_t classes = 0;

@@ -102,6 +102,7 @@ feed::Loader Pipeline::load(const model::Session& session, const data::Table& ta
   feed::Request request = request_;
   request.targets = targets;
   request.notes = notes;
+  request.session = &session;
   request.choose_padding = [&](const feed::TokenInputs& tokens, const feed::Sequence& example, feed::Batch others) {
     return feed::harmless_padding(session, body(Purpose::Score), tokens, example,
                                   std::max<int64_t>(request_.fixed_batch, 1), std::move(others));

@@ -91,6 +91,7 @@ tasks::TaskOptions task_options(const TrainOptions& options, const tasks::OwnLos
           .loss_at = options.loss_at,
           .own_loss = own_loss_of(options.loss, options.loss_model, loss_function),
           .label_smoothing = options.label_smoothing,
+          .dpo_beta = options.dpo_beta,
           .class_weights = options.class_weights,
           .balance_classes = options.balance_classes,
           .classes = options.classes,

@@ -11,6 +11,7 @@ import c_binding as c
 import numpy as np
 import pytest
 from cli_support import burnish, logged_losses, oracle, save_model, weights_of
+from task_support import WORDS, save_encoder
 
 import onnx
 
@@ -232,6 +233,20 @@ def test_a_failure_that_is_not_the_callers_has_its_own_status(model, data):
         c.train(model, data, ["optimizer=sgd", "lr=1e38", "epochs=20"])
 
 
+def language_model():
+    Path("words").mkdir()
+    save_encoder(np.random.default_rng(0), "words/model.onnx", len(WORDS), "logits")
+    return c.make("model_load", "words", None)
+
+
+def test_generation_streams_what_the_command_prints():
+    model, pieces = language_model(), []
+    take = ctypes.CFUNCTYPE(ctypes.c_int, ctypes.c_char_p, ctypes.c_void_p)(lambda text, _: pieces.append(text) or 0)
+    text = c.call("model_generate", model, "w1", ["max-tokens=5"], take, None, gives=[ctypes.c_char_p])[0]
+    assert len(pieces) == 5 and b"".join(pieces) == text
+    assert burnish("generate words --prompt w1 --max-tokens 5").stdout == text.decode() + "\n"
+
+
 def test_every_pointer_is_checked(model, data, rows):
     """Each function is called with good arguments, and then with each pointer null in turn."""
     may_be_null = {"options", "validation", "callback", "context"}
@@ -250,6 +265,7 @@ def test_every_pointer_is_checked(model, data, rows):
         "model_load_bytes": dict(bytes=contents),
         "model_save": dict(path="saved.onnx"),
         "model_save_adapter": dict(path="saved.safetensors"),
+        "model_generate": dict(model=language_model(), prompt="w1"),
         "data_load": dict(path="data.npz"),
         "event_number": dict(name="steps"),
         "event_text": dict(name="loss"),

@@ -1,6 +1,7 @@
 """Writes small files under the names that the docs and the help use, into the working folder."""
 
 import gzip
+import json
 import struct
 from pathlib import Path
 
@@ -11,9 +12,10 @@ from cli_support import save_model
 from PIL import Image
 from safetensors.numpy import save_file
 from text_support import trained
-from tokenizers import pre_tokenizers
+from tokenizers import decoders, pre_tokenizers
 
 rng = np.random.default_rng(0)
+_TURNS = [("user", "When?"), ("assistant", "10:45"), ("assistant", "We leave")]
 
 
 def _weights(**shapes):
@@ -64,6 +66,21 @@ def _texts():
     Path("reviews.csv").write_text("text,label\nThe ferry is free,good\nThe tickets leave,bad\n")
 
 
+def _chats():
+    words = pre_tokenizers.ByteLevel(add_prefix_space=False)
+    tokenizer = trained("BPE", None, words)
+    tokenizer.decoder = decoders.ByteLevel()
+    Path("smollm2").mkdir()
+    tokenizer.save("smollm2/tokenizer.json")
+    Path("smollm2/chat_template.jinja").write_text("{% for m in messages %}{{ m.content }}[SEP]{% endfor %}")
+    graph = """(int64[N,L] input_ids) => (float[N,L,900] logits) {
+        e = Gather(table, input_ids) logits = MatMul(e, "lm_head.weight") }"""
+    save_model("smollm2/model.onnx", graph, _weights(table=(900, 4), **{"lm_head.weight": (4, 900)}))
+    question, good, bad = ({"role": role, "content": text} for role, text in _TURNS)
+    Path("chats.jsonl").write_text(json.dumps({"messages": [question, good]}))
+    Path("pairs.jsonl").write_text(json.dumps({"prompt": [question], "chosen": [good], "rejected": [bad]}))
+
+
 def _test_results():
     Path("build").mkdir()
     Path("build/CTestTestfile.cmake").write_text('add_test(Conv.Forward "true")\n')
@@ -71,6 +88,6 @@ def _test_results():
 
 
 def write_samples():
-    for write in (_vectors, _digits, _photos, _texts, _test_results):
+    for write in (_vectors, _digits, _photos, _texts, _chats, _test_results):
         write()
     scipy.io.mmwrite("graph.mtx", scipy.sparse.random(20, 20, 0.2, random_state=0))

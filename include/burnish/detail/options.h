@@ -3,6 +3,7 @@
 #include "burnish/dataset_options.h"
 #include "burnish/detail/option.h"
 #include "burnish/execution.h"
+#include "burnish/generation.h"
 #include "burnish/training.h"
 
 // The library's options by name. The command line, the C API and Python all read these rows, and so does the check that
@@ -31,6 +32,7 @@ BURNISH_API Options for_augmenting(DatasetOptions& reading);
 BURNISH_API Options for_running(DataOptions& feeding);
 BURNISH_API Options for_predicting(DataOptions& feeding);
 BURNISH_API Options for_evaluating(DataOptions& feeding);
+BURNISH_API Options for_generating(GenerateOptions& options);
 BURNISH_API Options for_training(Training& training);
 
 /// Those of `for_training` that a trainer takes, having no data set, epochs or files.

@@ -35,6 +35,12 @@ void set_options(const detail::options::Options& known, const char* const* list)
   detail::options::set(known, given);
 }
 
+char* text_for_caller(const std::string& text) {
+  char* copy = new char[text.size() + 1];
+  std::copy_n(text.c_str(), text.size() + 1, copy);
+  return copy;
+}
+
 int status_of(const std::function<void()>& work) noexcept {
   try {
     work();

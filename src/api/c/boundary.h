@@ -15,6 +15,9 @@ namespace rows = detail::options;
 /// Sets options from texts such as "lr=0.01" or "resume". The list is null, or ends with null.
 void set_options(const rows::Options& known, const char* const* list);
 
+/// A copy for burnish_text_free to free.
+char* text_for_caller(const std::string& text);
+
 /// Gives the status, and keeps the message of a failure for this thread.
 int status_of(const std::function<void()>& work) noexcept;
 

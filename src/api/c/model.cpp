@@ -94,8 +94,7 @@ int burnish_model_answers(const burnish_model* model, const burnish_data* data, 
     given(model, "model")->model.answers(given(data, "data")->dataset, feeding, [&](const Answer& answer) {
       text += answer.json() + '\n';
     });
-    *lines = new char[text.size() + 1];
-    std::copy_n(text.c_str(), text.size() + 1, *lines);
+    *lines = c::text_for_caller(text);
   });
 }
 

@@ -20,6 +20,11 @@ Value field_of(const Value& object, const char* name) {
   return found != nullptr ? *found : Value::none();
 }
 
+bool calls_tools(const Value& message) {
+  const Value calls = field_of(message, "tool_calls");
+  return (calls.is_sequence() && !calls.sequence().elements.empty()) || field_of(message, "function_call").is_dict();
+}
+
 struct TemplateSource {
   std::string text, place;
 };
@@ -50,10 +55,10 @@ std::map<std::string, std::string> special_tokens_in(const Setting& config, cons
 
 Conversation::Conversation() : messages_(shared(Value::list({}))), tools_(shared(Value::none())), documents_(tools_) {}
 
-Conversation Conversation::parse(std::string_view json, const std::string& place) {
+Conversation Conversation::parse(std::string_view json, const std::string& place, const std::string& key) {
   const Value row = jinja::from_json(json, place);
   Conversation result;
-  result.messages_ = shared(row.is_dict() ? field_of(row, "messages") : row);
+  result.messages_ = shared(row.is_dict() ? field_of(row, key.c_str()) : row);
   result.tools_ = shared(field_of(row, "tools"));
   result.documents_ = shared(field_of(row, "documents"));
   if (!result.messages_->is_sequence())
@@ -64,7 +69,20 @@ Conversation Conversation::parse(std::string_view json, const std::string& place
     }
   }
   // A table cannot hold objects of several shapes, so data sets often store these as text.
-  if (result.tools_->is_text()) result.tools_ = shared(jinja::from_json(result.tools_->text(), place + ", tools"));
+  return result.tools_->is_text() ? result.with_tools(result.tools_->text(), place + ", tools") : result;
+}
+
+Conversation Conversation::with_tools(std::string_view json, const std::string& place) const {
+  Conversation result = *this;
+  result.tools_ = shared(trimmed(json).empty() || json == "[]" ? Value::none() : jinja::from_json(json, place));
+  return result;
+}
+
+Conversation Conversation::followed_by(const Conversation& other) const {
+  std::vector<Value> messages = messages_->sequence().elements;
+  std::ranges::copy(other.messages_->sequence().elements, std::back_inserter(messages));
+  Conversation result = tools_->is_none() ? other : *this;
+  result.messages_ = shared(Value::list(std::move(messages)));
   return result;
 }
 
@@ -78,6 +96,18 @@ size_t Conversation::size() const { return messages_->sequence().elements.size()
 
 const std::string& Conversation::role(size_t message) const {
   return messages_->sequence().elements[message].dict().find("role")->text();
+}
+
+bool Conversation::has_content(size_t message) const {
+  const Value& fields = messages_->sequence().elements[message];
+  const Value content = field_of(fields, "content");
+  return content.is_text() || content.is_sequence() || calls_tools(fields);
+}
+
+bool Conversation::is_blank(size_t message) const {
+  const Value& fields = messages_->sequence().elements[message];
+  const Value content = field_of(fields, "content");
+  return content.is_text() && content.text().find_first_not_of(" \t\r\n") == std::string::npos && !calls_tools(fields);
 }
 
 Conversation Conversation::first(size_t count) const {

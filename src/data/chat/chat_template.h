@@ -18,15 +18,27 @@ class Conversation {
  public:
   Conversation();
 
-  /// From a JSON list of messages, or an object that has one as "messages" and may have "tools" and "documents".
+  /// From a JSON list of messages, or an object that has one under `key` and may have "tools" and "documents".
   /// Rejects a message that has no role. `place` is for that.
-  static Conversation parse(std::string_view json, const std::string& place);
+  static Conversation parse(std::string_view json, const std::string& place, const std::string& key = "messages");
+
+  /// From a JSON list. An empty text or list offers none.
+  Conversation with_tools(std::string_view json, const std::string& place) const;
+
+  /// With the other's messages after its own.
+  Conversation followed_by(const Conversation& other) const;
 
   /// Both are valid UTF-8.
   void add(std::string role, std::string content);
 
   size_t size() const;
   const std::string& role(size_t message) const;
+
+  /// Text, a list of parts, or calls of tools.
+  bool has_content(size_t message) const;
+
+  /// True if that is only white space.
+  bool is_blank(size_t message) const;
 
   /// With only the first `count` messages.
   Conversation first(size_t count) const;

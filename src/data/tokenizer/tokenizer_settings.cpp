@@ -109,7 +109,8 @@ void read_lengths(const SettingsFiles& files, TokenizerSettings& settings) {
     settings.first_position = settings.padding_id + 1;
   }
   // Models with rotary positions give the length they were trained for here too, and it serves as well.
-  const auto positions = first_count({files.model["max_position_embeddings"], files.model["n_positions"]});
+  const auto positions =
+      first_count({files.model["max_position_embeddings"], files.model["n_positions"], files.model["context_length"]});
   if (positions) settings.positions = std::max<int64_t>(*positions - settings.first_position, 0);
   const auto stated = first_count(
       {files.sentences["max_seq_length"], files.tokenizer["model_max_length"], files.file["truncation"]["max_length"]});
@@ -136,10 +137,11 @@ TokenizerSettings tokenizer_settings_from(const Setting& stored) {
 
 TokenizerSettings read_tokenizer_settings(const Setting& file, const std::string& model_path) {
   const auto beside = [&](const char* name) { return tokenizer_file_settings(file.file(), model_path, name); };
+  const Setting model_settings = beside("config.json");
   const SettingsFiles files{file,
                             beside("tokenizer_config.json"),
                             beside("special_tokens_map.json"),
-                            beside("config.json"),
+                            model_settings ? model_settings : beside(kGenAiFile)["model"],
                             beside("generation_config.json"),
                             beside("sentence_bert_config.json")};
   const Setting& config = files.tokenizer;
@@ -181,7 +183,7 @@ std::vector<CompanionFile> tokenizer_files(const std::string& path, const std::s
   std::vector<CompanionFile> files{{path, "tokenizer.json"}};
   for (const char* name :
        {"tokenizer_config.json", "special_tokens_map.json", "added_tokens.json", "chat_template.jinja",
-        "chat_template.json", kToolTemplateFile, "generation_config.json", "sentence_bert_config.json"}) {
+        "chat_template.json", kToolTemplateFile, "generation_config.json", kGenAiFile, "sentence_bert_config.json"}) {
     const std::string found = tokenizer_file(path, model_path, name);
     if (!found.empty()) files.push_back({found, name});
   }

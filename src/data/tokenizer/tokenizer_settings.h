@@ -48,6 +48,9 @@ Setting tokenizer_file_settings(const std::string& path, const std::string& mode
 
 constexpr const char* kToolTemplateFile = "additional_chat_templates/tool_use.jinja";
 
+/// ONNX Runtime GenAI's folders have this in the place of config.json.
+constexpr const char* kGenAiFile = "genai_config.json";
+
 /// The text of a special token such as "eos_token", from tokenizer_config.json or special_tokens_map.json.
 std::optional<std::string> special_token(const Setting& config, const Setting& map, const std::string& key);
 

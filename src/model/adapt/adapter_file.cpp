@@ -185,6 +185,16 @@ void take_values(Network& network, Safetensors adapter) {
     reject("{} has no place for its '{}'; give the model that it was trained on", model, adapter.arrays.begin()->first);
 }
 
+void add_factors(Network& network, const Safetensors& adapter) {
+  const auto has_factors = [&](const importer::WeightInfo& weight) {
+    return adapter.arrays.contains(name_before_quantising(weight.name) + ".lora_A");
+  };
+  if (std::ranges::none_of(network.parameters, has_factors, &Parameter::info))
+    reject("it adapts no weight that {} has; give the model that it was trained on", network.file().name());
+  add_lora(network, length_in(adapter, kRankKey, ".lora_A"), 0, has_factors, nullptr);
+  take_values(network, adapter);
+}
+
 void apply(Network& network, const Safetensors& adapter, const std::function<Type()>& features, const Notes& notes) {
   const Words stages = stages_in(adapter.metadata);
   const Words held = stages_in(network.metadata);
@@ -201,13 +211,7 @@ void apply(Network& network, const Safetensors& adapter, const std::function<Typ
     replace_head(network, {outputs, std::ssize(classes) == outputs ? classes : Words(), 0, features}, nullptr);
   }
   if (!classes.empty()) name_classes(network, classes);
-  const auto has_factors = [&](const importer::WeightInfo& weight) {
-    return adapter.arrays.contains(name_before_quantising(weight.name) + ".lora_A");
-  };
-  if (std::ranges::none_of(network.parameters, has_factors, &Parameter::info))
-    reject("it adapts no weight that {} has; give the model that it was trained on", network.file().name());
-  add_lora(network, length_in(adapter, kRankKey, ".lora_A"), 0, has_factors, nullptr);
-  take_values(network, adapter);
+  add_factors(network, adapter);
   if (adapter.metadata.contains(kRecipeKey)) network.metadata[kRecipeKey] = adapter.metadata.at(kRecipeKey);
   fold_and_record(network, adapter, stages);
 }
@@ -228,6 +232,17 @@ void finish_training(Network& network, const std::vector<size_t>& trained) {
   }
   network.adapter.reset();
   network.head.reset();
+}
+
+std::optional<Network> without_adapter(Network network) {
+  if (!network.adapter || network.lora) return std::nullopt;
+  Safetensors undoing = *network.adapter;
+  for (auto& [key, array] : undoing.arrays) {
+    if (!is_factor(key)) return std::nullopt;
+    if (key.ends_with(".lora_B")) array = ir::ReferenceEvaluator()(-ir::constant(array));
+  }
+  add_factors(network, undoing);
+  return network;
 }
 
 void apply_adapter(Network& network, const std::string& path, const std::function<Type()>& features,

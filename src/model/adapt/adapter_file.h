@@ -18,4 +18,8 @@ void finish_training(Network& network, const std::vector<size_t>& trained);
 void apply_adapter(Network& network, const std::string& path, const std::function<Type()>& features,
                    const Notes& notes);
 
+/// The model as it was before the adapter that it holds. It shares the weights, and has factors beside them that take
+/// the adapter's off again. Absent if it holds none, or one that replaced whole weights.
+std::optional<Network> without_adapter(Network network);
+
 }  // namespace burnish::model

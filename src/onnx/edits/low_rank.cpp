@@ -30,8 +30,12 @@ void add_branch(Editor& editor, const Layer& layer, const LoraFactors& factors) 
   const std::string op = layer.window.empty() ? "MatMul" : "Conv";
   const std::vector<Attribute> geometry = layer.window.empty() ? std::vector<Attribute>() : layer.product.attributes;
   editor.set_output(layer.last, frozen);
-  const auto down =
+  auto down =
       editor.add_node(op, {layer.input, factors.down}, editor.unused_name(result + "/lora_A"), &layer.last, geometry);
+  if (factors.scale != 1) {
+    const std::string scale = editor.add_weight(factors.up + "_scale", Array::scalar(factors.scale, layer.dtype));
+    down = editor.add_node("Mul", {down.output(), scale}, editor.unused_name(result + "/lora_scaled"), &down);
+  }
   const auto up = editor.add_node(op, {down.output(), factors.up}, editor.unused_name(result + "/lora_B"), &down);
   editor.add_node("Add", {frozen, up.output()}, result, &up);
 }
@@ -43,7 +47,7 @@ bool agree(const Layer& a, const Layer& b) {
 }  // namespace
 
 std::vector<LoraFactors> add_lora_factors(Editor& editor, int64_t rank, uint64_t seed,
-                                          const std::function<bool(const WeightInfo&)>& wanted) {
+                                          const std::function<bool(const WeightInfo&)>& wanted, double scale) {
   std::map<std::string, std::vector<Layer>> layers;
   for (const Editor::Node& node : editor.nodes()) {
     if (const auto layer = layer_at(editor, node)) layers[layer->weight].push_back(*layer);
@@ -58,6 +62,7 @@ std::vector<LoraFactors> add_lora_factors(Editor& editor, int64_t rank, uint64_t
     if (users.size() != uses_of(editor, weight.name)) continue;
     if (!std::ranges::all_of(users, [&](const Layer& layer) { return agree(layer, users[0]); })) continue;
     factors.push_back(add_weights(editor, users[0], weight.shown_name(), rank, random));
+    factors.back().scale = scale;
     for (const Layer& layer : users) add_branch(editor, layer, factors.back());
   }
   return factors;

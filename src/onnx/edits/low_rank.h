@@ -14,11 +14,14 @@ struct LoraFactors {
   bool is_quantised = false;
   bool has_outputs_first = false;
   double factor = 1;
+
+  /// What the factors' product is multiplied by.
+  double scale = 1;
 };
 
 /// Adds two factors beside each layer whose weight is `wanted`, and is used by layers alone. The second of each starts
 /// at zero, so the model computes what it did.
 std::vector<LoraFactors> add_lora_factors(Editor& editor, int64_t rank, uint64_t seed,
-                                          const std::function<bool(const WeightInfo&)>& wanted);
+                                          const std::function<bool(const WeightInfo&)>& wanted, double scale = 1);
 
 }  // namespace burnish::importer

@@ -4,6 +4,7 @@
 #include <atomic>
 
 #include "core/errors.h"
+#include "data/text.h"
 #include "feed/batch.h"
 #include "feed/corpus.h"
 
@@ -59,21 +60,8 @@ feed::Sequences read_corpus(const feed::TextSource& source) {
   return sequences;
 }
 
-// The prompt first, whatever the file's order.
 std::vector<data::Column> texts_of_rows(const feed::TextSource& source) {
   const data::Table& table = source.table;
-  if (table.find("messages") != nullptr && table.options.text_columns.empty())
-    reject("{}: it holds chats, and burnish does not apply chat templates; give a prompt and a completion in each row",
-           table.source);
-  const data::Column* prompt = table.find_any({"prompt"});
-  const data::Column* completion = table.find_any({"completion"});
-  if (table.options.text_columns.empty() && prompt != nullptr) {
-    const feed::Columns both = completion != nullptr ? feed::Columns{prompt, completion} : feed::Columns{prompt};
-    if (completion != nullptr || table.columns.size() == 1) {
-      source.use(both);
-      return completion != nullptr ? std::vector{*prompt, *completion} : std::vector{*prompt};
-    }
-  }
   std::vector<data::Column> columns =
       source.text_columns(table.find_any({"text"}) != nullptr ? feed::find_text_columns : feed::all_text_columns);
   if (columns.size() > 2) {
@@ -108,68 +96,121 @@ feed::Sequences read_whole_texts(const feed::TextSource& source, const data::Col
   return sequences;
 }
 
-// The prompt has the ids that generation will give it, and the completion ends in the token that stops generation.
-feed::Sequences read_completions(const feed::TextSource& source, const data::Column& prompts,
-                                 const data::Column& completions) {
-  const data::Tokenizer& tokenizer = source.tokenizer();
-  const Frame frame(tokenizer);
-  const int64_t length = source.settle_length(frame.size() + 1);
-  const data::RowText prompt_at = prompts.texts();
-  const data::RowText completion_at = completions.texts();
-  const TokenIds& end_ids = tokenizer.settings().end_ids;
+ChatFormat chat_format_for(const feed::TextSource& source, const std::string& model_path) {
+  std::optional<ChatFormat> chat = ChatFormat::of(source.recipe.tokenizer, model_path);
+  if (!chat) {
+    reject(
+        "{}: it holds messages, and the model has no chat template; put its chat_template.jinja beside {}, or give a "
+        "prompt and a completion as text",
+        source.table.source, source.tokenizer().path());
+  }
+  return *std::move(chat);
+}
+
+// Answers share a sequence for as long as each one's prompt begins with all that came before it, token for token.
+std::vector<Sequence> sequences_of(const std::vector<ChatFormat::Turn>& turns) {
+  std::vector<Sequence> sequences;
+  for (const auto& [prompt, answer] : turns) {
+    if (sequences.empty() || std::ranges::mismatch(sequences.back().ids, prompt).in1 != sequences.back().ids.end())
+      sequences.emplace_back();
+    Sequence& sequence = sequences.back();
+    sequence.ids = prompt;
+    sequence.labels.resize(prompt.size(), feed::kIgnoredLabel);
+    for (TokenIds* part : {&sequence.ids, &sequence.labels}) part->insert(part->end(), answer.begin(), answer.end());
+  }
+  return sequences;
+}
+
+feed::Sequences read_answers(const feed::TextSource& source, const DialogueColumns& columns,
+                             const std::string& model_path) {
+  const auto chat = columns.are_chats() ? std::optional(chat_format_for(source, model_path)) : std::nullopt;
+  const Dialogues dialogues(source.table, columns, source.tokenizer(), chat);
+  const int64_t length = source.settle_length(Frame(source.tokenizer()).size() + 1);
+  feed::Columns answers = columns.all();
+  std::erase(answers, columns.prompt);
+  if (answers.empty()) reject("{}: its prompts have no answers to learn; add a 'completion'", source.table.source);
   std::atomic<int64_t> cut = 0;
   feed::Sequences::Writer writer;
-  writer.add_rows(prompts.rows(), source.threads, [&](int64_t row) {
-    Sequence sequence{frame.before};
-    std::ranges::copy(tokenizer.encode(prompt_at(row)), std::back_inserter(sequence.ids));
-    if (std::ssize(sequence.ids) >= length) {
-      reject(
-          "{}: the prompt on {} has {} tokens, which leaves no room for its completion within {}; shorten it, or raise "
-          "--max-length",
-          prompts.place, prompts.place_of(row), sequence.ids.size(), length);
+  writer.add_rows(dialogues.rows(), source.threads, [&](int64_t row) {
+    std::vector<Sequence> sequences;
+    bool is_cut = false;
+    for (const data::Column* column : answers) {
+      std::vector<ChatFormat::Turn> turns = dialogues.turns(row, *column);
+      const auto has_no_room = [&](const ChatFormat::Turn& turn) { return std::ssize(turn.prompt) >= length; };
+      if (has_no_room(turns[0])) {
+        reject(
+            "{}: the prompt has {} tokens, which leaves no room for its answer within {}; shorten it, or raise "
+            "--max-length",
+            dialogues.place_of(row), turns[0].prompt.size(), length);
+      }
+      is_cut = std::erase_if(turns, has_no_room) > 0 || is_cut;
+      std::ranges::move(sequences_of(turns), std::back_inserter(sequences));
     }
-    sequence.labels.assign(sequence.ids.size(), feed::kIgnoredLabel);
-    TokenIds answer = tokenizer.encode(completion_at(row));
-    if (!end_ids.empty() && (answer.empty() || std::ranges::count(end_ids, answer.back()) == 0))
-      answer.push_back(end_ids[0]);
-    cut += std::ssize(sequence.ids) + std::ssize(answer) > length ? 1 : 0;
-    answer.resize(std::min<size_t>(answer.size(), length - sequence.ids.size()));
-    for (TokenIds* part : {&sequence.ids, &sequence.labels}) part->insert(part->end(), answer.begin(), answer.end());
-    return std::vector{sequence};
+    for (Sequence& sequence : sequences) {
+      if (std::ssize(sequence.ids) <= length) continue;
+      sequence.ids.resize(length);
+      sequence.labels.resize(length);
+      is_cut = true;
+    }
+    cut += is_cut ? 1 : 0;
+    return sequences;
   });
+  const std::string lesson =
+      columns.rejected != nullptr   ? fmt::format("to prefer '{}' to '{}'", answers[0]->name, answers[1]->name)
+      : columns.messages != nullptr ? fmt::format("the assistant's answers in '{}'", answers[0]->name)
+                                    : fmt::format("to follow '{}' with '{}'", columns.prompt->name, answers[0]->name);
   note(source.notes,
-       fmt::format("{}: the model learns to follow '{}' with '{}', tokenized by {} to at most {} tokens{}",
-                   source.table.source, prompts.name, completions.name, tokenizer.path(), length,
-                   cut == 0 ? "" : fmt::format("; {} of the completions lose their end", cut.load())));
-  return writer.finish();
+       fmt::format("{}: the model learns {}, {}tokenized by {} to at most {} tokens{}", source.table.source, lesson,
+                   chat ? fmt::format("laid out by {} and ", chat->place()) : "", source.tokenizer().path(), length,
+                   cut == 0 ? "" : fmt::format("; {} of the rows lose the end of their answers", cut.load())));
+  return writer.finish(std::ssize(answers));
 }
 
 }  // namespace
 
-feed::Sequences read_documents(const feed::TextSource& source) {
+feed::Sequences read_documents(const feed::TextSource& source, const std::string& model_path) {
   if (source.table.plain_text && source.table.options.text_columns.empty()) return read_corpus(source);
+  const DialogueColumns named = DialogueColumns::of(source.table);
+  if (named.are_chats() || named.answer != nullptr) {
+    source.use(named.all());
+    return read_answers(source, named, model_path);
+  }
   const std::vector<data::Column> columns = texts_of_rows(source);
-  return columns.size() == 1 ? read_whole_texts(source, columns[0]) : read_completions(source, columns[0], columns[1]);
+  return columns.size() == 1 ? read_whole_texts(source, columns[0])
+                             : read_answers(source, {nullptr, &columns[0], &columns[1]}, model_path);
 }
 
-feed::Sequences read_prompts(const feed::TextSource& source) {
-  const data::Column column = texts_of_rows(source)[0];
-  const Frame frame(source.tokenizer());
+Prompts read_prompts(const feed::TextSource& source, const std::string& model_path, bool prompts_are_raw) {
+  DialogueColumns columns = DialogueColumns::of(source.table);
+  std::vector<data::Column> texts;
+  if (columns.all().empty()) {
+    texts = texts_of_rows(source);
+    columns.prompt = &texts[0];
+  } else {
+    source.use(columns.all());
+  }
+  Prompts prompts;
+  if (columns.are_chats()) {
+    prompts.chat = chat_format_for(source, model_path);
+  } else if (columns.prompt != nullptr && !data::same_word(columns.prompt->name, "text") && !prompts_are_raw) {
+    prompts.chat = ChatFormat::of(source.recipe.tokenizer, model_path);
+  }
+  if (columns.prompt != nullptr) columns.answer = columns.rejected = nullptr;
+  const Dialogues dialogues(source.table, columns, source.tokenizer(), prompts.chat);
   const int64_t room =
       source.fixed_length > 0 ? source.fixed_length : source.tokenizer().positions().value_or(INT32_MAX);
-  source.settle_length(frame.size());
-  const data::RowText texts = column.texts();
+  source.settle_length(Frame(source.tokenizer()).size());
   feed::Sequences::Writer writer;
-  writer.add_rows(column.rows(), source.threads, [&](int64_t row) {
-    Sequence sequence{frame.before};
-    std::ranges::copy(source.tokenizer().encode(texts(row)), std::back_inserter(sequence.ids));
+  writer.add_rows(dialogues.rows(), source.threads, [&](int64_t row) {
+    const Sequence sequence{dialogues.prompt(row)};
     if (sequence.ids.empty() || std::ssize(sequence.ids) >= room) {
-      reject("{}: the prompt on {} has {} tokens, where the model can go on from 1 to {}; correct it", column.place,
-             column.place_of(row), sequence.ids.size(), room - 1);
+      reject("{}: the prompt has {} tokens, where the model can go on from 1 to {}; correct it",
+             dialogues.place_of(row), sequence.ids.size(), room - 1);
     }
     return std::vector{sequence};
   });
-  return writer.finish();
+  prompts.sequences = writer.finish();
+  return prompts;
 }
 
 }  // namespace burnish::tasks

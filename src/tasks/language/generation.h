@@ -1,26 +1,40 @@
 #pragma once
 
-#include "feed/token_inputs.h"
-#include "model/session.h"
+#include "model/generation/decoder.h"
+#include "tasks/language/prompts.h"
 
 namespace burnish::tasks {
 
-/// Greedy decoding, with no cache: each token runs the model on all the tokens so far.
-struct Generator {
-  /// The model's scores for each next token, from its inputs.
-  model::Body logits;
+/// All that turns a language model's prompts into text, but for its weights.
+struct Speaker {
+  model::DecoderGraph graph;
+  std::shared_ptr<const data::Tokenizer> tokenizer;
+  std::string model_path;
 
-  /// Names that program among a session's.
-  std::string key;
+  /// Absent where the model continues plain text.
+  std::optional<ChatFormat> chat;
 
-  feed::TokenInputs inputs;
-  int64_t rows = 1;  // that the model fixes for its batch
-  int64_t most_length = INT64_MAX;
-  int64_t max_tokens = 0;
-  data::TokenIds end_ids;
+  const data::TokenIds& end_ids() const { return chat ? chat->end_ids() : tokenizer->settings().end_ids; }
 
-  /// The tokens that follow the prompt, without the one that ends them.
-  data::TokenIds generate(const model::Session& session, data::TokenIds prompt) const;
+  /// The likeliest answer to each prompt.
+  std::vector<std::string> answer_all(const model::Session& session, const std::vector<data::TokenIds>& prompts,
+                                      int64_t max_tokens) const;
+};
+
+/// An answer's text, as its tokens come. The pieces are whole characters.
+class AnswerText {
+ public:
+  /// The speaker must outlive it.
+  AnswerText(const Speaker& speaker, const data::TokenIds& prompt);
+
+  std::string add(int32_t token) { return without_prompt(stream_.add(token)); }
+  std::string finish() { return without_prompt(stream_.finish()); }
+
+ private:
+  std::string without_prompt(std::string text);
+
+  data::Tokenizer::Stream stream_;
+  size_t prompt_bytes_ = 0;  // that the stream has yet to give
 };
 
 }  // namespace burnish::tasks

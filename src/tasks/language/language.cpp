@@ -4,12 +4,11 @@
 #include "core/errors.h"
 #include "graph/builder.h"
 #include "tasks/job.h"
-#include "tasks/language/documents.h"
-#include "tasks/language/generation.h"
-#include "tasks/losses/criteria.h"
-#include "tasks/losses/meaning.h"
+#include "tasks/language/dialogues.h"
+#include "tasks/language/next_token.h"
+#include "tasks/language/preferences.h"
 
-// Each token predicts the next.
+// Tells a language model, and what its data asks of it.
 namespace burnish::tasks {
 namespace {
 
@@ -28,36 +27,6 @@ bool scores_vocabulary(Job& job) {
   const data::Setting vocabulary = job.config()["vocab_size"];
   return vocabulary.is_number() ? vocabulary.number() == static_cast<double>(words)
                                 : most_rows == 0 && name == "logits";
-}
-
-enum class Labels : uint8_t { None, Tokens, NextTokens, Other };
-
-// Hugging Face's data sets give a language model `labels`: its tokens again, with those to ignore marked.
-Labels labels_beside_tokens(const data::Column* labels, const data::Column* ids) {
-  constexpr int64_t kRowsCompared = 256;
-  if (labels == nullptr || ids == nullptr || labels->as<data::Text>() != nullptr) return Labels::None;
-  const auto row_of = [](const data::Column& column, int64_t row) {
-    std::vector<double> values;
-    if (const auto* lists = column.as<data::Ragged>()) {
-      for (const std::string& item : lists->items(row)) values.push_back(std::atof(item.c_str()));
-      return values;
-    }
-    const data::Dense numbers = column.dense();
-    const Array stored = Array::uninitialized({numbers.type.dtype, {numbers.type.size() / numbers.rows()}});
-    numbers.read(row, 1, stored.data());
-    return stored.to_vector<double>();
-  };
-  bool are_same = true, are_next = true;
-  for (int64_t row = 0; row < std::min({kRowsCompared, ids->rows(), labels->rows()}); ++row) {
-    const std::vector<double> tokens = row_of(*ids, row);
-    const std::vector<double> given = row_of(*labels, row);
-    if (given.size() != tokens.size()) return given.size() == 1 ? Labels::None : Labels::Other;
-    for (size_t i = 0; i < given.size(); ++i) {
-      are_same = are_same && (given[i] == feed::kIgnoredLabel || given[i] == tokens[i]);
-      are_next = are_next && (given[i] == feed::kIgnoredLabel || i + 1 == given.size() || given[i] == tokens[i + 1]);
-    }
-  }
-  return are_same ? Labels::Tokens : are_next ? Labels::NextTokens : Labels::Other;
 }
 
 Labels labels_of(const Job& job) {
@@ -109,167 +78,14 @@ void require_causal(Job& job) {
   }
 }
 
-// Each position's label is the token after it, or kIgnoredLabel where that is padding or there is none.
-Array next_tokens(const Array& tokens, const Array& real, bool is_shifted, feed::Scratch& scratch) {
-  Array labels = scratch.take({DType::Int64, real.shape()});
-  const int64_t length = real.shape().back();
-  const float* is_real = real.data<float>();
-  for (int64_t i = 0; i < labels.size(); ++i) {
-    const bool has_next = is_real[i] != 0 && (is_shifted || ((i + 1) % length != 0 && is_real[i + 1] != 0));
-    labels.data<int64_t>()[i] = has_next ? tokens.get<int64_t>(is_shifted ? i : i + 1) : feed::kIgnoredLabel;
-  }
-  return labels;
+// A model that learnt from prompts as they are must be given them so, whatever template it has.
+void record_form_of_prompts(Job& job, const DialogueColumns& columns) {
+  std::string form = job.recorded_setting("language", kPromptsSetting);
+  const bool names_two = job.table.options.text_columns.size() == 2;
+  if (job.purpose == Purpose::Train && (columns.are_chats() || columns.answer != nullptr || names_two))
+    form = columns.are_chats() ? "chat" : "raw";
+  if (!form.empty()) job.recipe.settings[kPromptsSetting] = form;
 }
-
-class Language final : public Task {
- public:
-  explicit Language(Job& job)
-      : Task(job.recipe.outputs),
-        outputs_(job.recipe.outputs),
-        meaning_(meaning_of(job.output())),
-        words_(job.output().dim(2)),
-        smoothing_(job.options.label_smoothing),
-        max_tokens_(job.options.max_tokens) {
-    job.recipe.loss = criterion_for("language", job.options.loss.empty() ? "next-token" : job.options.loss).name;
-    if (!(smoothing_ >= 0 && smoothing_ <= 1)) reject("label smoothing must be from 0 to 1, not {}", smoothing_);
-    if (!job.options.class_weights.empty() || job.options.balance_classes)
-      reject("class weights are for cross-entropy and nll, not for next-token; leave them out");
-    if (job.purpose != Purpose::Predict)
-      note(job.options.notes, "each token predicts the next, and padding is ignored");
-  }
-
-  feed::Loader load(const data::Table& table, Purpose purpose, feed::Request request,
-                    feed::InputRecipe& recipe) const override {
-    const data::Column* ids = table.find(feed::token_port(*request.file)->name);
-    const data::Column* labels = request.targets.empty() ? table.find("labels") : request.targets[0];
-    const Labels kind = labels_beside_tokens(labels, ids);
-    if (kind == Labels::None && !request.targets.empty() && purpose != Purpose::Predict)
-      reject("{}: it is {}, but a language model needs a label for each token; leave it out", labels->place,
-             labels->contents());
-    request.targets = kind == Labels::None ? feed::Columns() : feed::Columns{labels};
-    request.read_text = purpose == Purpose::Predict ? read_prompts : read_documents;
-    recipe.padding = feed::Padding::Right;  // which no earlier token sees
-    feed::LoadedInputs loaded = feed::load_inputs(table, request, recipe);
-    if (!loaded.token_inputs)
-      reject("{}: a language model needs text or token ids; it holds {}", table.source, table.contents());
-    if (purpose == Purpose::Predict) return with_generator(std::move(loaded), request, recipe);
-
-    std::optional<feed::DenseFeed> given;
-    if (kind != Labels::None && !loaded.sequences) {
-      const data::Dense numbers = labels->dense();
-      loaded.loader.require_row_each(*labels);
-      if (numbers.type.shape != ids->dense().type.shape)
-        reject("{}: it is {}, but a language model needs a label for each token; leave it out", labels->place,
-               labels->contents());
-      given = feed::DenseFeed::checked(*labels, numbers, {DType::Int64, numbers.type.shape});
-    }
-    if (kind == Labels::NextTokens)
-      note(request.notes, labels->place + ": the labels are the next tokens already, so they are not shifted");
-    loaded.loader.add_target("labels", [given, is_shifted = kind == Labels::NextTokens](feed::Batch& batch) {
-      const Array tokens = given                 ? given->gather(batch.samples, batch.scratch)
-                           : batch.tokens.labels ? batch.tokens.labels
-                                                 : batch.tokens.ids;
-      return next_tokens(tokens, batch.tokens.real, is_shifted, batch.scratch);
-    });
-    return std::move(loaded.loader);
-  }
-
-  std::vector<LossTerm> loss(const NamedValues& outputs, const NamedValues& targets, Purpose purpose) const override {
-    const ir::Value logits = as_class_logits(at_least_float32(outputs.at("output")), meaning_);
-    const ir::Losses losses = ir::cross_entropy(
-        logits, targets.at("labels"),
-        {.ignore_index = feed::kIgnoredLabel, .smoothing = purpose == Purpose::Train ? smoothing_ : 0});
-    return {{"next-token", ir::sum(losses.each), losses.count}};
-  }
-
-  NamedValues summarize(const NamedValues& outputs, const NamedValues&, Purpose purpose) const override {
-    return purpose == Purpose::Predict ? NamedValues() : NamedValues{{"guesses", ir::argmax(outputs.at("output"), -1)}};
-  }
-
-  // How often each token is a label, and last how many guesses were right.
-  void tally(const Outcome& outcome, Tally& tally) const override {
-    tally.sums.resize(words_ + 1);
-    const Array& labels = outcome.batch.targets[0];
-    for (int64_t i = 0; i < labels.size(); ++i) {
-      const int64_t label = labels.data<int64_t>()[i];
-      if (label == feed::kIgnoredLabel) continue;
-      if (label < 0 || label >= words_)
-        reject("{}: it has the token {}, and the model scores only {}; correct the data", outcome.loader.table.source,
-               label, words_);
-      ++tally.sums[label];
-      tally.sums.back() += outcome.results.at("guesses").data<int64_t>()[i] == label ? 1 : 0;
-    }
-  }
-
-  void score(const Tally& tally, Score& score) const override {
-    double tokens = 0, weighted_logs = 0, commonest = 0;
-    for (const double count : std::span(tally.sums).first(words_)) {
-      tokens += count;
-      weighted_logs += count > 0 ? count * std::log(count) : 0;
-      commonest = std::max(commonest, count);
-    }
-    score.metrics = {{"perplexity", std::exp(score.loss)}, {"accuracy", tally.sums.back() / tokens}};
-    score.main_metric = "perplexity";
-    score.lower_is_better = true;
-    score.baseline_name = "each token's frequency";
-    score.baseline = {{"perplexity", tokens / std::exp(weighted_logs / tokens)}, {"accuracy", commonest / tokens}};
-  }
-
-  std::vector<Answer::Fields> decode(const Outcome& outcome) const override {
-    const auto& [generator, tokenizer] = *std::static_pointer_cast<const Decoding>(outcome.loader.context);
-    const feed::Tokens& tokens = outcome.batch.tokens;
-    const int64_t length = tokens.ids.shape()[1];
-    std::vector<Answer::Fields> answers;
-    for (int64_t first = 0; first < tokens.ids.size(); first += length) {
-      data::TokenIds ids;
-      for (int64_t i = first; i < first + length; ++i) {
-        if (tokens.real.data<float>()[i] != 0) ids.push_back(static_cast<int32_t>(tokens.ids.data<int64_t>()[i]));
-      }
-      // Decoded with its prompt, the answer keeps the space that parts it from that.
-      const std::string prompt = tokenizer->decode(ids);
-      const data::TokenIds answer = generator.generate(outcome.session, ids);
-      ids.insert(ids.end(), answer.begin(), answer.end());
-      const std::string whole = tokenizer->decode(ids);
-      answers.push_back(
-          {{"text", {whole.starts_with(prompt) ? whole.substr(prompt.size()) : tokenizer->decode(answer)}}});
-    }
-    return answers;
-  }
-
- private:
-  struct Decoding {
-    Generator generator;
-    std::shared_ptr<const data::Tokenizer> tokenizer;
-  };
-
-  feed::Loader with_generator(feed::LoadedInputs loaded, const feed::Request& request,
-                              const feed::InputRecipe& recipe) const {
-    if (!recipe.text || !recipe.text->tokenizer || loaded.token_inputs->inputs.size() != request.file->inputs().size())
-      reject("{}: a language model goes on from text, and takes nothing else; give a column of prompts",
-             loaded.loader.table.source);
-    const data::TokenizerSettings& settings = recipe.text->settings;
-    const Generator generator{.logits =
-                                  [outputs = outputs_](model::Trace& model, const ir::Values& inputs) {
-                                    model.tracing.is_inference = true;
-                                    return ir::Values{output_of(model, outputs, inputs)};
-                                  },
-                              .key = "next token of " + outputs_[0],
-                              .inputs = *loaded.token_inputs,
-                              .rows = std::max<int64_t>(request.file_batch, 1),
-                              .most_length = loaded.token_inputs->length > 0 ? loaded.token_inputs->length
-                                                                             : settings.positions.value_or(INT32_MAX),
-                              .max_tokens = max_tokens_,
-                              .end_ids = settings.end_ids};
-    loaded.loader.context = std::make_shared<const Decoding>(generator, recipe.text->tokenizer);
-    return std::move(loaded.loader);
-  }
-
-  std::vector<std::string> outputs_;
-  Meaning meaning_;
-  int64_t words_;
-  double smoothing_;
-  int64_t max_tokens_;
-};
 
 std::unique_ptr<Task> make_language(Job& job) {
   const importer::ModelFile& file = job.network.file();
@@ -289,7 +105,13 @@ std::unique_ptr<Task> make_language(Job& job) {
     job.targets = {};
   }
   require_causal(job);
-  return std::make_unique<Language>(job);
+  const DialogueColumns columns = DialogueColumns::of(job.table);
+  record_form_of_prompts(job, columns);
+  const bool has_preferences = columns.rejected != nullptr && job.purpose != Purpose::Predict;
+  if (job.options.dpo_beta && !has_preferences)
+    reject("{}: --dpo-beta is for data with 'chosen' and 'rejected'; leave it out", job.table.source);
+  if (has_preferences) return make_preferences(job);
+  return std::make_unique<NextToken>(job, "next-token");
 }
 
 }  // namespace

@@ -27,6 +27,7 @@ constexpr auto kCriteria = std::to_array<Criterion>({
     {"soft-margin", "classify", "multi-label", TargetKind::Signs, mean_of<ir::soft_margin>},
     {"multi-label-margin", "multi-label", "", TargetKind::Flags, mean_of<ir::multi_label_margin>},
     {"next-token", "language"},
+    {"dpo", "language"},
     {"contrastive", "embed"},
     {"cosine", "embed"},
 });
