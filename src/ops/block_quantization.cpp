@@ -7,7 +7,9 @@
 
 namespace burnish::ir {
 
-std::string BlockFormat::text() const { return fmt::format("{} bits, blocks of {} in {}", bits, block, depth); }
+std::string BlockFormat::text() const {
+  return fmt::format("{} bits, blocks of {} in {}{}", bits, block, depth, may_round ? ", rounded" : "");
+}
 
 Types DequantizeBlocks::infer(const Types& inputs) const {
   const int64_t outputs = inputs[1].shape.at(0);

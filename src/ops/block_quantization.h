@@ -13,6 +13,9 @@ struct BlockFormat {
   /// The matrix's inputs. Its rows are padded to whole blocks.
   int64_t depth = 0;
 
+  /// The file lets a product round its other operand to 16 bits or fewer.
+  bool may_round = false;
+
   int64_t blocks() const { return ceil_div(depth, block); }
   std::string text() const;
 };

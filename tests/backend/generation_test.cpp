@@ -13,7 +13,8 @@ ON_EACH_INSTRUCTION_SET(Generation);
 
 TEST_P(Generation, ProductsReadPackedLevels) {
   constexpr int64_t kOutputs = 75;
-  for (const BlockFormat& format : {BlockFormat{4, 32, 96}, {4, 16, 70}, {4, 128, 600}, {8, 32, 45}}) {
+  for (const BlockFormat& format :
+       {BlockFormat{4, 32, 96}, {4, 16, 70}, {4, 128, 600}, {8, 32, 45}, {4, 32, 75, true}, {4, 16, 64, true}}) {
     const Type grid{DType::Float32, {kOutputs, format.blocks()}};
     const Array levels =
         random_.array({DType::UInt8, {kOutputs, format.blocks() * format.block * format.bits / 8}}, 0, 256);
@@ -22,7 +23,7 @@ TEST_P(Generation, ProductsReadPackedLevels) {
       const Value weights = make<DequantizeBlocks>({constant(levels), scales, zero_points}, format);
       const auto body = [&](const Values& v) -> Values { return {matmul(v[0], matrix_transpose(weights))}; };
       for (const int64_t rows : {1, 2, 7})
-        EXPECT_THAT(expect_as_reference(body, {random_.floats({rows, format.depth})}),
+        EXPECT_THAT(expect_as_reference(body, {random_.floats({rows, format.depth})}, format.may_round ? 1e-4 : 2e-5),
                     ElementsAre("MatMulNBits/packed_levels"));
     }
   }

@@ -26,13 +26,14 @@ class TimesBlocksKernel final : public Kernel {
     const auto* zero_points = static_cast<const float*>(request.inputs[3].constant.get());
     if (!request.inputs[1].constant || scales == nullptr || zero_points == nullptr)
       fail("a product with packed weights needs them as constants");
-    panels_ = {format.bits, format.block, format.blocks(), !request.inputs[3].layout.is_uniform(), zero_points[0]};
+    panels_ = {format.bits,    format.block,    format.blocks(), !request.inputs[3].layout.is_uniform(),
+               zero_points[0], format.may_round};
     // A packing keeps only the levels alive, so the rest are known by their contents.
     const auto hash_of = [&](const float* numbers, int64_t count) {
       return std::hash<std::string_view>()({reinterpret_cast<const char*>(numbers), count * sizeof(float)});
     };
     const int64_t count = outputs_ * panels_.blocks;
-    const std::string name = fmt::format("{} {} {}", format.text(), hash_of(scales, count),
+    const std::string name = fmt::format("{}x{} {} {}", format.bits, format.block, hash_of(scales, count),
                                          hash_of(zero_points, panels_.has_zero_points ? count : 1));
     packed_ = packed_dense_weights(request.inputs[1], name, panel_count() * panels_.panel_floats(),
                                    [&](const float* levels, float* packed) {

@@ -49,10 +49,11 @@ Value matmul_few_bits(const Call& n) {
     const Value rows = reshape(n[3], {width, -1});
     zero_points = slice(is_float(rows.dtype()) ? as_float(rows) : unpacked_floats(rows, bits), 1, 0, blocks);
   }
+  const BlockFormat format{bits, block, depth, n.get_int("accuracy_level", 0) > 1};
   const Value packed = reshape(n[1], {width, -1});
   const Values stored{packed, scales, convert(zero_points, scales.dtype())};
   const Value weights = n.has_input(4) ? dequantized_by_rows(stored, slice(n.with_rank(4, 1), 0, 0, depth), bits)
-                                       : make<DequantizeBlocks>(stored, BlockFormat{bits, block, depth});
+                                       : make<DequantizeBlocks>(stored, format);
   return plus(times_weights(n[0], weights), n.optional(5));
 }
 

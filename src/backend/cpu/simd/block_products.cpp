@@ -34,7 +34,7 @@ constexpr float weight_of_place(int64_t bits, int64_t place) {
 }
 
 // For each block: the sum of its inputs, and then each input times the weight of its place.
-void prepare(const BlockPanels& panels, const float* x, int64_t depth, float* prepared) {
+void prepare_exact(const BlockPanels& panels, const float* x, int64_t depth, float* prepared) {
   float places[2 * kLanes + 8];
   const int64_t each = panels.levels_in_word();
   for (int64_t i = 0; i < std::ssize(places); ++i) places[i] = weight_of_place(panels.bits, i & (each - 1));
@@ -51,37 +51,99 @@ void prepare(const BlockPanels& panels, const float* x, int64_t depth, float* pr
   }
 }
 
-template <int kBits>
-void multiply_levels(const BlockPanels& panels, const float* panel, const float* x, float* y) {
-  constexpr int kEach = 32 / kBits;
-  constexpr int64_t kAhead = 512;  // floats; the hardware's prefetcher stops at each page
-  const auto each_vector = [](const auto& body) BURNISH_INLINE { unrolled<kPanelVectors>(body); };
-  each_vector([&](int v) BURNISH_INLINE { store(zero(), y + v * kLanes); });
-  for (int64_t block = 0; block < panels.blocks; ++block) {
-    const float* scales = panel;
-    __builtin_prefetch(panel + kAhead);
-    __builtin_prefetch(panel + kAhead + 16);
-    const V negated_total = splat(-*x++);
-    V sums[kPanelVectors];
-    each_vector([&](int v) BURNISH_INLINE {
-      sums[v] =
-          negated_total * (panels.has_zero_points ? load(scales + kBlockPanel + v * kLanes) : splat(panels.zero_point));
+// The same in whole numbers of 16 bits: the sum, the size of a step, and then pairs of inputs four apart, since that is
+// how the halves of a word pair its levels.
+void prepare_rounded(const BlockPanels& panels, const float* x, int64_t depth, float* prepared) {
+  for (int64_t first = 0; first < depth; first += panels.block, prepared += panels.block + 1) {
+    const int64_t count = std::min(panels.block, depth - first);
+    V total = zero(), largest = splat(1e-30F);
+    for_each_vector(0, count, [&](int64_t i, auto access) BURNISH_INLINE {
+      total = total + access.load(x + first + i);
+      largest = hn::Max(largest, hn::Abs(access.load(x + first + i)));
     });
-    panel += panels.header_rows() * kBlockPanel;
-    for (int64_t left = panels.block; left > 0; left -= kEach, x += kEach, panel += kBlockPanel) {
-      __builtin_prefetch(panel + kAhead);
-      __builtin_prefetch(panel + kAhead + 16);
-      Words words[kPanelVectors];
-      each_vector([&](int v) BURNISH_INLINE { words[v] = load_words(panel + v * kLanes); });
-      unrolled<kEach>([&](int place) BURNISH_INLINE {
-        const V input = splat(x[place]);
-        each_vector([&](int v) BURNISH_INLINE {
-          sums[v] = hn::MulAdd(level_in_place<kBits>(words[v], place), input, sums[v]);
-        });
-      });
+    prepared[0] = hn::ReduceSum(kTag, total);
+    prepared[1] = hn::ReduceMax(kTag, largest) / INT16_MAX;
+    int32_t whole[kLongestRoundedBlock + kLanes];
+    std::fill(whole + count, whole + panels.block, 0);
+    for_each_vector(0, count, [&](int64_t i, auto access) BURNISH_INLINE {
+      hn::StoreU(hn::NearestInt(access.load(x + first + i) * splat(1 / prepared[1])), kWordTag, whole + i);
+    });
+    const hn::FixedTag<int32_t, 4> four;
+    for (int64_t i = 0; i < panels.block; i += 8) {
+      const auto low = hn::And(hn::LoadU(four, whole + i), hn::Set(four, UINT16_MAX));
+      const hn::FixedTag<float, 4> floats;
+      hn::StoreU(hn::BitCast(floats, hn::Or(low, hn::ShiftLeft<16>(hn::LoadU(four, whole + i + 4)))), floats,
+                 prepared + 2 + i / 2);
     }
+  }
+}
+
+// The hardware's prefetcher stops at each page.
+HWY_INLINE void prefetch_later_row(const float* row) {
+  constexpr int64_t kAhead = 512;
+  __builtin_prefetch(row + kAhead);
+  __builtin_prefetch(row + kAhead + kBlockPanel / 2);
+}
+
+template <class Body>
+HWY_INLINE void each_vector(const Body& body) {
+  unrolled<kPanelVectors>(body);
+}
+
+// Each output's levels in one block, times their inputs.
+template <int kBits>
+HWY_INLINE void sum_block(int64_t block, const float* rows, const float* x, V* sums) {
+  constexpr int kEach = 32 / kBits;
+  V halves[2][kPanelVectors];  // so that a sum need not wait for the one before it
+  each_vector([&](int v) BURNISH_INLINE { halves[0][v] = halves[1][v] = zero(); });
+  for (int64_t left = block; left > 0; left -= kEach, x += kEach, rows += kBlockPanel) {
+    prefetch_later_row(rows);
+    Words words[kPanelVectors];
+    each_vector([&](int v) BURNISH_INLINE { words[v] = load_words(rows + v * kLanes); });
+    unrolled<kEach>([&](int place) BURNISH_INLINE {
+      const V input = splat(x[place]);
+      each_vector([&](int v) BURNISH_INLINE {
+        V& sum = halves[place % 2][v];
+        sum = hn::MulAdd(level_in_place<kBits>(words[v], place), input, sum);
+      });
+    });
+  }
+  each_vector([&](int v) BURNISH_INLINE { sums[v] = halves[0][v] + halves[1][v]; });
+}
+
+HWY_INLINE void sum_rounded_block(int64_t block, const float* rows, const float* x, V* sums) {
+  constexpr hn::Repartition<int16_t, Tag> kHalves;
+  constexpr hn::Repartition<uint16_t, Tag> kBitsOfHalves;
+  const V step = splat(*x++);
+  Words totals[kPanelVectors];
+  each_vector([&](int v) BURNISH_INLINE { totals[v] = hn::Zero(kWordTag); });
+  for (int64_t left = block; left > 0; left -= 8, x += 4, rows += kBlockPanel) {
+    prefetch_later_row(rows);
     each_vector([&](int v) BURNISH_INLINE {
-      store(hn::MulAdd(sums[v], load(scales + v * kLanes), load(y + v * kLanes)), y + v * kLanes);
+      const auto words = hn::BitCast(kBitsOfHalves, load(rows + v * kLanes));
+      unrolled<4>([&](int place) BURNISH_INLINE {
+        auto levels = place == 0 ? words : hn::ShiftRightSame(words, 4 * place);
+        if (place < 3) levels = hn::And(levels, hn::Set(kBitsOfHalves, 15));
+        totals[v] = totals[v] + hn::WidenMulPairwiseAdd(kWordTag, hn::BitCast(kHalves, levels),
+                                                        hn::BitCast(kHalves, splat(x[place])));
+      });
+    });
+  }
+  each_vector([&](int v) BURNISH_INLINE { sums[v] = hn::ConvertTo(kTag, totals[v]) * step; });
+}
+
+template <auto kSumBlock>
+void multiply_levels(const BlockPanels& panels, const float* panel, const float* x, float* y) {
+  each_vector([&](int v) BURNISH_INLINE { store(zero(), y + v * kLanes); });
+  const int64_t block_floats = panels.block_floats();
+  for (int64_t block = 0; block < panels.blocks; ++block, panel += block_floats, x += panels.block + 1) {
+    prefetch_later_row(panel);
+    V sums[kPanelVectors];
+    kSumBlock(panels.block, panel + panels.header_rows() * kBlockPanel, x + 1, sums);
+    each_vector([&](int v) BURNISH_INLINE {
+      const V zero_point = panels.has_zero_points ? load(panel + kBlockPanel + v * kLanes) : splat(panels.zero_point);
+      const V centred = hn::NegMulAdd(zero_point, splat(x[0]), sums[v]);
+      store(hn::MulAdd(centred, load(panel + v * kLanes), load(y + v * kLanes)), y + v * kLanes);
     });
   }
 }
@@ -105,8 +167,13 @@ void dequantize_levels(const BlockPanels& panels, const float* panel, float* wei
   }
 }
 
+void prepare(const BlockPanels& panels, const float* x, int64_t depth, float* prepared) {
+  (panels.rounds_inputs() ? prepare_rounded : prepare_exact)(panels, x, depth, prepared);
+}
+
 void multiply_row(const BlockPanels& panels, const float* panel, const float* prepared, float* y) {
-  (panels.bits == 4 ? multiply_levels<4> : multiply_levels<8>)(panels, panel, prepared, y);
+  if (panels.rounds_inputs()) return multiply_levels<sum_rounded_block>(panels, panel, prepared, y);
+  (panels.bits == 4 ? multiply_levels<sum_block<4>> : multiply_levels<sum_block<8>>)(panels, panel, prepared, y);
 }
 
 void dequantize(const BlockPanels& panels, const float* panel, float* weights) {
