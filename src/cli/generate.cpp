@@ -1,3 +1,4 @@
+#include <fmt/ranges.h>
 #include <unistd.h>
 
 #include <iostream>
@@ -38,10 +39,11 @@ void generate(const GenerateArguments& arguments) {
   Chat chat(model, generating);
   const auto answer = [&](const std::string& prompt) {
     const Generated generated = chat.reply(prompt);
-    Answer::List tokens;
-    for (const int64_t token : generated.tokens) tokens.push_back({token});
-    print("{}\n",
-          arguments.json ? Answer{Answer::Fields{{"text", {generated.text}}, {"tokens", {tokens}}}}.json() : "");
+    const auto as_json = [&] {
+      return fmt::format(R"({{"text":{},"tokens":[{}]}})", Answer{generated.text}.json(),
+                         fmt::join(generated.tokens, ","));
+    };
+    print("{}\n", arguments.json ? as_json() : "");
     std::fflush(stdout);
     for (const std::string& text : std::exchange(notes, {})) print_note(text);
   };

@@ -1,5 +1,7 @@
 #include <gtest/gtest.h>
 
+#include <algorithm>
+
 #include "feed/decoder_graph.h"
 #include "support/arrays.h"
 #include "support/text_models.h"
@@ -45,7 +47,7 @@ TEST(Decoder, GivesTheScoresOfWholeSequencesWithThreePlans) {
   }
   EXPECT_EQ(runtime::plans_compiled() - before, 3);
   const auto kernels = profile->kernels();
-  const auto projects_context = [](const KernelTime& time) { return time.shapes.starts_with("10x8"); };
+  const auto projects_context = [](const runtime::KernelTime& time) { return time.shapes.starts_with("10x8"); };
   ASSERT_EQ(std::ranges::count_if(kernels, projects_context), 1);
   EXPECT_EQ(std::ranges::find_if(kernels, projects_context)->calls, 2);
 }
