@@ -32,6 +32,8 @@ void train_with(const TrainArguments& arguments, TrainOptions options) {
 }
 
 void train(const TrainArguments& arguments) {
+  if (arguments.training.options.out.empty() && arguments.training.options.save_adapter.empty())
+    throw InputError("--out is required, or with LoRA --save-adapter; see `burnish train --help`");
   with_strategy(arguments.training, [&](const TrainOptions& options) { train_with(arguments, options); });
 }
 
@@ -43,10 +45,7 @@ void add_train(const Command& program) {
                   "model.onnx --data train.npz --validate test.npz --epochs 2 --out tuned.onnx");
   arguments.model.add_to(command);
   arguments.data.add_to(command);
-  for (options::Option& option : options::for_training(arguments.training)) {
-    option.is_required = option.name == "out";
-    command.add({option});
-  }
+  command.add(options::for_training(arguments.training));
   command.add(options::for_augmenting(arguments.data.reading));
 }
 

@@ -150,6 +150,9 @@ Options for_weights(TrainOptions& options) {
       repeated("freeze", "GLOB", options.freeze, "Do not train weights that match; may be repeated").resuming(Ignored),
       classes(options),
       count("lora", "RANK", options.lora, "Train factors of this rank beside each product and convolution"),
+      value("lora-alpha", "ALPHA", options.lora_alpha, "Scale their product by ALPHA / RANK. Default: the rank")
+          .needing("lora"),
+      flag("rslora", options.rslora, "Rank-stabilised LoRA: divide alpha by the rank's root instead").needing("lora"),
       flag("tie", options.tie, "Train an embedding and the exporter's copy of it as one. Default: as config.json says")
           .resuming(Ignored),
       value("batch-norm", "NAME", options.batch_norm,
@@ -189,7 +192,8 @@ Options for_outputs(TrainOptions& options) {
   return unrecorded({
       value("out", "FILE", options.out,
             "The ONNX file or the folder to write; or, with --lora, a .safetensors file for the factors alone"),
-      value("save-adapter", "FILE", options.save_adapter, "With --lora: write the factors alone too, as safetensors"),
+      value("save-adapter", "FILE", options.save_adapter,
+            "With --lora: write the factors alone too, as safetensors; or to a FOLDER/ in PEFT's layout"),
       value("log", "FILE", options.log, "Write JSON Lines, with a line for each step"),
       value("report", "FILE", options.report, "Write an HTML page: scores, curves, classes, time by kernel"),
   });
@@ -245,8 +249,9 @@ Options for_loading(Loading& loading) {
                          execution.precision))
           .one_of({"fp32", "tf32", "bf16"}),
   };
-  return joined({{value("adapter", "FILE", loading.adapter, "A LoRA adapter to apply to the model first")},
-                 under("Execution", where)});
+  return joined(
+      {{value("adapter", "FILE", loading.adapter, "A LoRA adapter to apply to the model first, or PEFT's folder")},
+       under("Execution", where)});
 }
 
 Options for_reading(DatasetOptions& reading) {

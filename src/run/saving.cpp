@@ -10,6 +10,7 @@
 #include "data/bytes.h"
 #include "data/tokenizer/checksum.h"
 #include "feed/text_reading.h"
+#include "model/adapt/peft.h"
 #include "tasks/recipe.h"
 
 namespace burnish::run {
@@ -18,6 +19,10 @@ namespace {
 namespace fs = std::filesystem;
 
 bool names_an_adapter(const std::string& path) { return path.ends_with(".safetensors"); }
+
+std::string adapter_file_in(const std::string& path) {
+  return model::names_peft_folder(path) ? (fs::path(path) / model::kPeftWeightsFile).string() : path;
+}
 
 // In a folder, the model keeps its name.
 std::string model_file_for(const model::Network& network, const std::string& path) {
@@ -125,6 +130,7 @@ void save_model(const model::Network& network, const std::string& path) {
 
 void save_adapter(const model::Network& network, const std::string& path) {
   if (!network.adapter) reject("{}: there is no adapter to write; train with LoRA first", path);
+  if (model::names_peft_folder(path)) return model::write_peft_adapter(path, network);
   checkpoint::write_safetensors(path, *network.adapter);
 }
 
@@ -151,8 +157,9 @@ WeightOutputs::WeightOutputs(const TrainOptions& options, const model::Network& 
   }
   used.insert(used.end(), {model_, network.path});
   for (const std::string& adapter : adapters_) {
-    require_output(adapter, used, {".safetensors"});
-    used.push_back(adapter);
+    const TrialFolder trial(model::names_peft_folder(adapter) ? adapter : "");
+    require_output(adapter_file_in(adapter), used, {".safetensors"});
+    used.push_back(adapter_file_in(adapter));
   }
   used.insert(used.end(), sources_.begin(), sources_.end());
   if (!options.log.empty()) require_output(options.log, used, {".jsonl", ".json", ".txt"});
@@ -180,8 +187,11 @@ std::string WeightOutputs::write(const model::Network& network, Outcome outcome)
   Paths written;
   std::error_code ignored;
   if (!folder_.empty()) fs::create_directories(folder_, ignored);
-  for (const std::string& adapter : adapters_)
-    written.push_back(write_or_rescue(path_for(adapter, outcome), std::bind_front(save_adapter, std::cref(network))));
+  for (const std::string& adapter : adapters_) {
+    const std::string file = path_for(adapter_file_in(adapter), outcome);
+    written.push_back(write_or_rescue(file == adapter_file_in(adapter) ? adapter : file,
+                                      std::bind_front(save_adapter, std::cref(network))));
+  }
   if (model_.empty()) return written.empty() ? "" : written[0];
   return write_or_rescue(path_for(model_, outcome), std::bind_front(save_model, std::cref(network)));
 }

@@ -40,6 +40,8 @@ void require_sound(const TrainOptions& options, bool has_validation_data) {
   if (!options.schedule.empty()) std::ignore = Schedule(options.schedule, 0, 0, 0);  // rejects an unknown name
   if (options.batch_norm != "frozen" && options.batch_norm != "update")
     reject("batch norms are 'frozen' or 'update', not '{}'", options.batch_norm);
+  if ((options.lora_alpha || options.rslora) && options.lora == 0)
+    reject("the options 'lora_alpha' and 'rslora' need 'lora'");
   if (options.tie && options.lora != 0)
     reject("LoRA leaves the embeddings as they are, so there is nothing to tie; give one of the two");
   if (options.classes != 0 && options.count_classes)

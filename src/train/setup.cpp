@@ -1,6 +1,7 @@
 #include "train/setup.h"
 
 #include <algorithm>
+#include <cmath>
 
 #include "core/available_memory.h"
 #include "core/errors.h"
@@ -56,6 +57,13 @@ void fix_padding_row(model::Network& network, std::optional<int64_t> padding_id)
     if (std::ranges::all_of(table.rows(*padding_id, 1).to_vector<double>(), [](double value) { return value == 0; }))
       parameter.padding_row = padding_id;
   }
+}
+
+double lora_scale(const TrainOptions& options) {
+  const auto rank = static_cast<double>(options.lora);
+  const double alpha = options.lora_alpha.value_or(rank);
+  if (options.lora_alpha && !(alpha > 0 && std::isfinite(alpha))) reject("LoRA's alpha must be above 0, not {}", alpha);
+  return alpha / (options.rslora ? std::sqrt(rank) : rank);
 }
 
 // Traces the loss once, to learn its terms and which weights it has a gradient for.
@@ -155,7 +163,7 @@ std::vector<size_t> choose_trainable(model::Network& network, const TrainOptions
   const model::WeightPatterns patterns(network, options.train_only, options.freeze, options.lora == 0);
   if (options.lora != 0) {
     model::add_lora(network, options.lora, options.seed, std::bind_front(&model::WeightPatterns::allow, &patterns),
-                    options.on_note);
+                    options.on_note, lora_scale(options));
   } else {
     tie_embeddings(network, options, earlier.may_tie);
   }

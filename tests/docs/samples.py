@@ -74,8 +74,8 @@ def _chats():
     tokenizer.save("smollm2/tokenizer.json")
     Path("smollm2/chat_template.jinja").write_text("{% for m in messages %}{{ m.content }}[SEP]{% endfor %}")
     graph = """(int64[N,L] input_ids) => (float[N,L,900] logits) {
-        e = Gather(table, input_ids) logits = MatMul(e, "lm_head.weight") }"""
-    save_model("smollm2/model.onnx", graph, _weights(table=(900, 4), **{"lm_head.weight": (4, 900)}))
+        e = Gather(table, input_ids) logits = MatMul(e, "out_proj.weight") }"""
+    save_model("smollm2/model.onnx", graph, _weights(table=(900, 4), **{"out_proj.weight": (4, 900)}))
     question, good, bad = ({"role": role, "content": text} for role, text in _TURNS)
     Path("chats.jsonl").write_text(json.dumps({"messages": [question, good]}))
     Path("pairs.jsonl").write_text(json.dumps({"prompt": [question], "chosen": [good], "rejected": [bad]}))

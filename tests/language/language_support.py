@@ -211,7 +211,7 @@ def surprisal(logits_of, prompt, answer):
     return torch.nn.functional.cross_entropy(logits, torch.tensor(answer), reduction="sum")
 
 
-def chat_loss(logits_of, tokenizer, conversations, **options):
+def chat_loss(logits_of, tokenizer, conversations, keeps_gradient=False, **options):
     """Each answer with its end token, scored by itself after the ids that generation would be given."""
     total = count = 0
     for messages in conversations:
@@ -220,7 +220,7 @@ def chat_loss(logits_of, tokenizer, conversations, **options):
                 answer = tokenizer.encode(message["content"] + END_OF_TURN, add_special_tokens=False)
                 total += surprisal(logits_of, prompt_ids(tokenizer, messages[:i], **options), answer)
                 count += len(answer)
-    return float(total.detach() / count)
+    return total / count if keeps_gradient else total.item() / count
 
 
 def greedy(logits_of, prompt, count, ends=()):

@@ -4,16 +4,20 @@
 
 #include <algorithm>
 #include <charconv>
+#include <filesystem>
 #include <ranges>
 
 #include "checkpoint/checksum.h"
 #include "core/errors.h"
 #include "data/bytes.h"
+#include "data/settings.h"
 #include "graph/assembly.h"
 #include "graph/builder.h"
 #include "graph/reference.h"
+#include "model/adapt/adapter_format.h"
 #include "model/adapt/head.h"
 #include "model/adapt/lora.h"
+#include "model/adapt/peft.h"
 #include "model/class_names.h"
 
 namespace burnish::model {
@@ -22,34 +26,16 @@ namespace {
 using checkpoint::Safetensors;
 using Words = std::vector<std::string>;
 
-constexpr int64_t kAdapterVersion = 2;
-constexpr const char* kAdapterVersionKey = "burnish.adapter";
-constexpr const char* kRankKey = "rank";
-constexpr const char* kClassesKey = "classes";
-
-// In an adapter and in a model alike: the checksums of the runs of LoRA that it holds, joined by commas.
-constexpr const char* kStagesKey = "burnish.lora_stages";
-
-// ONNX Runtime's quantisers rename the weights that they pack.
-std::string name_before_quantising(const std::string& name) {
-  for (const std::string_view suffix : {"_quantized", "_Q4", "_Q8"}) {
-    if (name.ends_with(suffix)) return name.substr(0, name.size() - suffix.size());
-  }
-  return name;
-}
-
 // Keys rest on the names that the model's file has, since those of new weights could change with a release.
 std::string key_of(const std::string& name, const Network& network) {
   if (const auto& head = network.head; head && (name == head->weight || name == head->bias))
-    return name == head->weight ? "new_head.weight" : "new_head.bias";
+    return name == head->weight ? kHeadWeight : kHeadBias;
   for (const importer::LoraFactors& layer : network.lora->layers) {
     if (name == layer.down || name == layer.up)
-      return name_before_quantising(layer.weight) + (name == layer.down ? ".lora_A" : ".lora_B");
+      return name_before_quantising(layer.weight) + (name == layer.down ? kDownSuffix : kUpSuffix);
   }
   return name;
 }
-
-bool is_factor(const std::string& key) { return key.ends_with(".lora_A") || key.ends_with(".lora_B"); }
 
 // Zero if it is absent.
 int64_t number_in(const Safetensors& adapter, const std::string& key) {
@@ -83,18 +69,12 @@ void add_stages(std::map<std::string, std::string>& metadata, const Words& added
   metadata[kStagesKey] = fmt::format("{}", fmt::join(stages, ","));
 }
 
-std::string checksum_of_arrays(const Safetensors& adapter) {
-  uint32_t crc = 0;
-  for (const auto& [key, array] : adapter.arrays) crc = checkpoint::checksum(data::text_of(array), crc);
-  return fmt::format("{:08x}", crc);
-}
-
 // Two stages add up to one whose rank is the sum of theirs. A layer that one of them lacks has zeros for that one.
 void prepend_stage(Safetensors& adapter, const Safetensors& earlier, bool has_new_head) {
   const int64_t first_rank = number_in(earlier, kRankKey);
   const int64_t second_rank = number_in(adapter, kRankKey);
   const auto widened = [&](const std::string& key, const Array& factor, int64_t before, int64_t after) {
-    const bool has_rank_first = key.ends_with(".lora_A") == (factor.rank() > 2);
+    const bool has_rank_first = key.ends_with(kDownSuffix) == (factor.rank() > 2);
     Axes front(factor.rank());
     Axes back(factor.rank());
     front[has_rank_first ? 0 : 1] = before;
@@ -115,6 +95,7 @@ void prepend_stage(Safetensors& adapter, const Safetensors& earlier, bool has_ne
   }
   for (const auto& [key, factor] : factors) adapter.arrays[key] = ir::ReferenceEvaluator()(factor);
   adapter.metadata[kRankKey] = std::to_string(first_rank + second_rank);
+  adapter.metadata.erase(kScaleKey);
 }
 
 Safetensors adapter_of(const Network& network, const std::vector<size_t>& trained) {
@@ -125,6 +106,12 @@ Safetensors adapter_of(const Network& network, const std::vector<size_t>& traine
     const Parameter& parameter = network.parameters[i];
     if (network.is_new(parameter.info.name) || std::ranges::binary_search(trained, i))
       adapter.arrays[key_of(parameter.info.name, network)] = parameter.value;
+  }
+  if (const double scale = network.lora->layers[0].scale; scale != 1) {
+    adapter.metadata[kScaleKey] = fmt::to_string(scale);
+    for (auto& [key, array] : adapter.arrays) {
+      if (key.ends_with(kUpSuffix)) array = scaled_factor(array, scale);
+    }
   }
   if (network.head) adapter.metadata[kClassesKey] = std::to_string(network.head_outputs);
   for (const char* key : {kClassNamesKey, kRecipeKey}) {
@@ -137,10 +124,12 @@ Safetensors adapter_of(const Network& network, const std::vector<size_t>& traine
 void fold_and_record(Network& network, Safetensors adapter, const Words& stages) {
   add_stages(network.metadata, stages);
   adapter.metadata.erase(kStagesKey);
+  if (network.head) adapter.metadata[kHeadKey] = network.head->weight;
   if (const auto& earlier = network.adapter) {
     prepend_stage(adapter, *earlier, adapter.metadata.contains(kClassesKey));
-    if (earlier->metadata.contains(kClassesKey))
-      adapter.metadata.emplace(kClassesKey, earlier->metadata.at(kClassesKey));
+    for (const char* key : {kClassesKey, kHeadKey}) {
+      if (earlier->metadata.contains(key)) adapter.metadata.emplace(key, earlier->metadata.at(key));
+    }
     add_stages(adapter.metadata, stages_in(earlier->metadata));
   }
   add_stages(adapter.metadata, stages);
@@ -151,7 +140,10 @@ void fold_and_record(Network& network, Safetensors adapter, const Words& stages)
 
 Safetensors read_adapter(const Safetensors& stored) {
   const int64_t version = number_in(stored, kAdapterVersionKey);
-  if (version < 1) reject("this is not an adapter that burnish wrote; to load plain weights, use the init-from option");
+  if (version < 1)
+    reject(
+        "this is not an adapter that burnish wrote; give PEFT's with its folder, or plain weights with the init-from "
+        "option");
   if (version > kAdapterVersion)
     reject("it has format version {}, and this build reads up to {}; update burnish", version, kAdapterVersion);
   Safetensors adapter{.metadata = stored.metadata};
@@ -174,7 +166,7 @@ void take_values(Network& network, Safetensors adapter) {
     Array value = stored.mapped();
     const Shape& wanted = parameter.info.type.shape;
     // A quantiser turns a Gemm into a MatMul, whose matrix lies the other way round.
-    if (key == "new_head.weight" && value.rank() == 2 && value.shape() != wanted) value = value.transposed({1, 0});
+    if (key == kHeadWeight && value.rank() == 2 && value.shape() != wanted) value = value.transposed({1, 0});
     if (value.shape() != wanted) {
       reject("its '{}' is {}, but {} needs {}; give the model that it was trained on", key,
              to_string(stored.mapped().shape()), model, to_string(wanted));
@@ -187,11 +179,11 @@ void take_values(Network& network, Safetensors adapter) {
 
 void add_factors(Network& network, const Safetensors& adapter) {
   const auto has_factors = [&](const importer::WeightInfo& weight) {
-    return adapter.arrays.contains(name_before_quantising(weight.name) + ".lora_A");
+    return adapter.arrays.contains(name_before_quantising(weight.name) + kDownSuffix);
   };
   if (std::ranges::none_of(network.parameters, has_factors, &Parameter::info))
     reject("it adapts no weight that {} has; give the model that it was trained on", network.file().name());
-  add_lora(network, length_in(adapter, kRankKey, ".lora_A"), 0, has_factors, nullptr);
+  add_lora(network, length_in(adapter, kRankKey, kDownSuffix), 0, has_factors, nullptr);
   take_values(network, adapter);
 }
 
@@ -207,7 +199,7 @@ void apply(Network& network, const Safetensors& adapter, const std::function<Typ
   const auto names = adapter.metadata.find(kClassNamesKey);
   const Words classes = names == adapter.metadata.end() ? Words() : names_in_list(names->second);
   if (number_in(adapter, kClassesKey) != 0) {
-    const int64_t outputs = length_in(adapter, kClassesKey, "new_head.weight");
+    const int64_t outputs = length_in(adapter, kClassesKey, kHeadWeight);
     replace_head(network, {outputs, std::ssize(classes) == outputs ? classes : Words(), 0, features}, nullptr);
   }
   if (!classes.empty()) name_classes(network, classes);
@@ -217,6 +209,12 @@ void apply(Network& network, const Safetensors& adapter, const std::function<Typ
 }
 
 }  // namespace
+
+std::string checksum_of_arrays(const Safetensors& adapter) {
+  uint32_t crc = 0;
+  for (const auto& [key, array] : adapter.arrays) crc = checkpoint::checksum(data::text_of(array), crc);
+  return fmt::format("{:08x}", crc);
+}
 
 void finish_training(Network& network, const std::vector<size_t>& trained) {
   for (Parameter& parameter : network.parameters) parameter.padding_row.reset();
@@ -239,7 +237,7 @@ std::optional<Network> without_adapter(Network network) {
   Safetensors undoing = *network.adapter;
   for (auto& [key, array] : undoing.arrays) {
     if (!is_factor(key)) return std::nullopt;
-    if (key.ends_with(".lora_B")) array = ir::ReferenceEvaluator()(-ir::constant(array));
+    if (key.ends_with(kUpSuffix)) array = scaled_factor(array, -1);
   }
   add_factors(network, undoing);
   return network;
@@ -247,11 +245,17 @@ std::optional<Network> without_adapter(Network network) {
 
 void apply_adapter(Network& network, const std::string& path, const std::function<Type()>& features,
                    const Notes& notes) {
-  const Safetensors stored = checkpoint::read_safetensors(path);
+  // PEFT's file of weights means nothing without the settings beside it.
+  std::filesystem::path folder = path;
+  if (folder.filename() == kPeftWeightsFile) folder.replace_filename(folder.has_parent_path() ? "" : "./");
+  const bool is_peft =
+      names_peft_folder(folder) && (folder == path || !data::file_beside(path, kPeftSettingsFile).empty());
+  Network adapted = network;
+  const Safetensors stored =
+      is_peft ? read_peft_adapter(folder, adapted, features) : checkpoint::read_safetensors(path);
   try {
-    Network adapted = network;
     apply(adapted, read_adapter(stored), features, notes);
-    adapted.adapter_paths.push_back(path);
+    adapted.adapter_paths.push_back(is_peft ? (folder / kPeftWeightsFile).string() : path);
     network = std::move(adapted);
   } catch (...) {
     ir::rethrow_at(path);

@@ -13,8 +13,8 @@ constexpr const char* kRecipeKey = "burnish.recipe";
 /// that the network held before. `trained` are the parameters that training changed.
 void finish_training(Network& network, const std::vector<size_t>& trained);
 
-/// Makes the network what the run that wrote the adapter would have saved. Rejects an adapter for another model, and
-/// leaves a model that already holds this one as it is. `features` is as in NewHead.
+/// Makes the network what the run that wrote the adapter would have saved. `path` may be PEFT's folder. Rejects an
+/// adapter for another model, and leaves a model that already holds this one as it is. `features` is as in NewHead.
 void apply_adapter(Network& network, const std::string& path, const std::function<Type()>& features,
                    const Notes& notes);
 

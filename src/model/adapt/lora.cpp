@@ -29,7 +29,7 @@ Array with_factors_folded(const Array& weight, const Array& down, const Array& u
 }  // namespace
 
 void add_lora(Network& network, int64_t rank, uint64_t seed,
-              const std::function<bool(const importer::WeightInfo&)>& wanted, const Notes& notes) {
+              const std::function<bool(const importer::WeightInfo&)>& wanted, const Notes& notes, double scale) {
   constexpr int64_t kLargestRank = 4096;
   if (rank < 1 || rank > kLargestRank) reject("the rank of LoRA must be from 1 to {}, not {}", kLargestRank, rank);
   Lora lora{.rank = rank, .file_without = network.graphs[0].file};
@@ -37,7 +37,7 @@ void add_lora(Network& network, int64_t rank, uint64_t seed,
     return !network.is_new(weight.name) && wanted(weight);
   };
   network.edit([&](importer::Editor& editor) {
-    lora.layers = importer::add_lora_factors(editor, rank, seed + 1, takes_factors);
+    lora.layers = importer::add_lora_factors(editor, rank, seed + 1, takes_factors, scale);
     if (lora.layers.empty()) {
       reject(
           "no matrix product or ungrouped convolution with a stored weight is left to take LoRA; change the patterns, "
@@ -50,6 +50,13 @@ void add_lora(Network& network, int64_t rank, uint64_t seed,
            "LoRA of rank {} goes on {} of the layers, whose own weights stay frozen{}", rank, lora.layers.size(),
            quantised == 0 ? "" : fmt::format("; {} are quantised, and keep it beside them in the file", quantised)));
   network.lora = std::move(lora);
+}
+
+Array scaled_factor(const Array& up, double scale) {
+  if (scale == 1) return up;
+  const Array scaled = Array::uninitialized(up.type());
+  for (int64_t i = 0; i < up.size(); ++i) scaled.set(i, up.get<double>(i) * scale);
+  return scaled;
 }
 
 size_t bytes_to_fold(const Network& network) {
@@ -68,6 +75,7 @@ void fold_lora(Network& network) {
   for (const Parameter& parameter : network.parameters) values[parameter.info.name] = parameter.value;
   std::unordered_map<std::string, const LoraFactors*> staying;
   for (const LoraFactors& layer : lora.layers) {
+    values[layer.up] = scaled_factor(values.at(layer.up), layer.scale);
     if (layer.is_quantised) {
       staying[layer.weight] = &layer;
     } else {
