@@ -174,7 +174,7 @@ $(ENV)/optimum/made-from $(ENV)/genai/made-from: $(ENV)/%/made-from: environment
 	cp $< $@
 
 # BENCH passes options to bench/run.py: make bench BENCH="cnn --only training --no-compile"
-bench: python everything $(ENV)/python/peers-made-from $(if $(BENCH),,$(ENV)/sparse-peers/made-from)
+bench: python everything $(ENV)/python/peers-made-from $(if $(BENCH),,$(ENV)/sparse-peers/made-from $(ENV)/genai/made-from)
 	$(PYTHON) bench/run.py $(BENCH)
 ifndef BENCH
 	$(TOOLS)/bin/ninja -C $(BUILD) bench_kernels
@@ -184,6 +184,7 @@ ifndef BENCH
 	PYTHONPATH=$(BUILD)/python $(PYTHON) bench/sparse/sparse_bench.py --packages $(ENV)/sparse-peers \
 	  --no-gradients scipy torch tensorflow
 	PYTHONPATH=$(BUILD)/python $(PYTHON) bench/distributed.py
+	PYTHONPATH=$(BUILD)/python:$(ENV)/genai $(PYTHON) bench/generation.py --folder $(BUILD)/real-models
 	$(PYTHON) bench/streaming.py
 	$(PYTHON) assay/bench/bench.py $(BUILD)
 endif
@@ -228,8 +229,9 @@ format: $(TOOLS)/made-from $(ENV)/python/made-from
 	git ls-files '*.h' '*.c' '*.cpp' | xargs $(TOOLS)/bin/clang-format -i
 	$(PYTHON) -m ruff format --quiet
 
-real-models: python
+real-models: python $(ENV)/optimum/made-from
 	PYTHONPATH=$(BUILD)/python $(PYTHON) tests/real_models/compare.py --folder $(BUILD)/real-models
+	PYTHONPATH=$(BUILD)/python $(PYTHON) tests/real_models/chat_model.py --folder $(BUILD)/real-models --optimum $(ENV)/optimum
 	$(TOOLS)/bin/ninja -C $(BUILD) data_driver
 	BURNISH_TEST_REAL_TOKENIZERS=1 $(PYTHON) -m pytest --quiet tests/data -k published_tokenizers
 
