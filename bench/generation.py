@@ -23,6 +23,10 @@ MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 PROMPT = "The keeper of the lighthouse climbed the stairs, and"
 THREADS = len(os.sched_getaffinity(0))
 TOKENS, LATE = 64, 1000
+CACHE_BYTES_A_TOKEN = 30 * 2 * 3 * 64 * 4  # layers, keys and values, heads, width, float32
+
+# On one core it counts the process's own time, which other programs disturb far less.
+clock = time.process_time if THREADS == 1 else time.perf_counter
 
 # Takes a number of tokens, and gives the seconds between each and the next.
 Generate = Callable[[int], list[float]]
@@ -51,7 +55,7 @@ def in_burnish(folder: Path) -> Generate:
     def generate(tokens: int) -> list[float]:
         stamps: list[float] = []
         options = {"raw": True, "ignore_end": True, "max_tokens": tokens}
-        model.generate(PROMPT, on_text=lambda _: stamps.append(time.perf_counter()), **options)
+        model.generate(PROMPT, on_text=lambda _: stamps.append(clock()), **options)
         return gaps(stamps)
 
     return generate
@@ -70,7 +74,7 @@ def in_genai(folder: Path) -> Generate:
         generator.append_tokens(ids)
         while not generator.is_done():
             generator.generate_next_token()
-            stamps.append(time.perf_counter())
+            stamps.append(clock())
         return gaps(stamps)
 
     return generate
@@ -78,12 +82,12 @@ def in_genai(folder: Path) -> Generate:
 
 def bandwidth() -> float:
     """Bytes a second that all threads read together, from arrays far larger than any cache."""
-    arrays = [np.ones(1 << 26, np.float32) for _ in range(THREADS)]
+    arrays: list[np.ndarray] = [np.ones(1 << 26, np.float32) for _ in range(THREADS)]
     with ThreadPoolExecutor(THREADS) as pool:
-        stamps = [time.perf_counter()]
+        stamps = [clock()]
         for _ in range(9):
             list(pool.map(np.max, arrays))
-            stamps.append(time.perf_counter())
+            stamps.append(clock())
     return sum(array.nbytes for array in arrays) / statistics.median(gaps(stamps))
 
 
@@ -116,9 +120,14 @@ def main() -> None:
         share = ours * bytes_read(folder) / bandwidth()
         late = [statistics.median(generate(LATE)[-20:]) for generate in sides]
         cells = [f"{ours:.0f}/s", f"{theirs:.0f}/s", f"{ours / theirs:.2f} ({min(ratios):.2f} to {max(ratios):.2f})"]
-        cells += [f"{share:.0%}", *(f"{1 / seconds:.0f}/s" for seconds in late)]
+        cells += [
+            f"{share:.0%}",
+            *(f"{(after - 1 / speed) * 1e3:+.1f} ms" for after, speed in zip(late, (ours, theirs), strict=True)),
+        ]
         print(f"| {precision} | {' | '.join(cells)} |", flush=True)
-    print(f"\nThe memory gives {bandwidth() / 1e9:.1f} GB/s to {THREADS} threads.")
+    speed = bandwidth()
+    print(f"\nThe memory gives {speed / 1e9:.1f} GB/s to {THREADS} thread(s).", end=" ")
+    print(f"Reading the cache at token {LATE} takes {LATE * CACHE_BYTES_A_TOKEN / speed * 1e3:.1f} ms of that.")
     if program := shutil.which("llama-bench"):
         speeds = [in_llama_cpp(Path(program), arguments.folder) for _ in range(arguments.rounds)]
         print(f"llama.cpp gives {statistics.median(speeds):.0f} tokens a second in Q4_0.")
