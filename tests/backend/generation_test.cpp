@@ -31,13 +31,14 @@ TEST_P(Generation, ProductsReadPackedLevels) {
 
 TEST_P(Generation, ProductsReadOnlyTheCachesRowsInUse) {
   for (const int64_t length : {1, 16, 37, 600}) {
-    const Array cache = random_.floats({3, 600, 24});
-    if (length < 600) cache.data<float>()[length * 24] = NAN;
-    for (const int64_t rows : {1, 9}) {
+    const Array cache = random_.floats({3, 600, 27});
+    if (length < 600) cache.data<float>()[length * 27] = NAN;
+    for (const int64_t rows : {1, 3, 9}) {
       for (const bool transposed : {false, true}) {
         const auto body = [&](const Values& v) -> Values { return {make<TimesCache>(v, transposed)}; };
-        const Arrays inputs{random_.floats({3, rows, transposed ? 24 : 600}), cache, Array::of<int64_t>({}, {length})};
-        EXPECT_THAT(expect_as_reference(body, inputs), ElementsAre("TimesCache/gemm"));
+        const Arrays inputs{random_.floats({3, rows, transposed ? 27 : 600}), cache, Array::of<int64_t>({}, {length})};
+        EXPECT_THAT(expect_as_reference(body, inputs),
+                    ElementsAre(rows == 9 ? "TimesCache/gemm" : "TimesCache/streaming"));
       }
     }
   }

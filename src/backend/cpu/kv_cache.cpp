@@ -1,7 +1,7 @@
 #include "ops/kv_cache.h"
 
 #include "backend/cpu/product.h"
-#include "backend/cpu/simd/gemm.h"
+#include "backend/cpu/simd/cache_products.h"
 #include "backend/threads.h"
 #include "core/errors.h"
 
@@ -48,7 +48,7 @@ class TimesCacheKernel final : public Kernel {
         rows_(request.outputs[0].shape[1]),
         threads_(request.threads) {}
 
-  std::string_view implementation() const override { return "gemm"; }
+  std::string_view implementation() const override { return is_bound_by_reading() ? "streaming" : "gemm"; }
   size_t scratch_bytes() const override { return threads_ * routines_.scratch_floats * sizeof(float); }
 
   void launch(const Arguments& arguments) const override {
@@ -71,10 +71,14 @@ class TimesCacheKernel final : public Kernel {
         const simd::Range share{std::max<int64_t>(begin - head * units, 0) * unit,
                                 std::min((end - head * units) * unit, gemm.n)};
         float* y = arguments.out() + head * rows_ * columns;
-        routines_.multiply(
-            gemm,
-            {arguments.in(0) + head * rows_ * depth, arguments.in(1) + head * cache_.capacity * cache_.width, y, {}},
-            {0, rows_}, share, static_cast<float*>(arguments.scratch) + thread * routines_.scratch_floats);
+        const simd::GemmOperands operands{
+            arguments.in(0) + head * rows_ * depth, arguments.in(1) + head * cache_.capacity * cache_.width, y, {}};
+        if (is_bound_by_reading()) {
+          (transposed_ ? streaming_.times_keys : streaming_.times_values)(gemm, operands, share);
+        } else {
+          routines_.multiply(gemm, operands, {0, rows_}, share,
+                             static_cast<float*>(arguments.scratch) + thread * routines_.scratch_floats);
+        }
         for (int64_t row = 0; row < rows_ && share.end == gemm.n; ++row)
           std::fill(y + row * columns + gemm.n, y + (row + 1) * columns, 0.0F);
       }
@@ -82,11 +86,14 @@ class TimesCacheKernel final : public Kernel {
   }
 
  private:
+  bool is_bound_by_reading() const { return rows_ <= simd::kTileRows; }
+
   CacheShape cache_;
   bool transposed_;
   int64_t rows_;
   int threads_;
   const simd::GemmRoutines& routines_ = simd::gemm_routines();
+  const simd::CacheRoutines& streaming_ = simd::cache_routines();
 };
 
 }  // namespace
