@@ -272,7 +272,8 @@ bool reads_text(const Request& request, const data::Table& table, const InputRec
   const auto is_text = [](const data::Column& column) {
     const auto* lists = column.as<data::Ragged>();
     return column.as<data::Text>() != nullptr || (lists != nullptr && lists->item != data::Ragged::Item::Number) ||
-           (column.name == "text" && column.as<data::Unreadable>() != nullptr);
+           ((column.name == "text" || column.name == "messages" || column.name == "prompt") &&
+            column.as<data::Unreadable>() != nullptr);
   };
   if (const data::Column* given = table.find(ids->name); given != nullptr && !is_text(*given)) return false;
   return (table.plain_text && has_tokenizer) ||

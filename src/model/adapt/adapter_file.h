@@ -13,9 +13,13 @@ constexpr const char* kRecipeKey = "burnish.recipe";
 /// that the network held before. `trained` are the parameters that training changed.
 void finish_training(Network& network, const std::vector<size_t>& trained);
 
-/// Makes the network what the run that wrote the adapter would have saved. Rejects an adapter for another model, and
-/// leaves a model that already holds this one as it is. `features` is as in NewHead.
+/// Makes the network what the run that wrote the adapter would have saved. `path` may be PEFT's folder. Rejects an
+/// adapter for another model, and leaves a model that already holds this one as it is. `features` is as in NewHead.
 void apply_adapter(Network& network, const std::string& path, const std::function<Type()>& features,
                    const Notes& notes);
+
+/// The model as it was before the adapter that it holds. It shares the weights, and has factors beside them that take
+/// the adapter's off again. Absent if it holds none, or one that replaced whole weights.
+std::optional<Network> without_adapter(Network network);
 
 }  // namespace burnish::model
