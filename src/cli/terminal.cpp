@@ -36,7 +36,9 @@ void print_written(const std::string& path, const TensorMap& arrays) {
 void print_details(const Score& score) {
   constexpr size_t kMostClasses = 12;
   if (const std::string baseline = baseline_text(score); !baseline.empty()) print("for comparison, {}\n", baseline);
-  if (!score.classes.empty()) print_table(hardest_classes(score, kMostClasses), "lrrrr");
+  if (score.classes.empty()) return;
+  const Rows rows = hardest_classes(score, kMostClasses);
+  print_table(rows, "l" + std::string(rows[0].size() - 1, 'r'));
 }
 
 }  // namespace burnish::cli

@@ -26,7 +26,8 @@ std::string classes_section(const Score& score) {
   if (score.classes.empty()) return "";
   Rows rows = detail::hardest_classes(score, kMostClasses);
   for (std::vector<std::string>& row : rows) row[0] = escaped(row[0]);
-  return section("Classes", "<p class=remark>The hardest first.</p>" + table(rows, "lrrrr"));
+  return section("Classes",
+                 "<p class=remark>The hardest first.</p>" + table(rows, "l" + std::string(rows[0].size() - 1, 'r')));
 }
 
 }  // namespace
