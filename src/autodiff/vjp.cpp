@@ -24,7 +24,9 @@ Values sweep(const std::vector<NodePtr>& order, const Values& outputs, const Val
              Pullback pullback) {
   const std::unordered_set<Value> sources(inputs.begin(), inputs.end());
   std::unordered_set<Value> active = sources;
-  const auto is_active = [&](const Value& value) { return active.contains(value) && is_inexact(value.dtype()); };
+  const auto is_active = [&](const Value& value) {
+    return value && active.contains(value) && is_inexact(value.dtype());
+  };
   std::vector<NodePtr> dependent;
   for (const NodePtr& node : order) {
     if (std::ranges::none_of(node->inputs(), is_active)) continue;
