@@ -22,6 +22,10 @@ burnish_data_library(tiff tiffio.h)
 burnish_data_library(webp webp/decode.h)
 burnish_data_library(webpdemux webp/demux.h)
 
+find_package(pugixml REQUIRED)
+find_package(yaml-cpp REQUIRED)
+target_link_libraries(burnish_data PRIVATE pugixml::pugixml yaml-cpp::yaml-cpp)
+
 # These run at every step.
-set_property(SOURCE data/image/pixels.cpp data/image/resize.cpp
+set_property(SOURCE data/boxes/scene.cpp data/image/pixels.cpp data/image/resize.cpp
              PROPERTY COMPILE_OPTIONS $<$<CONFIG:Release>:-O3>)

@@ -29,6 +29,13 @@ std::string temporary_folder() {
 
 }  // namespace
 
+int open_temporary_file() {
+  std::string path = temporary_folder() + "/burnish-XXXXXX";
+  const int descriptor = mkostemp(path.data(), O_CLOEXEC);
+  if (descriptor >= 0) unlink(path.c_str());
+  return descriptor;
+}
+
 Spool::~Spool() {
   if (descriptor_ >= 0) close(descriptor_);
 }
@@ -40,12 +47,8 @@ void Spool::write(std::string_view bytes) {
 }
 
 void Spool::flush() {
-  if (descriptor_ < 0) {
-    std::string path = temporary_folder() + "/burnish-XXXXXX";
-    descriptor_ = mkostemp(path.data(), O_CLOEXEC);
-    if (descriptor_ < 0) fail_to_write(errno);
-    unlink(path.c_str());
-  }
+  if (descriptor_ < 0) descriptor_ = open_temporary_file();
+  if (descriptor_ < 0) fail_to_write(errno);
   for (std::string_view rest = pending_; !rest.empty();) {
     const ssize_t written = ::write(descriptor_, rest.data(), rest.size());
     if (written < 0 && errno != EINTR) fail_to_write(errno);

@@ -7,6 +7,9 @@
 
 namespace burnish::data {
 
+/// The descriptor of a new file that has no name. Negative if none can be made, as errno then explains.
+int open_temporary_file();
+
 /// Bytes that are written once and then read: in memory while they are few, and after that in a temporary file that has
 /// no name, so that nothing is left behind however the process ends.
 class Spool {

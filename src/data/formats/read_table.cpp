@@ -3,6 +3,7 @@
 #include <unordered_set>
 
 #include "core/errors.h"
+#include "data/boxes/box_files.h"
 #include "data/bytes.h"
 #include "data/formats/csv.h"
 #include "data/formats/idx.h"
@@ -69,6 +70,7 @@ std::vector<std::string> paths_in(const std::string& path) {
 }
 
 Table read_table(const std::string& path, const DatasetOptions& options) {
+  if (std::optional<Table> boxes = read_boxes(path, options)) return *std::move(boxes);
   Table table{.source = path, .options = options};
   const std::vector<std::string> files = paths_in(path);
   std::unordered_set<std::string> names;
