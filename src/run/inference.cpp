@@ -30,6 +30,7 @@ std::string predictor_key(const data::Table& table, const DataOptions& options) 
       "predict {}", std::tie(options.task, options.target, options.loss, options.loss_at, options.batch_size,
                              options.max_tokens, reading.model, reading.tokenizer, reading.text_columns,
                              reading.max_length, reading.image_size, reading.resize, reading.mean, reading.std));
+  key += fmt::format(" {}", options.min_score.value_or(-1));
   for (const data::Column& column : table.columns) {
     const auto* numbers = column.as<data::Dense>();
     const Shape row = numbers == nullptr || numbers->type.rank() == 0

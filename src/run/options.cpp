@@ -283,9 +283,12 @@ Options for_running(DataOptions& feeding) {
 }
 
 Options for_predicting(DataOptions& feeding) {
-  return {task(feeding.task), for_running(feeding)[0], batch_size(feeding),
+  return {task(feeding.task),
+          for_running(feeding)[0],
+          batch_size(feeding),
           count("max-tokens", "N", feeding.max_tokens,
                 with_default("The most in an answer that is generated", feeding.max_tokens)),
+          value("min-score", "S", feeding.min_score, "The least score of a box in an answer. Default: 0.25"),
           value("pictures", "FOLDER", feeding.pictures, "Write a PNG file of each answer: boxes, a mask, a picture")};
 }
 

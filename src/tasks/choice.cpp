@@ -75,7 +75,7 @@ void require_no_detector(Job& job) {
        std::ranges::any_of(job.output().node()->inputs(), is_sigmoid));
   if (is_detector) {
     reject(
-        "{}: it gives boxes, as a detector does, and burnish has no task for those; `burnish run` gives its raw "
+        "{}: it gives boxes, as a detector does, so only --task detect can take it; `burnish run` gives its raw "
         "outputs",
         file.name());
   }

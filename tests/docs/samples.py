@@ -56,6 +56,21 @@ def _photos():
         Image.fromarray(rng.integers(0, 256, (12, 16, 3), np.uint8)).save(f"photos/{name}/001.jpg")
 
 
+def _boxes():
+    """One level of 2 by 2 cells, in the layout of YOLO26."""
+    graph = """(float[N,3,8,8] images) => (float[N,6,4] output0) <int64[3] rows = {0, -1, 4}, float[1] stride = {4},
+        float[1,4,4] centres = {0.5,1.5,0.5,1.5, 0.5,0.5,1.5,1.5, 0.5,1.5,0.5,1.5, 0.5,0.5,1.5,1.5},
+        float[1,4,1] signs = {-1, -1, 1, 1}> {
+        a = Conv<strides=[4,4]>(images, sides) b = Conv<strides=[4,4]>(images, classes) c = Reshape(a, rows)
+        d = Reshape(b, rows) e = Mul(c, signs) f = Add(centres, e) g = Mul(f, stride) h = Sigmoid(d)
+        output0 = Concat<axis=1>(g, h) }"""
+    save_model("yolo11n.onnx", graph, _weights(sides=(4, 3, 4, 4), classes=(2, 3, 4, 4)))
+    Path("cells").mkdir()
+    Image.fromarray(rng.integers(0, 256, (12, 16, 3), np.uint8)).save("cells/001.jpg")
+    Path("cells/001.txt").write_text("0 0.5 0.5 0.4 0.4\n")
+    Path("data.yaml").write_text("train: cells\nval: cells\nnames: [RBC, WBC, platelet]\n")
+
+
 def _texts():
     trained("WordPiece", None, pre_tokenizers.Whitespace()).save("tokenizer.json")
     graph = """(int64[N,L] input_ids) => (float[N,2] logits) <int64[1] axes = {1}> {
@@ -71,6 +86,6 @@ def _test_results():
 
 
 def write_samples():
-    for write in (_vectors, _digits, _photos, _texts, _test_results):
+    for write in (_vectors, _digits, _photos, _texts, _test_results, _boxes):
         write()
     scipy.io.mmwrite("graph.mtx", scipy.sparse.random(20, 20, 0.2, random_state=0))
