@@ -168,13 +168,14 @@ $(ENV)/sparse-peers/made-from: environments/sparse-peers.txt $(ENV)/python/made-
 	$(PYTHON) -m pip install --quiet --target $(@D) --requirement $<
 	cp $< $@
 
-$(ENV)/optimum/made-from $(ENV)/genai/made-from: $(ENV)/%/made-from: environments/%.txt $(ENV)/python/made-from
+$(ENV)/optimum/made-from $(ENV)/genai/made-from $(ENV)/ultralytics/made-from $(ENV)/detectors/made-from: \
+  $(ENV)/%/made-from: environments/%.txt $(ENV)/python/made-from
 	rm -rf $(@D)
 	$(PYTHON) -m pip install --quiet --no-deps --target $(@D) --requirement $<
 	cp $< $@
 
 # BENCH passes options to bench/run.py: make bench BENCH="cnn --only training --no-compile"
-bench: python everything $(ENV)/python/peers-made-from $(if $(BENCH),,$(ENV)/sparse-peers/made-from)
+bench: python everything $(ENV)/python/peers-made-from $(if $(BENCH),,$(ENV)/sparse-peers/made-from $(ENV)/ultralytics/made-from)
 	$(PYTHON) bench/run.py $(BENCH)
 ifndef BENCH
 	$(TOOLS)/bin/ninja -C $(BUILD) bench_kernels
@@ -185,6 +186,7 @@ ifndef BENCH
 	  --no-gradients scipy torch tensorflow
 	PYTHONPATH=$(BUILD)/python $(PYTHON) bench/distributed.py
 	$(PYTHON) bench/streaming.py
+	$(PYTHON) bench/detection/detection_bench.py --packages $(ENV)/ultralytics $(addprefix --voc ,$(wildcard ../shared/data/bccd))
 	$(PYTHON) assay/bench/bench.py $(BUILD)
 endif
 
@@ -228,8 +230,9 @@ format: $(TOOLS)/made-from $(ENV)/python/made-from
 	git ls-files '*.h' '*.c' '*.cpp' | xargs $(TOOLS)/bin/clang-format -i
 	$(PYTHON) -m ruff format --quiet
 
-real-models: python
+real-models: python $(ENV)/optimum/made-from $(ENV)/detectors/made-from
 	PYTHONPATH=$(BUILD)/python $(PYTHON) tests/real_models/compare.py --folder $(BUILD)/real-models
+	PYTHONPATH=$(ENV)/optimum:$(ENV)/detectors:tests/cli:tests/tasks $(PYTHON) tests/real_models/detectors.py $(BUILD)/real-models
 	$(TOOLS)/bin/ninja -C $(BUILD) data_driver
 	BURNISH_TEST_REAL_TOKENIZERS=1 $(PYTHON) -m pytest --quiet tests/data -k published_tokenizers
 
