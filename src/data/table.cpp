@@ -40,7 +40,11 @@ std::string Table::contents() const {
 Table Table::part_for(Purpose purpose) const {
   if (splits.empty()) {
     if (!options.split.empty()) reject("{}: it has no splits of its own; leave --split out", source);
-    return labelled_rows && purpose != Purpose::Predict ? labelled_rows() : *this;
+    if (purpose != Purpose::Predict) return labelled_rows ? labelled_rows() : *this;
+    // Any model may predict on pictures that have boxes.
+    Table inputs = *this;
+    std::erase_if(inputs.columns, [](const Column& column) { return column.as<Boxes>() != nullptr; });
+    return inputs;
   }
   const char* usual = purpose == Purpose::Train ? "train" : splits.contains("validation") ? "validation" : "test";
   const auto chosen = splits.find(options.split.empty() ? usual : split_named(options.split));
