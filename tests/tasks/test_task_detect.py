@@ -255,6 +255,26 @@ def test_a_detector_is_never_a_classifier(rng):
     rejects("train m.onnx --data photos --task classify --out tuned.onnx", "as a detector does")
 
 
+def test_a_classifier_predicts_on_labelled_pictures_but_learns_no_boxes(rng):
+    export(torch.nn.Sequential(torch.nn.Conv2d(3, 3, SIDE), torch.nn.Flatten()))
+    data = save_yolo(train=scenes(rng, 2), val=scenes(rng, 3))
+    assert [answer["class"] in NAMES for answer in answers(f"m.onnx --data {data}")] == [True] * 3
+    rejects(f"train m.onnx --data {data} --out tuned.onnx", "does not end as a detector", "one last layer")
+
+
+@pytest.mark.parametrize("mode", ["RGB", "L", "I;16"])
+def test_kept_pictures_score_as_decoded_ones_do(rng, mode):
+    save_family("plain")
+    grey = [(image.convert("L"), objects) for image, objects in scenes(rng, 4, scale=2)]
+    deep = [(Image.fromarray(np.array(image).astype(np.uint16) * 250), objects) for image, objects in grey]
+    data = {"RGB": scenes(rng, 4, scale=2), "L": grey, "I;16": deep}[mode]
+    save_yolo(train=data, val=data)
+    losses("")
+    assert [entry["validation"]["loss"] for entry in read_log()] == pytest.approx(
+        [score("m.onnx --data yolo")["loss"]] * 3, rel=1e-5
+    )
+
+
 def test_options_that_a_detector_cannot_follow_are_refused(rng):
     save_family("free")
     train = f"train m.onnx --data {save_yolo(train=scenes(rng, 2))} --out tuned.onnx"

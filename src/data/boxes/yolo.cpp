@@ -187,6 +187,7 @@ Table read_yolo_yaml(const fs::path& path, const DatasetOptions& options) {
     if (!common.names.empty() && common.classes != std::ssize(common.names))
       reject("{}: nc is {}, but there are {} names; correct one", yaml.place_of(count), common.classes,
              common.names.size());
+    while (std::ssize(common.names) < common.classes) common.names.push_back(std::to_string(common.names.size()));
   }
   Table table{.source = path, .options = options};
   for (const char* key : {"train", "validation", "valid", "val", "test"}) {

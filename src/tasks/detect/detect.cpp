@@ -287,11 +287,7 @@ std::unique_ptr<Task> make_detect(Job& job) {
   for (const LastLayer& layer : ending->layers()) job.recipe.outputs.push_back(layer.output);
   TrainingDefaults defaults;
   if (job.purpose == Purpose::Train) {
-    if (const auto& names = required_boxes(job.table).as<data::Boxes>()->names;
-        classes.names.empty() && std::ssize(names) == classes.count) {
-      classes.names = names;
-      classes.replace_in(job.network);
-    }
+    if (classes.adopt_names(required_boxes(job.table))) classes.replace_in(job.network);
     if (!classes.names.empty()) model::name_classes(job.network, classes.names);
     fix_tail(job, *ending);
     defaults = detector->training_defaults(*ending);

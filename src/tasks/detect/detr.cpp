@@ -62,7 +62,7 @@ class Detr final : public Detector {
                          .deviation = {0.229, 0.224, 0.225}};
     gives_shares = true;
     suits_mosaics = false;
-    new_layer_rate = 10;
+    new_layer_rate = 50;
   }
 
   Candidates decode(const ir::Values& raw) const override {

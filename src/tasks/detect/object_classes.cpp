@@ -75,6 +75,13 @@ ObjectClasses ObjectClasses::asked_for(const Job& job, const data::Column& colum
          some_of(names), asked, names.size());
 }
 
+bool ObjectClasses::adopt_names(const data::Column& column) {
+  std::vector<std::string> given = if_telling(column.as<data::Boxes>()->names);
+  if (!names.empty() || std::ssize(given) != count) return false;
+  names = std::move(given);
+  return true;
+}
+
 std::vector<int64_t> ObjectClasses::places_among(const ObjectClasses& old) const {
   if (names.empty() || old.names.empty()) return count == old.count ? all_axes(count) : Axes(count, -1);
   std::vector<int64_t> places;

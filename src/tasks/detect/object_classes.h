@@ -15,6 +15,9 @@ struct ObjectClasses {
   /// Those that the job's options ask for, from a column of boxes.
   static ObjectClasses asked_for(const Job& job, const data::Column& column);
 
+  /// Classes with no names take a column's, if it has as many. True if they did.
+  bool adopt_names(const data::Column& column);
+
   /// For each of these, the same class among `old`, or -1.
   std::vector<int64_t> places_among(const ObjectClasses& old) const;
 

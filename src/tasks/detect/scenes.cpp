@@ -1,6 +1,7 @@
 #include "tasks/detect/scenes.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "core/errors.h"
 #include "data/boxes/picture_cache.h"
@@ -33,7 +34,7 @@ data::Size usual_canvas(const data::Images& images, const data::Preparation& pre
 class SceneCollator {
  public:
   SceneCollator(std::shared_ptr<const Scenes> scenes, const feed::Request& request, bool gives_shares,
-                data::SceneChanges changes)
+                data::SceneChanges changes, Purpose purpose)
       : scenes_(std::move(scenes)),
         ports_(request.file->inputs()),
         threads_(request.threads),
@@ -41,16 +42,13 @@ class SceneCollator {
         changes_(changes) {
     for (int64_t row = 0; scenes_->objects && row < scenes_->images.rows; ++row)
       most_objects_ = std::max(most_objects_, (changes.mosaic ? 4 : 1) * std::ssize(scenes_->objects(row)));
-    if (changes.any())
-      cache_ = std::make_shared<const data::PictureCache>(scenes_->images.rows, scenes_->preparation.canvas);
+    if (purpose != Purpose::Predict && !scenes_->preparation.follows_picture()) {
+      cache_ = std::make_shared<const data::PictureCache>(scenes_->images.rows, scenes_->preparation.canvas,
+                                                          purpose == Purpose::Train);
+    }
   }
 
-  void check(int64_t row) const {
-    if (cache_)
-      scaled_picture(row);
-    else
-      scenes_->images.at(row);
-  }
+  void check(int64_t row) const { scaled(row); }
 
   // The truth has one length for the whole data set, so that one plan serves every batch.
   void operator()(feed::Batch& batch, const std::optional<feed::Augmentation>& augmentation) const {
@@ -66,14 +64,14 @@ class SceneCollator {
     batch.placements.resize(count);
     feed::on_threads(threads_, count, [&](int64_t i) {
       Placed placed =
-          augmentation && changes_.any() ? changed(batch.samples[i], *augmentation) : plain(batch.samples[i]);
+          augmentation && changes_.any() ? changed(batch.samples[i], *augmentation) : scaled(batch.samples[i]);
       placed.placement.canvas = canvas;
       batch.placements[i] = placed.placement;
       data::write_picture(placed.scene.picture, placed.placement, preparation,
                           is_last ? data::PixelLayout::ChannelsLast : data::PixelLayout::ChannelsFirst,
                           values.rows(i, 1).data<float>());
-      sizes.data<int64_t>()[2 * i] = placed.scene.picture.height;
-      sizes.data<int64_t>()[2 * i + 1] = placed.scene.picture.width;
+      sizes.data<int64_t>()[2 * i] = placed.original.height;
+      sizes.data<int64_t>()[2 * i + 1] = placed.original.width;
       write_truth(placed, truth.rows(i, 1).data<float>());
     });
     batch.inputs[0] = batch.scratch.convert(values, ports_[0].dtype);
@@ -83,10 +81,17 @@ class SceneCollator {
   }
 
  private:
+  // A scene at the scale that it has in the input, and where it lies there.
   struct Placed {
     data::Scene scene;
     data::Placement placement;
+    data::Size original;
   };
+
+  static data::Placement unscaled(data::Size canvas, data::Size scene, int64_t top, int64_t left) {
+    const auto whole = [](int64_t length) { return data::Scaling{0, length, length, 0, length}; };
+    return {canvas, whole(scene.height), whole(scene.width), top, left};
+  }
 
   data::Size canvas_for(feed::Samples samples) const {
     data::Size canvas = scenes_->preparation.canvas;
@@ -97,34 +102,26 @@ class SceneCollator {
     return canvas;
   }
 
-  Placed plain(int64_t row) const {
-    data::Scene scene{scenes_->images.at(row)};
-    if (scenes_->objects) scene.boxes = scenes_->objects(row);
-    const data::Placement placement = data::placement_of(scene.picture.size(), scenes_->preparation);
-    return {std::move(scene), placement};
-  }
-
   data::PictureCache::Entry scaled_picture(int64_t row) const {
-    if (auto kept = cache_->find(row)) return *std::move(kept);
+    if (auto kept = cache_ ? cache_->find(row) : std::nullopt) return *std::move(kept);
     const data::Preparation& preparation = scenes_->preparation;
     const data::Picture picture = scenes_->images.at(row);
     const data::Placement placement = data::placement_of(picture.size(), preparation);
-    data::PictureCache::Entry entry{
-        picture.size(), data::in_colour_bytes(data::resized(picture, placement.vertical, placement.horizontal,
-                                                            preparation.filter, preparation.antialias))};
-    cache_->keep(row, entry);
+    data::PictureCache::Entry entry{picture.size(), data::resized(picture, placement.vertical, placement.horizontal,
+                                                                  preparation.filter, preparation.antialias)};
+    if (cache_) cache_->keep(row, entry);
     return entry;
   }
 
-  // The scene at the size that it has in the input, and where it lies there.
   Placed scaled(int64_t row) const {
     auto [original, picture] = scaled_picture(row);
-    const data::Placement usual = data::placement_of(original, scenes_->preparation);
-    data::Placement scaling = usual;
-    scaling.top = scaling.left = 0;
-    std::vector<data::LabelledBox> boxes = scenes_->objects(row);
-    for (data::LabelledBox& object : boxes) object.box = scaling.to_input(object.box);
-    return {{std::move(picture), std::move(boxes)}, usual};
+    data::Placement usual = data::placement_of(original, scenes_->preparation);
+    const data::Placement placement =
+        unscaled(usual.canvas, picture.size(), std::exchange(usual.top, 0), std::exchange(usual.left, 0));
+    data::Scene scene{std::move(picture)};
+    if (scenes_->objects) scene.boxes = scenes_->objects(row);
+    for (data::LabelledBox& object : scene.boxes) object.box = usual.to_input(object.box);
+    return {std::move(scene), placement, original};
   }
 
   // The last epochs see whole pictures, as the model will afterwards.
@@ -135,20 +132,21 @@ class SceneCollator {
     const int64_t last = augmentation.last_epoch;
     if (last > 0 && augmentation.epoch > last - std::min(kMostCalmEpochs, (last + 1) / 3)) changes.mosaic = false;
     data::Draws draws(augmentation.seed, augmentation.epoch, row);
+    const auto in_colour = [](data::Scene scene) {
+      return data::Scene{data::in_colour_bytes(std::move(scene.picture)), std::move(scene.boxes)};
+    };
     const auto another = [&] {
       const auto& trained = augmentation.trained;
       const auto chosen = static_cast<int64_t>(
           draws.between(0, static_cast<double>(trained ? std::ssize(*trained) : scenes_->images.rows)));
-      return scaled(trained ? (*trained)[chosen] : chosen).scene;
+      return in_colour(scaled(trained ? (*trained)[chosen] : chosen).scene);
     };
-    const auto [own, usual] = scaled(row);
+    auto [own, usual, original] = scaled(row);
     // Shares are of the picture's own region, so its padding must stay where it is.
     const data::Stage stage = gives_shares_ ? data::Stage{own.picture.size(), {}, kGrey}
                                             : data::Stage{usual.canvas, {usual.region().x0, usual.region().y0}, kGrey};
-    const auto whole = [](int64_t length) { return data::Scaling{0, length, length, 0, length}; };
-    return {data::changed_scene(own, another, stage, changes, draws),
-            {usual.canvas, whole(stage.size.height), whole(stage.size.width), gives_shares_ ? usual.top : 0,
-             gives_shares_ ? usual.left : 0}};
+    return {data::changed_scene(in_colour(std::move(own)), another, stage, changes, draws),
+            gives_shares_ ? usual : unscaled(usual.canvas, usual.canvas, 0, 0), original};
   }
 
   void write_truth(const Placed& placed, float* rows) const {
@@ -272,7 +270,7 @@ feed::Loader load_scenes(const data::Table& table, Purpose purpose, const feed::
   const data::SceneChanges changes =
       purpose == Purpose::Train ? changes_for(table.options, detector, classes) : data::SceneChanges();
   const auto shared = std::make_shared<const Scenes>(scenes);
-  const SceneCollator collator(shared, request, detector.gives_shares, changes);
+  const SceneCollator collator(shared, request, detector.gives_shares, changes, purpose);
   loader.collators = {collator};
   // A picture at its own size goes in alone, since padding would change its boxes.
   loader.most_samples = preparation.follows_picture() ? 1 : request.fixed_batch;
