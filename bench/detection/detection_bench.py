@@ -22,6 +22,8 @@ from pycocotools.cocoeval import COCOeval
 from scenes import SHAPES, copy_voc, labels_of, save_scenes
 from torchvision.ops import batched_nms, box_convert
 
+import onnx
+
 HERE = Path(__file__).resolve().parent
 ROOT = HERE.parents[1]
 BURNISH = ROOT / os.environ.get("BURNISH_BUILD_DIR", "build/release") / "bin/burnish"
@@ -57,6 +59,11 @@ def train_peer(name: str, start: str, data: str, arguments: argparse.Namespace, 
         )
         measure("export", [*peer, "export", f"{stem}.pt", json.dumps({"imgsz": arguments.size})], arguments)
     return stem
+
+
+def burnish_train(model: str, data: str, epochs: int, out: str, arguments: argparse.Namespace) -> list[str]:
+    options = f"--data {data} --classes auto --epochs {epochs} --threads {arguments.threads} --out {out}"
+    return [str(BURNISH), "train", model, *options.split()]
 
 
 def detections(session: onnxruntime.InferenceSession, image: Image.Image) -> list[dict[str, object]]:
@@ -116,6 +123,33 @@ def print_row(data: str, side: str, name: str, model: str) -> None:
     print(f"| {data} | {side} | {mean_average_precision(model, data):.3f} | {figures} |", flush=True)
 
 
+def save_free_model(side: int) -> None:
+    """A detector that costs next to nothing, so that training it is all reading and augmenting."""
+    cells = np.mgrid[: side // 32, : side // 32][::-1].reshape(2, -1) + 0.5
+    graph = f"""<ir_version: 9, opset_import: ["": 18]> free (float[N,3,{side},{side}] images) => (float[N,7,A] rows) {{
+        a = Conv<strides=[32,32]>(images, sides) b = Conv<strides=[32,32]>(images, classes) c = Reshape(a, shape)
+        d = Reshape(b, shape) e = Mul(c, steps) f = Add(centres, e) g = Sigmoid(d) rows = Concat<axis=1>(f, g) }}"""
+    model = onnx.parser.parse_model(graph)
+    weights = {"sides": np.full((4, 3, 1, 1), 0.3), "classes": np.full((3, 3, 1, 1), -1.0)}
+    weights |= {"steps": 32.0 * np.array([[-1], [-1], [1], [1]]), "centres": 32 * np.tile(cells, (2, 1))}
+    arrays: dict[str, np.ndarray] = {name: array.astype(np.float32) for name, array in weights.items()}
+    arrays["shape"] = np.array([0, -1, cells.shape[1]])
+    model.graph.initializer.extend(onnx.numpy_helper.from_array(array, name) for name, array in arrays.items())
+    onnx.save(model, "free.onnx")
+
+
+def print_cost_of_data(data: str, name: str, arguments: argparse.Namespace) -> None:
+    usual = Path(data, "data.yaml").read_text()
+    Path(data, "tenfold.yaml").write_text(usual.replace("images/train", str(["images/train"] * 10)))
+    used = []
+    for file, epochs in (("data", arguments.epochs), ("tenfold", 2)):
+        measure("free", burnish_train("free.onnx", f"{data}/{file}.yaml", epochs, os.devnull, arguments), arguments)
+        used.append(json.loads(Path("free.json").read_text()))
+    share = used[0]["cpu"] / json.loads(Path(f"{name}.json").read_text())["cpu"]
+    memory = f"{used[0]['bytes'] / 1e6:.0f} MB, and {used[1]['bytes'] / 1e6:.0f} MB with ten times the images"
+    print(f"| {data} | the data alone | | | {share:.0%} of burnish's | {memory} |", flush=True)
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--packages", type=Path, default=ROOT / ".env/ultralytics", help="where Ultralytics is")
@@ -136,6 +170,7 @@ def main() -> None:
         "start", "yolo11n.yaml", "first", arguments, epochs=5, batch=8, nbs=8, warmup_epochs=0.5, close_mosaic=1
     )
     save_scenes(Path("scenes"), list(SHAPES)[5:], arguments.size, 160, 100)
+    save_free_model(arguments.size)
     if voc:
         copy_voc(voc, Path(voc.name))
     print("| Data | | mAP | Time | CPU time | Peak memory |\n|---|---|---|---|---|---|")
@@ -143,11 +178,10 @@ def main() -> None:
         name = f"{data}-{arguments.epochs}"
         best = train_peer(f"{name}-peer", f"{start}.pt", data, arguments, epochs=arguments.epochs)
         print_row(data, "Ultralytics", f"{name}-peer", f"{best}.onnx")
-        options = f"--classes auto --epochs {arguments.epochs} --threads {arguments.threads} --out {name}.onnx"
-        measure(
-            name, [str(BURNISH), "train", f"{start}.onnx", "--data", f"{data}/data.yaml", *options.split()], arguments
-        )
+        command = burnish_train(f"{start}.onnx", f"{data}/data.yaml", arguments.epochs, f"{name}.onnx", arguments)
+        measure(name, command, arguments)
         print_row(data, "burnish", name, f"{name}.onnx")
+        print_cost_of_data(data, name, arguments)
 
 
 if __name__ == "__main__":

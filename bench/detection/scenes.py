@@ -29,7 +29,7 @@ def scene(rng: np.random.Generator, names: list[str], side: int) -> tuple[Image.
     placed: list[np.ndarray] = []
     for _ in range(rng.integers(3, 9)):
         radius = side * rng.uniform(0.07, 0.2)
-        centre = rng.uniform(radius, np.array(size) - radius)
+        centre = np.array([rng.uniform(radius, length - radius) for length in size])
         if any(math.dist(centre, other[:2]) < 0.8 * (radius + other[2]) for other in placed):
             continue
         placed.append(np.array([*centre, radius]))

@@ -19,7 +19,7 @@ def main(action: str, weights: str, *rest: str) -> None:
     os.environ |= {"YOLO_OFFLINE": "true", "YOLO_AUTOINSTALL": "false", "YOLO_CONFIG_DIR": os.getcwd()}
     Path("Ultralytics").mkdir(exist_ok=True)
     shutil.copy(Path(matplotlib.get_data_path(), "fonts/ttf/DejaVuSans.ttf"), "Ultralytics/Arial.ttf")
-    from ultralytics import YOLO, settings  # type: ignore[import-not-found]
+    from ultralytics import YOLO, settings
 
     settings.update(sync=False, tensorboard=False)
     model = YOLO(weights)

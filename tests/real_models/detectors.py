@@ -104,7 +104,7 @@ def detr():
     ours = json.loads(burnish(f"eval detr --data {kites} --image-size 160 --json"))["loss"]
     print(f"detr: loss {ours:.6f}; Transformers gives {theirs:.6f}")
     assert abs(ours - theirs) < 1e-3 * theirs
-    tune("detr", "detr", "--epochs 10 --image-size 160", detr_answer)
+    tune("detr", "detr", "--epochs 18 --image-size 160", detr_answer)
 
 
 if __name__ == "__main__":
