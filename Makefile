@@ -168,13 +168,15 @@ $(ENV)/sparse-peers/made-from: environments/sparse-peers.txt $(ENV)/python/made-
 	$(PYTHON) -m pip install --quiet --target $(@D) --requirement $<
 	cp $< $@
 
-$(ENV)/optimum/made-from $(ENV)/genai/made-from: $(ENV)/%/made-from: environments/%.txt $(ENV)/python/made-from
+$(ENV)/optimum/made-from $(ENV)/genai/made-from $(ENV)/ultralytics/made-from $(ENV)/detectors/made-from: \
+  $(ENV)/%/made-from: environments/%.txt $(ENV)/python/made-from
 	rm -rf $(@D)
 	$(PYTHON) -m pip install --quiet --no-deps --target $(@D) --requirement $<
 	cp $< $@
 
 # BENCH passes options to bench/run.py: make bench BENCH="cnn --only training --no-compile"
-bench: python everything $(ENV)/python/peers-made-from $(if $(BENCH),,$(ENV)/sparse-peers/made-from $(ENV)/genai/made-from)
+BENCH_PEERS := $(ENV)/sparse-peers/made-from $(ENV)/genai/made-from $(ENV)/ultralytics/made-from
+bench: python everything $(ENV)/python/peers-made-from $(if $(BENCH),,$(BENCH_PEERS))
 	$(PYTHON) bench/run.py $(BENCH)
 ifndef BENCH
 	$(TOOLS)/bin/ninja -C $(BUILD) bench_kernels
@@ -186,6 +188,7 @@ ifndef BENCH
 	PYTHONPATH=$(BUILD)/python $(PYTHON) bench/distributed.py
 	PYTHONPATH=$(BUILD)/python:$(ENV)/genai $(PYTHON) bench/generation.py --folder $(BUILD)/real-models
 	$(PYTHON) bench/streaming.py
+	$(PYTHON) bench/detection/detection_bench.py --packages $(ENV)/ultralytics $(addprefix --voc ,$(wildcard ../shared/data/bccd))
 	$(PYTHON) assay/bench/bench.py $(BUILD)
 endif
 
@@ -229,9 +232,10 @@ format: $(TOOLS)/made-from $(ENV)/python/made-from
 	git ls-files '*.h' '*.c' '*.cpp' | xargs $(TOOLS)/bin/clang-format -i
 	$(PYTHON) -m ruff format --quiet
 
-real-models: python $(ENV)/optimum/made-from
+real-models: python $(ENV)/optimum/made-from $(ENV)/detectors/made-from
 	PYTHONPATH=$(BUILD)/python $(PYTHON) tests/real_models/compare.py --folder $(BUILD)/real-models
 	PYTHONPATH=$(BUILD)/python $(PYTHON) tests/real_models/chat_model.py --folder $(BUILD)/real-models --optimum $(ENV)/optimum
+	PYTHONPATH=$(ENV)/optimum:$(ENV)/detectors:tests/cli:tests/tasks $(PYTHON) tests/real_models/detectors.py $(BUILD)/real-models
 	$(TOOLS)/bin/ninja -C $(BUILD) data_driver
 	BURNISH_TEST_REAL_TOKENIZERS=1 $(PYTHON) -m pytest --quiet tests/data -k published_tokenizers
 
