@@ -21,7 +21,10 @@ burnish_data_library(exif libexif/exif-data.h)
 burnish_data_library(tiff tiffio.h)
 burnish_data_library(webp webp/decode.h)
 burnish_data_library(webpdemux webp/demux.h)
+# These two are under the LGPL, so they must stay shared libraries.
+burnish_data_library(sndfile sndfile.h)
+burnish_data_library(soxr soxr.h)
 
 # These run at every step.
-set_property(SOURCE data/image/pixels.cpp data/image/resize.cpp
+set_property(SOURCE data/image/pixels.cpp data/image/resize.cpp data/audio/spectrum.cpp
              PROPERTY COMPILE_OPTIONS $<$<CONFIG:Release>:-O3>)

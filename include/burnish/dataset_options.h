@@ -6,7 +6,7 @@
 
 namespace burnish {
 
-/// How texts and images become a model's inputs. What is left unset comes from a tuned model's recipe, or else
+/// How texts, images and sound become a model's inputs. What is left unset comes from a tuned model's recipe, or else
 /// from the files beside the model.
 struct DatasetOptions {
   /// The path whose folder is searched for tokenizer.json, preprocessor_config.json and the like. Unset: the model's.
@@ -36,8 +36,14 @@ struct DatasetOptions {
   /// A pixel from 0 to 1 becomes (pixel - mean) / std. Each holds a number for each channel, or one for all.
   std::vector<double> mean, std;
 
-  /// Any of "flip" and "crop", and for a detector "mosaic" and "colour". They apply only to the images that a model
-  /// trains on. Unset: the task's, which for most is none.
+  /// The rate of the samples that a model takes, in Hz, where its files do not say.
+  int64_t sample_rate = 0;
+
+  /// For Whisper: the code of the language that is spoken, such as "de". Unset: the recipe's, or else it is detected.
+  std::string language;
+
+  /// Any of "flip" and "crop", and for a detector "mosaic" and "colour"; or for sound "gain", "shift", "noise" and
+  /// "mask". They apply only to the samples that a model trains on. Unset: the task's, which for most is none.
   std::vector<std::string> augment;
 
   /// Turns the task's own augmentation off.

@@ -57,8 +57,10 @@ std::vector<std::string> Dataset::files() const {
   std::vector<std::string> files;
   for (const data::Column& column : state_->table.part_for(data::Purpose::Predict).columns) {
     const auto* images = column.as<data::Images>();
-    if (images == nullptr || !images->file) continue;
-    for (int64_t row = 0; row < images->rows; ++row) files.push_back(images->file(row));
+    const auto* audio = column.as<data::Audio>();
+    const data::RowText file = images != nullptr ? images->file : audio != nullptr ? audio->file : nullptr;
+    if (!file) continue;
+    for (int64_t row = 0; row < column.rows(); ++row) files.push_back(file(row));
     break;
   }
   return files;

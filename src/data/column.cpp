@@ -120,6 +120,7 @@ int64_t Column::rows() const {
   if (const auto* lists = as<Ragged>()) return lists->rows;
   if (const auto* text = as<Text>()) return text->rows;
   if (const auto* images = as<Images>()) return images->rows;
+  if (const auto* audio = as<Audio>()) return audio->rows;
   if (const auto* boxes = as<Boxes>()) return boxes->rows;
   reject("{}: {}", place, as<Unreadable>()->fault);
 }
@@ -127,6 +128,7 @@ int64_t Column::rows() const {
 std::string Column::place_of(int64_t row) const {
   if (const auto* images = as<Images>(); images != nullptr && images->file)
     return fmt::format("{:?}", images->file(row));
+  if (const auto* audio = as<Audio>(); audio != nullptr && audio->file) return fmt::format("{:?}", audio->file(row));
   return line ? fmt::format("line {}", line(row)) : fmt::format("row {} (rows count from 0)", row);
 }
 
@@ -137,6 +139,7 @@ std::string Column::contents() const {
     return lists->item == Number ? "lists of numbers" : lists->item == Word ? "lists of words" : "lists of objects";
   }
   if (as<Text>() != nullptr) return "text";
+  if (as<Audio>() != nullptr) return "sound";
   if (as<Boxes>() != nullptr) return "boxes";
   return as<Images>() != nullptr ? "images" : "unreadable";
 }

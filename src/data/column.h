@@ -14,6 +14,7 @@ namespace burnish::data {
 
 struct Picture;
 struct LabelledBox;
+struct SoundSource;
 
 using RowText = std::function<std::string(int64_t row)>;
 
@@ -92,6 +93,15 @@ struct Images {
   RowText file;
 };
 
+/// A recording for each row.
+struct Audio {
+  int64_t rows = 0;
+  std::function<SoundSource(int64_t row)> at;
+
+  /// The file's path as the data gives it. May be null for recordings that lie in the data's own file.
+  RowText file;
+};
+
 /// The objects in each row's picture.
 struct Boxes {
   int64_t rows = 0;
@@ -113,7 +123,7 @@ struct Unreadable {
 struct Column {
   std::string name;
   std::string place;  // for messages, such as "train.npz, array 'x'"
-  std::variant<Dense, Ragged, Text, Images, Boxes, Unreadable> kind;
+  std::variant<Dense, Ragged, Text, Images, Audio, Boxes, Unreadable> kind;
 
   /// The line that a row begins on. Null unless the column is from a text file.
   std::function<int64_t(int64_t row)> line;

@@ -3,6 +3,7 @@
 #include <map>
 #include <optional>
 
+#include "data/audio/features.h"
 #include "data/image/preparation.h"
 #include "data/tokenizer/tokenizer.h"
 
@@ -31,6 +32,7 @@ struct InputRecipe {
   std::map<std::string, std::vector<std::string>> columns;
 
   std::optional<data::Preparation> images;
+  std::optional<data::AudioFeatures> audio;
   std::optional<TextRecipe> text;
   std::optional<Padding> padding;
   std::optional<int64_t> padding_id;

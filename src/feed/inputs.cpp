@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "core/errors.h"
+#include "feed/audio_inputs.h"
 #include "feed/image_inputs.h"
 #include "feed/matching.h"
 #include "feed/stored_tokens.h"
@@ -153,6 +154,8 @@ class InputMatcher {
     const DatasetOptions& options = table_.options;
     if (data::has_image_options(options) && !has_images_)
       reject("{}: the image options need a folder of images, or a uint8 array of them; leave them out", table_.source);
+    if (options.sample_rate != 0 || !options.language.empty())
+      reject("{}: the sound options need recordings; leave them out", table_.source);
     if ((options.max_length != 0 || !options.text_columns.empty()) && !reads_text(request_, table_, recipe_))
       reject("{}: the text options need text, and a model that takes token ids; leave them out", table_.source);
   }
@@ -282,6 +285,8 @@ LoadedInputs load_inputs(const data::Table& table, const Request& request, Input
   if (!table.plain_text || !reads_text(request, table, recipe)) {
     for (const std::string& decided : table.notes) note(request.notes, decided);
   }
+  if (const auto recordings = recordings_for(table, request))
+    return {load_audio_inputs(table, *recordings, request, recipe)};
   return InputMatcher(table, request, recipe).match();
 }
 

@@ -37,6 +37,10 @@ struct Loader {
   /// False if padding would change a result, so that a batch may hold only samples of one length.
   bool may_pad = true;
 
+  /// True if training pads samples to a few lengths although that moves a result a little. A sample that is collated
+  /// alone, with no augmentation, is not padded, and so scores and answers take one at a time.
+  bool pads_only_to_train = false;
+
   /// A sample's class, by which a held-out share is stratified. Null if there are none.
   std::function<int64_t(int64_t sample)> class_of;
 

@@ -273,14 +273,18 @@ Options for_reading(DatasetOptions& reading) {
       value("mean", "M[,M,M]", reading.mean, "Subtracted from pixels of 0 to 1, such as 0.485,0.456,0.406"),
       value("std", "S[,S,S]", reading.std, "Then divides them, such as 0.229,0.224,0.225"),
   };
-  return joined({files, under("Text", text), under("Images", images)});
+  const Options sound = {
+      count("sample-rate", "HZ", reading.sample_rate, "The rate that the model takes, if its files do not say"),
+      value("language", "CODE", reading.language, "For Whisper: the language spoken, such as de. Default: detected"),
+  };
+  return joined({files, under("Text", text), under("Images", images), under("Sound", sound)});
 }
 
 Options for_augmenting(DatasetOptions& reading) {
   return under("Images",
                {value("augment", "NAME", reading.augment,
-                      "Change the images at random in these ways, such as flip,crop. Default: the task's")
-                    .one_of({"flip", "crop", "mosaic", "colour"}),
+                      "Change images or sound at random in these ways, such as flip,crop. Default: the task's")
+                    .one_of({"flip", "crop", "mosaic", "colour", "gain", "shift", "noise", "mask"}),
                 flag("no-augment", reading.no_augment, "Turn the task's own augmentation off").excluding("augment")});
 }
 

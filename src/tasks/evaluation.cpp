@@ -75,7 +75,8 @@ Evaluator::Evaluator(const model::Session& session, Pipeline pipeline, const fee
 void Evaluator::run(const model::Session& session, const feed::Loader& loader, feed::Samples samples,
                     int64_t batch_size, const Visit& visit) const {
   // A model that mixes samples gets them one at a time, so that no result depends on its neighbours.
-  if (loader.most_samples == 0 && pipeline_.keeps_samples_apart() != true) batch_size = 1;
+  if (loader.most_samples == 0 && (pipeline_.keeps_samples_apart() != true || loader.pads_only_to_train))
+    batch_size = 1;
   feed::BatchQueue queue(loader);
   Arrays arguments;
   Arrays results;

@@ -83,7 +83,10 @@ void Pipeline::examine(Job& job) {
   }
   const int64_t samples = widen_from_ > 0 ? wider : job.example_samples();
   const model::Sketch sketch = model::sketch(job.network, body(job.purpose), job.example(samples));
-  if (samples > 1) keeps_samples_apart_ = model::keeps_samples_apart(sketch, model::sample_axes(job.network.file()));
+  // Inputs that a task makes for itself, beyond the file's or in their place, have their samples first.
+  Axes axes = model::sample_axes(job.network.file());
+  axes.resize(sketch.arguments.size(), 0);
+  if (samples > 1) keeps_samples_apart_ = model::keeps_samples_apart(sketch, axes);
   const auto is_draw = [](const ir::NodePtr& node) { return node->as<ir::RandomUniform>() != nullptr; };
   draws_ = std::ranges::any_of(ir::topological_order(sketch.results), is_draw);
 }

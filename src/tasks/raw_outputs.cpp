@@ -109,6 +109,8 @@ Arrays loss_gradients(model::Network& network, const std::vector<std::string>& w
                       TaskOptions options) {
   const int64_t batch_size = std::exchange(options.batch_size, std::max<int64_t>(options.batch_size, kUsualBatch));
   const auto [pipeline, loader] = Pipeline::fit(network, table, options, Purpose::Score);
+  if (loader.input_count != network.file().inputs().size())
+    reject("gradients are not given for the task {}; `burnish train` takes them itself", pipeline.recipe().task);
   const model::Variables variables(network, wrt);
   const auto body = [&](const ir::Values& arguments, ir::Reader& reader) {
     model::Variables::Traced traced = variables.trace(network, arguments, reader);
@@ -168,7 +170,7 @@ Arrays raw_outputs(const model::Session& session, const data::Table& table, cons
   });
   // A model that mixes samples gets them one at a time, so that no result depends on its neighbours.
   if (widest->size() > 1 && loader.most_samples == 0 && has_row_each &&
-      !model::keeps_samples_apart(sketch, model::sample_axes(file)))
+      (loader.pads_only_to_train || !model::keeps_samples_apart(sketch, model::sample_axes(file))))
     batches = batches_for(loader, 1);
 
   std::vector<Joined> outputs;

@@ -31,6 +31,7 @@ feed::InputRecipe inputs_in(const data::Setting& stored) {
     });
   }
   if (stored["images"]) inputs.images = data::preparation_from(stored["images"]);
+  if (stored["audio"]) inputs.audio = data::audio_features_from(stored["audio"]);
   if (const data::Setting text = stored["text"]) {
     inputs.text = {texts_in(text["columns"]), text["max_length"].count(), text["tokenizer_checksum"].text(),
                    data::tokenizer_settings_from(text["tokenizer"])};
@@ -54,6 +55,7 @@ std::string to_json(const Recipe& recipe) {
   if (!recipe.settings.empty()) json["settings"] = recipe.settings;
   if (!inputs.columns.empty()) json["columns"] = inputs.columns;
   if (inputs.images) json["images"] = Json::parse(data::to_json(*inputs.images));
+  if (inputs.audio) json["audio"] = Json::parse(data::to_json(*inputs.audio));
   if (inputs.text) {
     json["text"] = {{"columns", inputs.text->columns},
                     {"max_length", inputs.text->max_length},

@@ -40,7 +40,8 @@ bool holds_layers(const ir::Values& outputs) {
 Types stretched(Types types, const std::vector<importer::Port>& ports) {
   for (size_t i = 0; i < types.size(); ++i) {
     for (size_t axis = 1; axis < types[i].shape.size(); ++axis) {
-      if (!ports[i].shape || (*ports[i].shape)[axis] < 0) types[i].shape[axis] *= 2;
+      const bool is_declared = i < ports.size() && ports[i].shape && axis < ports[i].shape->size();
+      if (!is_declared || (*ports[i].shape)[axis] < 0) types[i].shape[axis] *= 2;
     }
   }
   return types;

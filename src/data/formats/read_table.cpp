@@ -3,6 +3,7 @@
 #include <unordered_set>
 
 #include "core/errors.h"
+#include "data/audio/files.h"
 #include "data/bytes.h"
 #include "data/formats/csv.h"
 #include "data/formats/idx.h"
@@ -55,6 +56,7 @@ std::vector<Column> read_columns(const std::string& path, bool alone, Table& tab
   }
   if (is_idx(bytes)) return read_idx(bytes, path, alone);
   if (is_picture(text_of(bytes))) return {read_image_file(path)};
+  if (is_sound(text_of(bytes)) || has_sound_suffix(path)) return {read_sound_file(path)};
   return read_text_file(bytes, path, table);
 }
 

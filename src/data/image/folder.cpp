@@ -7,6 +7,7 @@
 #include <unordered_map>
 
 #include "core/errors.h"
+#include "data/audio/files.h"
 #include "data/bytes.h"
 #include "data/image/picture.h"
 #include "data/spool.h"
@@ -60,10 +61,14 @@ Contents contents_of(const fs::path& folder) {
   return contents;
 }
 
-// The images' paths within the folder. They are spooled, as there may be millions.
+// The paths of the images, or of the recordings, within the folder. They are spooled, as there may be millions.
 class Listing {
  public:
-  explicit Listing(fs::path root) : root_(std::move(root)) { ends_.add(int64_t{0}); }
+  explicit Listing(fs::path root, bool of_sound = false) : root_(std::move(root)), of_sound_(of_sound) {
+    ends_.add(int64_t{0});
+  }
+
+  const char* noun() const { return of_sound_ ? "recordings" : "images"; }
 
   int64_t count() const { return count_; }
 
@@ -77,7 +82,8 @@ class Listing {
     for (const std::string& name : names) {
       const fs::path path = root_ / folder / name;
       std::error_code ignored;
-      const bool is_stray = is_hidden(name) || fs::is_other(path, ignored) || !is_picture_file(path);
+      const bool is_stray =
+          is_hidden(name) || fs::is_other(path, ignored) || !(of_sound_ ? is_sound_file(path) : is_picture_file(path));
       is_stray ? skip(folder / name) : add(folder / name);
     }
   }
@@ -99,7 +105,7 @@ class Listing {
   }
 
   void report(std::vector<std::string>& notes) const {
-    if (count_ == 0) reject("{}: the folder holds no images; give one that does, or a file", root_.string());
+    if (count_ == 0) reject("{}: the folder holds no images or sound; give one that does, or a file", root_.string());
     if (skipped_ > 0) {
       notes.push_back(fmt::format("{}: {} stray file{} skipped, such as '{}'", root_.string(), skipped_,
                                   skipped_ == 1 ? " is" : "s are", first_skipped_));
@@ -112,6 +118,7 @@ class Listing {
       copy_bytes(ends, row * sizeof(int64_t), sizeof range, range.data());
       return text_at(paths, range[0], range[1] - range[0]);
     };
+    if (of_sound_) return {"audio", root_, sound_files(root_, count_, file)};
     return {"images", root_,
             Images{count_, [root = root_, file](int64_t row) { return read_picture(root / file(row)); }, file}};
   }
@@ -132,6 +139,7 @@ class Listing {
   }
 
   fs::path root_;
+  bool of_sound_;
   std::unordered_map<std::string, int> visits_;  // of the folders that links lead to
   Spool paths_, ends_;
   int64_t count_ = 0, skipped_ = 0;
@@ -177,14 +185,15 @@ Column labels_for(const std::vector<std::string>& classes, const Axes& ends, con
 std::vector<Column> read_image_folder(const std::string& path, Table& table) {
   const Contents top = contents_of(path);
   if (add_splits(path, top.folders, table)) return {};
-  Listing listing(path);
+  Listing listing(path, holds_mostly_sound(path));
   std::vector<std::string> classes;
   Axes ends;
   for (const std::string& folder : top.folders) {
     const int64_t before = listing.count();
     listing.add_tree(folder);
     if (listing.count() == before) {
-      table.notes.push_back(fmt::format("{}: the folder '{}' holds no images, so it is not a class", path, folder));
+      table.notes.push_back(
+          fmt::format("{}: the folder '{}' holds no {}, so it is not a class", path, folder, listing.noun()));
       continue;
     }
     classes.push_back(folder);
@@ -197,9 +206,10 @@ std::vector<Column> read_image_folder(const std::string& path, Table& table) {
   if (images.rows() == ends.back()) return {images, labels_for(classes, ends, path)};
 
   Table labelled{path, {images, labels_for(classes, ends, path)}, table.notes, table.options};
-  std::get<Images>(labelled.columns[0].kind).rows = ends.back();
-  labelled.notes.push_back(fmt::format("{}: {} of its images, such as {}, are in no class's folder, and are skipped",
-                                       path, images.rows() - ends.back(), images.place_of(ends.back())));
+  auto& kind = labelled.columns[0].kind;
+  (images.as<Audio>() != nullptr ? std::get<Audio>(kind).rows : std::get<Images>(kind).rows) = ends.back();
+  labelled.notes.push_back(fmt::format("{}: {} of its {}, such as {}, are in no class's folder, and are skipped", path,
+                                       images.rows() - ends.back(), listing.noun(), images.place_of(ends.back())));
   table.labelled_rows = [labelled] { return labelled; };
   return {images};
 }

@@ -6,6 +6,7 @@ namespace burnish::data {
 
 /// The images in a folder, as the column "images". If it holds a folder for each class, their names are a second
 /// column, "label". If it holds train and validation folders, those become `table`'s splits, and there are no columns.
+/// A folder that holds mostly sound gives the column "audio" in the same way.
 std::vector<Column> read_image_folder(const std::string& path, Table& table);
 
 /// One image, as such a column with one row.
