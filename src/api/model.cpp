@@ -101,13 +101,13 @@ void require_no_transform(std::string_view method) {
   if (api::TransformScope::is_active()) reject("Model::{} cannot be transformed; transform Model::run instead", method);
 }
 
-size_t weight_named(const ModelFile& file, const std::string& name) {
-  const std::vector<importer::WeightInfo>& weights = file.weights();
-  auto found = std::ranges::find(weights, name, &importer::WeightInfo::name);
-  if (found == weights.end() && !name.empty()) found = std::ranges::find(weights, name, &importer::WeightInfo::alias);
-  if (found == weights.end())
-    reject("{}: it has no weight named '{}'; `burnish inspect` lists them", file.name(), name);
-  return found - weights.begin();
+model::Parameter& weight_named(model::Network& network, const std::string& name) {
+  for (const auto key : {&importer::WeightInfo::name, &importer::WeightInfo::alias}) {
+    for (model::Parameter& parameter : network.parameters) {
+      if (!name.empty() && parameter.info.*key == name) return parameter;
+    }
+  }
+  reject("{}: it has no weight named '{}'; `burnish inspect` lists them", network.file().name(), name);
 }
 
 run::TrainingData with_batches(const Batches& batches) {
@@ -139,14 +139,16 @@ const ModelInfo& Model::info() const { return state_->info(); }
 
 TensorMap Model::weights() const {
   const model::Session session = state_->handle.plain();
-  return by_name(names_in(session.structure().file().weights()), session.structure().weights_of());
+  TensorMap weights;
+  for (const model::Parameter& parameter : session.structure().parameters)
+    weights.emplace(parameter.info.name, api::tensor_of(parameter.value));
+  return weights;
 }
 
 void Model::set_weights(const TensorMap& weights) {
   state_->change([&](model::Network& network) {
     for (const auto& [name, tensor] : weights) {
-      model::Parameter& parameter =
-          network.parameters[network.graphs[0].weights[weight_named(network.file(), name)].parameter];
+      model::Parameter& parameter = weight_named(network, name);
       const Type& type = parameter.info.type;
       if (tensor.shape() != type.shape)
         reject("the weight '{}' is {}, and the array given for it is {}; give one of its shape", name,

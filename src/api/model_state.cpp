@@ -1,5 +1,7 @@
 #include "api/model_state.h"
 
+#include <algorithm>
+
 #include "api/access.h"
 #include "api/transform_scope.h"
 #include "core/errors.h"
@@ -18,13 +20,29 @@ std::vector<ModelInfo::Port> describe(const std::vector<importer::Port>& ports) 
   return described;
 }
 
+const auto& file_without_lora(const model::Network& network, size_t graph) {
+  return network.lora ? network.lora->files_without[graph] : network.graphs[graph].file;
+}
+
+// The inputs and outputs are the first graph's, and the rest is all graphs'.
 ModelInfo describe(const importer::ModelFile& file, const model::Network& network) {
   ModelInfo info{file.opset(), describe(file.inputs()), describe(file.outputs())};
-  for (const importer::WeightInfo& weight : file.weights())
-    info.weights.push_back(
-        {weight.name, weight.type.dtype, weight.type.shape, weight.trains, weight.reason, weight.alias});
-  for (const importer::OperatorCount& op : file.operators())
-    info.operators.push_back({op.name, op.count, op.supported});
+  for (size_t graph = 0; graph < network.graphs.size(); ++graph) {
+    for (const importer::WeightInfo& stored : file_without_lora(network, graph)->weights()) {
+      const importer::WeightInfo weight = network.graphs[graph].in_store(stored);
+      if (graph == 0 || network.position_of(weight.name))
+        info.weights.push_back(
+            {weight.name, weight.type.dtype, weight.type.shape, weight.trains, weight.reason, weight.alias});
+    }
+    for (const importer::OperatorCount& op : file_without_lora(network, graph)->operators()) {
+      const auto known = std::ranges::find_if(info.operators, [&](const auto& other) { return other.name == op.name; });
+      if (known == info.operators.end()) {
+        info.operators.push_back({op.name, op.count, op.supported});
+      } else {
+        known->count += op.count;
+      }
+    }
+  }
   info.classes = model::class_names(network);
   if (const auto recipe = network.metadata.find(model::kRecipeKey); recipe != network.metadata.end()) {
     info.recipe = recipe->second;
@@ -40,7 +58,7 @@ const ModelInfo& Model::State::info() const {
   if (generation_ == handle.generation()) return info_;
   const model::Session session = handle.session();
   const model::Network& network = session.structure();
-  const auto file = network.lora ? network.lora->file_without : network.graphs[0].file;
+  const auto file = file_without_lora(network, 0);
   if (file != file_ || network.metadata != metadata_) info_ = describe(*file, network);
   file_ = file;
   metadata_ = network.metadata;

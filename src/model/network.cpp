@@ -7,27 +7,12 @@
 #include "core/available_memory.h"
 #include "core/errors.h"
 #include "core/mapped_file.h"
+#include "model/folder.h"
 #include "model/ports.h"
+#include "onnx/edits/split_constants.h"
 
 namespace burnish::model {
 namespace {
-
-std::string model_file_at(const std::string& path) {
-  namespace fs = std::filesystem;
-  std::error_code ignored;
-  if (!fs::is_directory(path, ignored)) return path;
-  for (const char* usual : {"model.onnx", "onnx/model.onnx"}) {
-    if (fs::exists(fs::path(path) / usual, ignored)) return fs::path(path) / usual;
-  }
-  std::vector<std::string> files;
-  for (const fs::directory_entry& entry : fs::directory_iterator(path, ignored)) {
-    if (entry.path().extension() == ".onnx") files.push_back(entry.path());
-  }
-  if (files.empty()) reject("{}: this is a folder with no ONNX file in it; give the path of a model", path);
-  if (files.size() > 1)
-    reject("{}: the folder holds {} ONNX files; name one, such as {}", path, files.size(), std::ranges::min(files));
-  return files[0];
-}
 
 // Keeps the parameters that some graph reads, in the order that the graphs list them.
 void compact(Network& network) {
@@ -42,7 +27,7 @@ void compact(Network& network) {
   for (const Graph& graph : network.graphs) {
     for (size_t i = 0; i < graph.weights.size(); ++i) {
       const size_t position = graph.weights[i].parameter;
-      if (network.parameters[position].info.name == graph.file->weights()[i].name) keep(position);
+      if (network.parameters[position].info.name == graph.prefix + graph.file->weights()[i].name) keep(position);
     }
   }
   for (Graph& graph : network.graphs) {
@@ -56,20 +41,46 @@ void compact(Network& network) {
 
 }  // namespace
 
+importer::WeightInfo Graph::in_store(importer::WeightInfo weight) const {
+  if (prefix.empty()) return weight;
+  if (weight.trains || !weight.alias.empty()) weight.alias = alias_prefix + weight.shown_name();
+  weight.name = prefix + weight.name;
+  return weight;
+}
+
 Network Network::load(const std::string& path, const runtime::Target& target) {
-  const std::string file = model_file_at(path);
-  Network network = of(importer::ModelFile::load(file), target);
-  network.path = file;
+  std::error_code ignored;
+  if (std::filesystem::is_directory(path, ignored)) return load_folder(path, target);
+  Network network = of(importer::ModelFile::load(path), target);
+  network.path = path;
   return network;
 }
 
 Network Network::of(importer::ModelFile::Loaded loaded, const runtime::Target& target) {
-  Network network{.graphs = {{loaded.file}}, .target = target, .metadata = loaded.file->metadata()};
-  for (size_t i = 0; i < loaded.weights.size(); ++i) {
-    network.graphs[0].weights.push_back({i});
-    network.parameters.push_back({loaded.file->weights()[i], std::move(loaded.weights[i])});
-  }
+  Network network{.graphs = {{}}, .target = target, .metadata = loaded.file->metadata()};
+  network.restock({std::move(loaded)});
   return network;
+}
+
+void Network::restock(std::vector<importer::ModelFile::Loaded> files) {
+  parameters.clear();
+  for (size_t number = 0; number < graphs.size(); ++number) {
+    Graph& graph = graphs[number];
+    graph.file = files[number].file;
+    graph.weights.clear();
+    const size_t earlier = parameters.size();
+    for (Array& value : files[number].weights) {
+      const importer::WeightInfo& weight = graph.file->weights()[graph.weights.size()];
+      const auto is_same_table = [&](const Parameter& other) {
+        return weight.is_table && weight.trains && other.info.is_table && other.info.trains &&
+               other.value.identical(value) && !importer::is_uniform(value);
+      };
+      const size_t same =
+          std::find_if(parameters.data(), parameters.data() + earlier, is_same_table) - parameters.data();
+      graph.weights.push_back({same < earlier ? same : parameters.size()});
+      if (same == earlier) parameters.push_back({graph.in_store(weight), std::move(value)});
+    }
+  }
 }
 
 Arrays Network::weights_of(size_t graph) const {
@@ -99,10 +110,11 @@ void Network::edit(const std::function<void(importer::Editor&)>& change, size_t 
   std::unordered_map<std::string_view, size_t> positions;
   for (size_t i = 0; i < weights.size(); ++i) positions[before.file->weights()[i].name] = i;
   const auto [file, values] = before.file->edited(weights, change);
-  graphs[graph] = {file};
+  graphs[graph].file = file;
+  graphs[graph].weights.clear();
   for (size_t i = 0; i < values.size(); ++i) {
-    const importer::WeightInfo& info = file->weights()[i];
-    const auto known = positions.find(info.name);
+    const importer::WeightInfo info = before.in_store(file->weights()[i]);
+    const auto known = positions.find(file->weights()[i].name);
     if (known != positions.end() && weights[known->second].storage() == values[i].storage()) {
       Parameter& kept = parameters[graphs[graph].weights.emplace_back(before.weights[known->second]).parameter];
       if (kept.info.name == info.name) kept.info = info;
@@ -121,6 +133,14 @@ void Network::tie(size_t copy, size_t original, const Axes& order) {
     }
   }
   compact(*this);
+}
+
+void Network::keep_first_graph() {
+  if (graphs.size() == 1) return;
+  importer::ModelFile::Loaded first{graphs[0].file, weights_of()};
+  graphs = {{}};
+  twins.clear();
+  restock({std::move(first)});
 }
 
 int64_t Network::fixed_batch() const {

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <variant>
+
 #include "checkpoint/safetensors.h"
 #include "onnx/edits/head.h"
 #include "onnx/edits/low_rank.h"
@@ -25,13 +27,28 @@ struct Binding {
 struct Graph {
   std::shared_ptr<const importer::ModelFile> file;
   std::vector<Binding> weights;  // in the order of the file's
+
+  /// Two files may use one name. So in a model of several graphs, these go before each weight's name and its alias.
+  std::string prefix, alias_prefix;
+
+  /// One of the file's weights, as the store names it.
+  importer::WeightInfo in_store(importer::WeightInfo weight) const;
+};
+
+/// Another export of a graph, such as the decoder with a past. It is never run, and is saved with that graph's weights.
+struct Twin {
+  size_t graph = 0;
+  std::shared_ptr<const importer::ModelFile> file;
+
+  /// For each of its weights: the name that it has in the graph's file, or else its own value.
+  std::vector<std::variant<std::string, Array>> weights;
 };
 
 /// LoRA's factors, while they are still nodes and weights of their own.
 struct Lora {
   int64_t rank = 0;
-  std::vector<importer::LoraFactors> layers;
-  std::shared_ptr<const importer::ModelFile> file_without;
+  std::vector<importer::LoraFactors> layers;                              // with the store's names
+  std::vector<std::shared_ptr<const importer::ModelFile>> files_without;  // for each graph
 };
 
 /// A model: one or more graphs over one store of named parameters. Copies share the parameters' memory.
@@ -45,6 +62,13 @@ struct Network {
 
   /// Where the files that come with the model are looked for. Empty for a model from memory.
   std::string path;
+
+  /// The exporter's folder, if that is what was loaded.
+  std::string folder;
+  std::vector<Twin> twins;
+
+  /// JSON merge patches for the files that come with the model, by their names: what training has outdated in them.
+  std::map<std::string, std::string> settings_patches;
 
   /// The adapters that were applied to it, which an output must not replace.
   std::vector<std::string> adapter_paths;
@@ -61,9 +85,14 @@ struct Network {
   /// What tells this model from the file that was loaded, if that is LoRA's work alone.
   std::shared_ptr<const checkpoint::Safetensors> adapter;
 
-  /// `path` is an ONNX file, or a folder that holds one.
+  /// `path` is an ONNX file, or a folder that holds one, or a folder with an encoder and its decoders. The encoder is
+  /// then the first graph, and the decoder for whole sequences the second.
   static Network load(const std::string& path, const runtime::Target& target);
   static Network of(importer::ModelFile::Loaded loaded, const runtime::Target& target);
+
+  /// Makes the store anew, from a file and its weights for each graph. That ends the ties within a graph. A table that
+  /// several graphs look up is one parameter.
+  void restock(std::vector<importer::ModelFile::Loaded> files);
 
   /// The first graph's, which takes the data.
   const importer::ModelFile& file() const { return *graphs[0].file; }
@@ -82,6 +111,9 @@ struct Network {
 
   /// Drops the parameter `copy`. The graphs that read it then read `original`, with its axes in this order.
   void tie(size_t copy, size_t original, const Axes& order);
+
+  /// Drops every graph but the first.
+  void keep_first_graph();
 
   /// The number of samples that the file fixes for its inputs, or zero if that is free.
   int64_t fixed_batch() const;

@@ -10,9 +10,9 @@
 #include "burnish/detail/text.h"
 #include "core/atomic_file.h"
 #include "core/errors.h"
-#include "data/settings.h"
 #include "data/text.h"
 #include "feed/text_reading.h"
+#include "model/folder.h"
 
 namespace burnish::run {
 namespace {
@@ -35,13 +35,13 @@ void require_suffix(const std::string& path, const Paths& suffixes) {
 }  // namespace
 
 Paths files_of(const model::Network& network) {
-  Paths files = network.file().side_files();
+  Paths files = model::graph_paths(network);
+  for (const model::Graph& graph : network.graphs)
+    std::ranges::copy(graph.file->side_files(), std::back_inserter(files));
+  for (const model::Twin& twin : network.twins) std::ranges::copy(twin.file->side_files(), std::back_inserter(files));
   files.insert(files.end(), network.adapter_paths.begin(), network.adapter_paths.end());
-  files.insert(files.end(), {network.path, feed::tokenizer_beside(network.path)});
-  for (const char* name :
-       {"config.json", "preprocessor_config.json", "processor_config.json", "tokenizer_config.json",
-        "special_tokens_map.json", "generation_config.json", "sentence_bert_config.json", "modules.json"})
-    files.push_back(data::file_beside(network.path, name));
+  files.push_back(feed::tokenizer_beside(network.path));
+  for (const model::Companion& companion : model::companions_of(network)) files.push_back(companion.source);
   return files;
 }
 

@@ -8,7 +8,7 @@ namespace burnish::run {
 
 using Paths = std::vector<std::string>;
 
-/// The model's file, its side files, the adapters applied to it, and the settings files beside it.
+/// The model's files, their side files, the adapters applied to it, and the settings files beside it.
 Paths files_of(const model::Network& network);
 
 /// The table's files, and its tokenizer if one is named.

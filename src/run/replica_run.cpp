@@ -1,6 +1,7 @@
 #include "run/replica_run.h"
 
 #include <algorithm>
+#include <set>
 #include <utility>
 
 #include "burnish/detail/options.h"
@@ -31,6 +32,15 @@ std::string schedule_text(const TrainOptions& options, int64_t steps) {
   std::string text =
       options.schedule == "constant" ? "constant" : fmt::format("{} to step {}", options.schedule, steps);
   return options.warmup > 0 ? fmt::format("{} after {} steps of warm-up", text, *options.warmup) : text;
+}
+
+// A table that several graphs look up is always one parameter, and does not count.
+bool has_tied_weights(const model::Network& network) {
+  return std::ranges::any_of(network.graphs, [](const model::Graph& graph) {
+    std::set<size_t> parameters;
+    for (const model::Binding& binding : graph.weights) parameters.insert(binding.parameter);
+    return parameters.size() < graph.weights.size();
+  });
 }
 
 // Each row of the table of options says whether it counts.
@@ -155,7 +165,7 @@ void ReplicaRun::make_fingerprint() {
       {"run.task", {"the task", plan_.task}},
       {"run.loss", {"the loss", plan_.loss}},
       {"run.optimizer", {"the optimizer", options_.optimizer + (options_.momentum != 0 ? " with momentum" : "")}},
-      {"run.tie", {"tying", network.parameters.size() < network.graphs[0].weights.size() ? "on" : "off"}},
+      {"run.tie", {"tying", has_tied_weights(network) ? "on" : "off"}},
       {"run.hold_out", {"how rows are held out", is_stratified_ ? "stratified" : "unstratified"}},
       {"run.early_stopping", {"early stopping", options_.early_stopping > 0 ? "on" : "off"}},
       {"run.schedule", {"the schedule", schedule_text(options_, plan_.steps), Rule::MayChange}},

@@ -11,6 +11,8 @@
 #include "data/tokenizer/checksum.h"
 #include "feed/text_reading.h"
 #include "model/adapt/peft.h"
+#include "model/folder.h"
+#include "run/folder_output.h"
 #include "tasks/recipe.h"
 
 namespace burnish::run {
@@ -85,8 +87,12 @@ class TrialFolder {
 
 size_t bytes_of(const model::Network& network) {
   size_t bytes = 0;
-  for (const importer::WeightInfo& weight : network.file().weights())
-    bytes += weight.type.bytes() * bits_of(weight.type.dtype) / (8 * size_of(weight.type.dtype));
+  const auto add = [&](const importer::ModelFile& file) {
+    for (const importer::WeightInfo& weight : file.weights())
+      bytes += weight.type.bytes() * bits_of(weight.type.dtype) / (8 * size_of(weight.type.dtype));
+  };
+  for (const model::Graph& graph : network.graphs) add(*graph.file);
+  for (const model::Twin& twin : network.twins) add(*twin.file);
   return bytes;
 }
 
@@ -103,7 +109,7 @@ std::string write_or_rescue(const std::string& path, const std::function<void(co
     return path;
   } catch (const Error& error) {
     const std::string folder = rescue_folder();
-    const std::string elsewhere = folder + "/" + fs::path(path).filename().string();
+    const std::string elsewhere = folder + "/" + fs::path(path).filename().string();  // itself, for a folder
     try {
       if (folder.empty()) throw;
       write(elsewhere);
@@ -119,6 +125,10 @@ std::string write_or_rescue(const std::string& path, const std::function<void(co
 }  // namespace
 
 void save_model(const model::Network& network, const std::string& path) {
+  if (takes_whole_folder(network, path)) {
+    save_folder(network, path);
+    return copy_tokenizer(network, graph_files_in(network, path)[0]);
+  }
   const std::string file = model_file_for(network, path);
   std::error_code ignored;
   if (file != path) fs::create_directories(path, ignored);
@@ -138,7 +148,12 @@ WeightOutputs::WeightOutputs(const TrainOptions& options, const model::Network& 
     : sources_(network.adapter_paths) {
   sources_.insert(sources_.end(), {network.path, options.init_from});
   if (names_an_adapter(options.out)) adapters_.push_back(options.out);
-  if (!options.out.empty() && adapters_.empty()) model_ = model_file_for(network, options.out);
+  if (!options.out.empty() && adapters_.empty()) {
+    // A new last layer leaves an encoder with no use for its decoders, and so it may go in a file.
+    const bool may_be_file = (options.classes != 0 || options.count_classes) && options.out.ends_with(".onnx");
+    is_whole_folder_ = !may_be_file && takes_whole_folder(network, options.out);
+    model_ = is_whole_folder_ ? (fs::path(options.out) / "").string() : model_file_for(network, options.out);
+  }
   if (!options.save_adapter.empty()) adapters_.push_back(options.save_adapter);
   if (!adapters_.empty() && options.lora == 0)
     reject("{}: only a run with LoRA has an adapter to write; add --lora RANK", adapters_.back());
@@ -148,7 +163,18 @@ WeightOutputs::WeightOutputs(const TrainOptions& options, const model::Network& 
   std::erase_if(used, [&](const std::string& file) { return std::ranges::count(sources_, file) > 0; });
   used.insert(used.end(), read.begin(), read.end());
   used.push_back(options.loss_model);
-  if (!model_.empty()) {
+  if (is_whole_folder_) {
+    const Paths files = graph_files_in(network, model_);
+    if (is_same_file(files[0], network.path))
+      reject("{}: the model itself lies in this folder; choose another{}", options.out,
+             files.size() == 1 ? fmt::format(", or name {} to replace it", files[0]) : "");
+    const TrialFolder trial(fs::path(files[0]).parent_path());
+    for (const std::string& file : files) require_output(file, used, {".onnx"});
+    require_room(files[0], bytes_of(network));
+    require_savable(network, model_);
+    used.insert(used.end(), files.begin(), files.end());
+    for (const model::Companion& companion : model::companions_of(network)) used.push_back(model_ + companion.name);
+  } else if (!model_.empty()) {
     if (model_ != options.out && is_same_file(model_, network.path))
       reject("{}: the model itself lies in this folder; choose another, or name {} to replace it", options.out, model_);
     const TrialFolder trial(folder_ = model_ != options.out ? options.out : "");
@@ -182,6 +208,19 @@ std::string WeightOutputs::path_for(const std::string& path, Outcome outcome) co
   }
 }
 
+// An unfinished run spares the model that the folder holds.
+std::string WeightOutputs::folder_for(const model::Network& network, Outcome outcome) const {
+  const std::string first = graph_files_in(network, model_)[0];
+  if (path_for(first, outcome) == first) return model_;
+  std::error_code ignored;
+  const std::string stem = fs::weakly_canonical(model_, ignored).string();
+  for (int number = 1;; ++number) {
+    std::string beside = fmt::format("{}.{}{}/", stem, outcome == Outcome::Worse ? "worse" : "unfinished",
+                                     number == 1 ? "" : fmt::format("-{}", number));
+    if (!fs::exists(beside, ignored)) return beside;
+  }
+}
+
 // The adapters are small, so they go first.
 std::string WeightOutputs::write(const model::Network& network, Outcome outcome) const {
   Paths written;
@@ -193,7 +232,8 @@ std::string WeightOutputs::write(const model::Network& network, Outcome outcome)
                                       std::bind_front(save_adapter, std::cref(network))));
   }
   if (model_.empty()) return written.empty() ? "" : written[0];
-  return write_or_rescue(path_for(model_, outcome), std::bind_front(save_model, std::cref(network)));
+  return write_or_rescue(is_whole_folder_ ? folder_for(network, outcome) : path_for(model_, outcome),
+                         std::bind_front(save_model, std::cref(network)));
 }
 
 }  // namespace burnish::run

@@ -5,7 +5,8 @@
 
 namespace burnish::run {
 
-/// Writes the model, and copies the tokenizer that it was trained with beside it. `path` may be a folder.
+/// Writes the model, and copies the tokenizer that it was trained with beside it. `path` may be a folder, which
+/// gets every file of a model that was loaded from one.
 void save_model(const model::Network& network, const std::string& path);
 
 void save_adapter(const model::Network& network, const std::string& path);
@@ -32,9 +33,11 @@ class WeightOutputs {
 
  private:
   std::string path_for(const std::string& path, Outcome outcome) const;
+  std::string folder_for(const model::Network& network, Outcome outcome) const;
 
   std::string model_;
-  std::string folder_;  // that was named for it, if one was
+  bool is_whole_folder_ = false;  // `model_` is then a folder like the one that was loaded
+  std::string folder_;            // that was named for it, if one was
   Paths adapters_;
   Paths sources_;  // of the weights that the run starts from
 };

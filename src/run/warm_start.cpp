@@ -79,9 +79,25 @@ checkpoint::Resolved resolve_for_all(const Strategy& strategy, const std::vector
 
 WarmStart warm_start(model::Network& network, const std::string& path, const AssignmentMap& map,
                      const Strategy& strategy) {
-  const checkpoint::Resolved resolved = resolve_for_all(strategy, destinations_in(network.file()), path, map);
+  std::vector<Destination> destinations;
+  std::vector<size_t> positions;
+  for (const model::Graph& graph : network.graphs) {
+    const size_t first = destinations.size();
+    for (Destination destination : destinations_in(*graph.file)) {
+      const size_t own = destinations.size() - first;
+      const importer::WeightInfo weight = graph.in_store(graph.file->weights()[own]);
+      positions.push_back(graph.weights[own].parameter);
+      destination.name = weight.name;
+      destination.alias = weight.alias;
+      if (destination.bias) *destination.bias += first;
+      if (first > 0 && network.parameters[positions.back()].info.name != weight.name)  // a table that graphs share
+        destination.need = Destination::Need::IfNamed;
+      destinations.push_back(std::move(destination));
+    }
+  }
+  const checkpoint::Resolved resolved = resolve_for_all(strategy, destinations, path, map);
   for (size_t i = 0; i < resolved.values.size(); ++i) {
-    if (resolved.values[i]) network.parameters[network.graphs[0].weights[i].parameter].value = resolved.values[i];
+    if (resolved.values[i]) network.parameters[positions[i]].value = resolved.values[i];
   }
   network.adapter.reset();
   return resolved.report;

@@ -47,11 +47,14 @@ void Fingerprint::add_model(const Setup& setup) {
   const model::Network& network = setup.network;
   Arrays trained;
   Arrays frozen;
-  const Arrays weights = network.weights_of();
-  for (size_t i = 0; i < weights.size(); ++i) {
-    const size_t position = network.graphs[0].weights[i].parameter;
-    const bool is_own = network.parameters[position].info.name == network.file().weights()[i].name;
-    (is_own && std::ranges::binary_search(setup.trainable, position) ? trained : frozen).push_back(weights[i]);
+  for (size_t number = 0; number < network.graphs.size(); ++number) {
+    const model::Graph& graph = network.graphs[number];
+    const Arrays weights = network.weights_of(number);
+    for (size_t i = 0; i < weights.size(); ++i) {
+      const size_t position = graph.weights[i].parameter;
+      const bool is_own = network.parameters[position].info.name == graph.prefix + graph.file->weights()[i].name;
+      (is_own && std::ranges::binary_search(setup.trainable, position) ? trained : frozen).push_back(weights[i]);
+    }
   }
   entries["model.operators"] = {"the model's operators", operators_text(network.file())};
   entries["model.graph"] = {"the model's graph", hexadecimal(network.file().graph_checksum()), Rule::Checksum};

@@ -223,11 +223,9 @@ void finish_training(Network& network, const std::vector<size_t>& trained) {
     return fold_and_record(network, adapter, {checksum_of_arrays(adapter)});
   }
   // Tied weights are parted again, as they are in the file.
-  if (network.graphs.size() == 1 && network.parameters.size() < network.graphs[0].weights.size()) {
-    Network parted = Network::of({network.graphs[0].file, network.weights_of()}, network.target);
-    network.graphs = std::move(parted.graphs);
-    network.parameters = std::move(parted.parameters);
-  }
+  std::vector<importer::ModelFile::Loaded> files;
+  for (const Graph& graph : network.graphs) files.push_back({graph.file, network.weights_of(files.size())});
+  network.restock(std::move(files));
   network.adapter.reset();
   network.head.reset();
 }

@@ -12,7 +12,8 @@ void split_merged_constants(Network& network, const Notes& notes) {
   if (std::ranges::none_of(network.parameters, importer::is_uniform, &Parameter::value)) return;
   int64_t copies = 0;
   Network split = network;
-  split.edit([&](importer::Editor& editor) { copies = importer::split_merged_constants(editor); });
+  for (size_t graph = 0; graph < split.graphs.size(); ++graph)
+    split.edit([&](importer::Editor& editor) { copies += importer::split_merged_constants(editor); }, graph);
   if (copies == 0) return;
   network = std::move(split);
   note(notes, fmt::format("the exporter merged unrelated weights that hold one repeated value; each layer has its own "
@@ -25,6 +26,8 @@ void replace_head(Network& network, const NewHead& head, const Notes& notes) {
   if (head.outputs < 1 || head.outputs > kMostClasses)
     reject("the number of classes must be from 1 to {}, not {}", kMostClasses, head.outputs);
   network.file().require_supported();
+  if (network.graphs.size() > 1) note(notes, "the new layer goes on the encoder, and the decoders are left out");
+  network.keep_first_graph();
   std::optional<importer::Head> made;
   network.edit([&](importer::Editor& editor) {
     made = importer::rebuild_head(editor, head.outputs, head.seed);

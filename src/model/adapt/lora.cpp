@@ -32,18 +32,30 @@ void add_lora(Network& network, int64_t rank, uint64_t seed,
               const std::function<bool(const importer::WeightInfo&)>& wanted, const Notes& notes, double scale) {
   constexpr int64_t kLargestRank = 4096;
   if (rank < 1 || rank > kLargestRank) reject("the rank of LoRA must be from 1 to {}, not {}", kLargestRank, rank);
-  Lora lora{.rank = rank, .file_without = network.graphs[0].file};
-  const auto takes_factors = [&](const importer::WeightInfo& weight) {
-    return !network.is_new(weight.name) && wanted(weight);
-  };
-  network.edit([&](importer::Editor& editor) {
-    lora.layers = importer::add_lora_factors(editor, rank, seed + 1, takes_factors, scale);
-    if (lora.layers.empty()) {
-      reject(
-          "no matrix product or ungrouped convolution with a stored weight is left to take LoRA; change the patterns, "
-          "or train without it");
-    }
-  });
+  Lora lora{.rank = rank};
+  for (size_t number = 0; number < network.graphs.size(); ++number) {
+    const Graph graph = network.graphs[number];
+    lora.files_without.push_back(graph.file);
+    const auto takes_factors = [&](const importer::WeightInfo& weight) {
+      return !network.is_new(weight.name) && wanted(graph.in_store(weight));
+    };
+    const auto add_factors = [&](importer::Editor& editor) {
+      for (LoraFactors layer : importer::add_lora_factors(editor, rank, seed + 1 + number, takes_factors, scale)) {
+        if (layer.is_quantised && number > 0 && !network.twins.empty())
+          reject(
+              "LoRA stays beside its quantised weights, which the other decoders cannot follow; move those out of the "
+              "folder");
+        for (std::string* name : {&layer.weight, &layer.down, &layer.up}) name->insert(0, graph.prefix);
+        lora.layers.push_back(std::move(layer));
+      }
+      if (lora.layers.empty() && number + 1 == network.graphs.size()) {
+        reject(
+            "no matrix product or ungrouped convolution with a stored weight is left to take LoRA; change the "
+            "patterns, or train without it");
+      }
+    };
+    network.edit(add_factors, number);
+  }
   const auto quantised = std::ranges::count_if(lora.layers, &LoraFactors::is_quantised);
   note(notes,
        fmt::format(
@@ -72,7 +84,11 @@ void fold_lora(Network& network) {
   if (!network.lora) return;
   const Lora lora = *std::exchange(network.lora, std::nullopt);
   std::unordered_map<std::string, Array> values;
-  for (const Parameter& parameter : network.parameters) values[parameter.info.name] = parameter.value;
+  for (size_t number = 0; number < network.graphs.size(); ++number) {
+    const Graph& graph = network.graphs[number];
+    const Arrays weights = network.weights_of(number);
+    for (size_t i = 0; i < weights.size(); ++i) values[graph.prefix + graph.file->weights()[i].name] = weights[i];
+  }
   std::unordered_map<std::string, const LoraFactors*> staying;
   for (const LoraFactors& layer : lora.layers) {
     values[layer.up] = scaled_factor(values.at(layer.up), layer.scale);
@@ -83,19 +99,24 @@ void fold_lora(Network& network) {
                                                  layer, network.target.threads);
     }
   }
-  Arrays weights;
-  for (const importer::WeightInfo& weight : lora.file_without->weights()) weights.push_back(values.at(weight.name));
-  Network plain = Network::of({lora.file_without, std::move(weights)}, network.target);
-  network.graphs = std::move(plain.graphs);
-  network.parameters = std::move(plain.parameters);
-  if (staying.empty()) return;
-  network.edit([&](importer::Editor& editor) {
-    const auto stays = [&](const importer::WeightInfo& weight) { return staying.contains(weight.name); };
-    for (const LoraFactors& added : importer::add_lora_factors(editor, lora.rank, 0, stays)) {
-      editor.set_weight(added.down, values.at(staying.at(added.weight)->down));
-      editor.set_weight(added.up, values.at(staying.at(added.weight)->up));
-    }
-  });
+  std::vector<importer::ModelFile::Loaded> plain;
+  for (const auto& file : lora.files_without) {
+    const std::string& prefix = network.graphs[plain.size()].prefix;
+    plain.push_back({file});
+    for (const importer::WeightInfo& weight : file->weights())
+      plain.back().weights.push_back(values.at(prefix + weight.name));
+  }
+  network.restock(std::move(plain));
+  for (size_t number = 0; number < network.graphs.size() && !staying.empty(); ++number) {
+    const auto put_back = [&, prefix = network.graphs[number].prefix](importer::Editor& editor) {
+      const auto stays = [&](const importer::WeightInfo& weight) { return staying.contains(prefix + weight.name); };
+      for (const LoraFactors& added : importer::add_lora_factors(editor, lora.rank, 0, stays)) {
+        editor.set_weight(added.down, values.at(staying.at(prefix + added.weight)->down));
+        editor.set_weight(added.up, values.at(staying.at(prefix + added.weight)->up));
+      }
+    };
+    network.edit(put_back, number);
+  }
 }
 
 }  // namespace burnish::model
