@@ -30,7 +30,10 @@ void replace_head(Network& network, const NewHead& head, const Notes& notes) {
   network.keep_first_graph();
   std::optional<importer::Head> made;
   network.edit([&](importer::Editor& editor) {
-    made = importer::rebuild_head(editor, head.outputs, head.seed);
+    made = importer::takes_sound(editor.file()) && head.features().rank() == 3
+               ? importer::add_sound_head(editor, head.features(), head.outputs, head.seed)
+               : importer::rebuild_head(editor, head.outputs, head.seed);
+    if (!made && head.keeps_tokens) made = importer::add_token_head(editor, head.features(), head.outputs, head.seed);
     if (!made) made = importer::add_pooled_head(editor, head.features(), head.outputs, head.seed);
   });
   note(notes, made->description);

@@ -15,6 +15,9 @@ struct NewHead {
 
   /// Gives the type of the model's prediction, for a model that has no last layer to rebuild.
   std::function<Type()> features;
+
+  /// An added layer scores each token, and not their mean.
+  bool keeps_tokens = false;
 };
 
 /// Starts the last layer afresh, or adds one on the model's pooled features.
