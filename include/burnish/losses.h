@@ -65,4 +65,20 @@ BURNISH_API Tensor soft_margin_loss(const Tensor& x, const Tensor& y, Reduction 
 /// max(0, 1 - x[t] + x[i]) over those classes t and the others i, divided by the number of classes.
 BURNISH_API Tensor multi_label_margin_loss(const Tensor& x, const Tensor& y, Reduction reduction = Reduction::Mean);
 
+struct CtcLossOptions {
+  int64_t blank = 0;
+
+  /// A target that its frames are too few for counts as zero, and not as infinity. Its gradient is zero either way.
+  bool zero_infinity = false;
+
+  /// As in PyTorch, the mean is over the samples, of each one's loss divided by the length of its target.
+  Reduction reduction = Reduction::Mean;
+};
+
+/// Connectionist temporal classification. `scores` is [frames, samples, symbols], of logits or log-probabilities, and
+/// `targets` is [samples, longest]. The lengths say how many of each sample's frames and labels count.
+/// It has first derivatives only.
+BURNISH_API Tensor ctc_loss(const Tensor& scores, const Tensor& targets, const Tensor& input_lengths,
+                            const Tensor& target_lengths, const CtcLossOptions& options = {});
+
 }  // namespace burnish

@@ -1,8 +1,13 @@
 #include "burnish/losses.h"
 
+#include <cmath>
+
 #include "api/access.h"
+#include "core/errors.h"
 #include "graph/builder.h"
+#include "ops/ctc.h"
 #include "ops/losses.h"
+#include "ops/softmax.h"
 
 namespace burnish {
 namespace {
@@ -88,6 +93,17 @@ Tensor soft_margin_loss(const Tensor& x, const Tensor& y, Reduction reduction) {
 
 Tensor multi_label_margin_loss(const Tensor& x, const Tensor& y, Reduction reduction) {
   return reduced(ir::multi_label_margin(value_of(x), value_of(y)), reduction);
+}
+
+Tensor ctc_loss(const Tensor& scores, const Tensor& targets, const Tensor& input_lengths, const Tensor& target_lengths,
+                const CtcLossOptions& options) {
+  if (scores.rank() != 3) reject("CTC's scores are [frames, samples, symbols], not {}", to_string(scores.shape()));
+  const Value lengths = value_of(target_lengths);
+  Value each = ir::ctc(ir::log_softmax(ir::move_axis(value_of(scores), 0, 1), -1), value_of(targets),
+                       value_of(input_lengths), lengths, options.blank);
+  if (options.zero_infinity) each = ir::select(ir::equal(each, INFINITY), 0, each);
+  if (options.reduction == Reduction::Mean) each = each / ir::convert(ir::maximum(lengths, 1), each.dtype());
+  return reduced(each, options.reduction);
 }
 
 }  // namespace burnish

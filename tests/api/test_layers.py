@@ -187,6 +187,15 @@ CASES = {
         [IMAGES, integers(3, 2, 6, 7), shares(3)],
     ),
     "unreduced_nll_loss": (lambda x, y: F.nll_loss(x.mT, y, reduction="none"), [(2, 5, 4), integers(4, 2, 5)]),
+    # Two symbols make many repeats. Some targets are empty, and some too long for their frames.
+    "ctc_loss": (
+        lambda x, *rest: joined(*(F.ctc_loss(x.log_softmax(2), *rest, 0, how, True) for how in ("mean", "none"))),
+        [(9, 40, 3), lambda: torch.randint(1, 3, (40, 6)), lambda: torch.randint(1, 10, (40,)), integers(7, 40)],
+    ),
+    "last_blank_ctc_loss": (
+        lambda x, *rest: F.ctc_loss(x.log_softmax(2), *rest, 4, "sum"),
+        [lambda: 10 * torch.randn(300, 2, 5), integers(4, 2, 60), lambda: torch.tensor([300, 170]), integers(61, 2)],
+    ),
     "mse_loss": (lambda x, y: joined(F.mse_loss(x, y), F.mse_loss(x, y, reduction="sum")), PAIR),
     "l1_loss": (lambda x, y: joined(F.l1_loss(x, y), x.abs().sum()), PAIR),
     "huber_loss": (lambda x, y: joined(F.smooth_l1_loss(x, y), F.huber_loss(x, y, delta=0.5)), PAIR),

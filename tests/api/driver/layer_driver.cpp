@@ -127,6 +127,12 @@ Cases losses() {
       {"soft_cross_entropy", [](X x) { return cross_entropy(x[0], x[1], {.label_smoothing = 0.1}); }},
       {"nll_loss", [](X x) { return nll_loss(x[0], x[1], {.weights = stop_gradient(x[2]), .ignore_index = 2}); }},
       {"unreduced_nll_loss", [](X x) { return nll_loss(x[0], x[1], {.axis = -1, .reduction = Reduction::None}); }},
+      {"ctc_loss",
+       [](X x) {
+         return joined({ctc_loss(x[0], x[1], x[2], x[3], {.zero_infinity = true}),
+                        ctc_loss(x[0], x[1], x[2], x[3], {.zero_infinity = true, .reduction = Reduction::None})});
+       }},
+      {"last_blank_ctc_loss", [](X x) { return ctc_loss(x[0], x[1], x[2], x[3], {4, false, Reduction::Sum}); }},
       {"mse_loss", [](X x) { return joined({mse_loss(x[0], x[1]), mse_loss(x[0], x[1], Reduction::Sum)}); }},
       {"l1_loss", [](X x) { return joined({l1_loss(x[0], x[1]), l1_cost(x[0])}); }},
       {"huber_loss", [](X x) { return joined({huber_loss(x[0], x[1]), huber_loss(x[0], x[1], 0.5)}); }},
