@@ -5,7 +5,9 @@
 namespace burnish::tasks {
 
 // Each of these is defined in the file of its name.
-#define BURNISH_TASKS(TASK) TASK(language) TASK(embed) TASK(multi_label) TASK(classify) TASK(regress)
+#define BURNISH_TASKS(TASK) \
+  TASK(seq2seq)             \
+  TASK(transcribe) TASK(activity) TASK(language) TASK(embed) TASK(multi_label) TASK(classify) TASK(regress)
 
 #define BURNISH_DECLARE_TASK(name) TaskKind name##_task();
 BURNISH_TASKS(BURNISH_DECLARE_TASK)

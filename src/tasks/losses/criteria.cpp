@@ -28,6 +28,7 @@ constexpr auto kCriteria = std::to_array<Criterion>({
     {"multi-label-margin", "multi-label", "", TargetKind::Flags, mean_of<ir::multi_label_margin>},
     {"next-token", "language"},
     {"dpo", "language"},
+    {"ctc", "transcribe"},
     {"contrastive", "embed"},
     {"cosine", "embed"},
 });
