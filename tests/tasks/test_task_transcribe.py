@@ -95,6 +95,7 @@ def test_whisper_has_the_loss_and_the_transcripts_of_transformers(whisper, rng):
 def test_whisper_trains_as_in_transformers_and_keeps_its_language(whisper, rng):
     sounds, texts = save_clips(rng, 4)
     burnish("train m --data clips.csv --language de --optimizer sgd --lr 0.1 --steps 3 --log log.jsonl --out tuned")
+    texts = [" " + text for text in texts]  # as Whisper was first trained
     losses = steps_in_pytorch(whisper[0], lambda: whisper_loss(*whisper, sounds, texts, "de"), 0.1, 4)
     assert logged_losses() == pytest.approx(losses[:3], abs=5e-4)
     assert score("tuned --data clips.csv")["loss"] == pytest.approx(losses[3], abs=5e-4)
@@ -125,7 +126,7 @@ def test_whisper_learns_words_and_transcribes_a_long_recording_whole(whisper, rn
             decoder,
             settings.suppress_tokens,
         )
-        assert tokenizer.decode(ids) == "(mid)"
+        assert tokenizer.decode(ids) == " (mid)"
 
     said = rng.choice(list(TONES), 11)
     soundfile.write(

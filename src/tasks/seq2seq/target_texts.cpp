@@ -42,12 +42,13 @@ std::string MissingCharacters::listed(const data::Column& column) const {
 }
 
 feed::Sequences read_target_texts(const data::Column& column, const EncoderDecoder& model, const FrameTarget& frame,
-                                  Purpose purpose, const feed::Request& request) {
+                                  Purpose purpose, const feed::Request& request, const std::string& lead) {
   const data::RowText text_at = column.texts();
   MissingCharacters missing;
   feed::Sequences::Writer writer;
   writer.add_rows(column.rows(), request.threads, [&](int64_t row) {
-    const std::string text(data::trimmed(text_at(row)));
+    std::string text(data::trimmed(text_at(row)));
+    if (!text.empty()) text.insert(0, lead);
     const data::TokenIds ids = model.tokenizer().encode(text);
     if (const std::string back = model.tokenizer().decode(ids); back != text) {
       const std::u32string kept = characters_that_matter(back);

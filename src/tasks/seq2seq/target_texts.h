@@ -23,8 +23,8 @@ class MissingCharacters {
 using FrameTarget = std::function<data::TokenIds(int64_t row, const data::TokenIds& text)>;
 
 /// A sequence for each row of a column. Rejects one that is too long for the decoder; and to train, characters that do
-/// not survive the tokenizer, since the model could never write them.
+/// not survive the tokenizer, since the model could never write them. `lead` goes before a text that is not empty.
 feed::Sequences read_target_texts(const data::Column& column, const EncoderDecoder& model, const FrameTarget& frame,
-                                  Purpose purpose, const feed::Request& request);
+                                  Purpose purpose, const feed::Request& request, const std::string& lead = {});
 
 }  // namespace burnish::tasks

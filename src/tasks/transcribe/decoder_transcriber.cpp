@@ -1,6 +1,7 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <ranges>
 
@@ -36,6 +37,7 @@ class DecoderTranscriber final : public Transcriber {
     const Utterances examples = examples_for(job);
     job.take_examples_from(examples.loader);
     settle_language(job, examples);
+    settle_leading_space(job);
     if (job.purpose == Purpose::Train) allow_tokens_in_transcripts(job);
   }
 
@@ -106,12 +108,24 @@ class DecoderTranscriber final : public Transcriber {
     }
   }
 
+  // Whisper learnt its transcripts with a space in front. Trained briefly with none, it drops those between sentences
+  // too. A model that was not tuned here is scored without, so that its loss is the one that Transformers gives.
+  void settle_leading_space(Job& job) {
+    constexpr std::array kWithoutSpaces{"ja", "lo", "my", "th", "yue", "zh"};
+    const bool has_one = job.purpose == Purpose::Train ? whisper_ && std::ranges::count(kWithoutSpaces, language_) == 0
+                                                       : !job.recorded_setting("transcribe", "leading_space").empty();
+    if (!has_one) return;
+    lead_ = " ";
+    job.recipe.settings["leading_space"] = "true";
+  }
+
   // Whisper's files forbid brackets, colons and an empty transcript, which it could then be taught and never write.
   void allow_tokens_in_transcripts(Job& job) {
     if (never_.empty() && never_first_.empty()) return;
     const data::RowText text_at = job.target()->texts();
     for (int64_t row = 0; row < job.target()->rows(); ++row) {
-      const data::TokenIds ids = model_.tokenizer().encode(data::trimmed(text_at(row)));
+      const std::string text(data::trimmed(text_at(row)));
+      const data::TokenIds ids = model_.tokenizer().encode(text.empty() ? text : lead_ + text);
       std::erase_if(never_, [&](int32_t id) { return std::ranges::count(ids, id) > 0; });
       std::erase(never_first_, ids.empty() ? model_.end_ids()[0] : ids[0]);
     }
@@ -138,7 +152,7 @@ class DecoderTranscriber final : public Transcriber {
       ids.push_back(model_.end_ids()[0]);
       return ids;
     };
-    model_.add_targets(utterances.loader, read_target_texts(transcripts, model_, frame, purpose, request));
+    model_.add_targets(utterances.loader, read_target_texts(transcripts, model_, frame, purpose, request, lead_));
   }
 
   std::vector<data::TokenIds> prompts_for(model::Decoder& decoder, int64_t rows) const {
@@ -172,7 +186,7 @@ class DecoderTranscriber final : public Transcriber {
   EncoderDecoder model_;
   std::optional<WhisperPrompt> whisper_;
   data::TokenIds never_, never_first_;
-  std::string language_;
+  std::string language_, lead_;
   bool detects_each_ = false;  // `language_` is then only the loss's
 };
 
