@@ -174,7 +174,7 @@ $(ENV)/optimum/made-from $(ENV)/genai/made-from: $(ENV)/%/made-from: environment
 	cp $< $@
 
 # BENCH passes options to bench/run.py: make bench BENCH="cnn --only training --no-compile"
-bench: python everything $(ENV)/python/peers-made-from $(if $(BENCH),,$(ENV)/sparse-peers/made-from $(ENV)/genai/made-from)
+bench: python everything $(ENV)/python/peers-made-from $(if $(BENCH),,$(ENV)/sparse-peers/made-from $(ENV)/genai/made-from $(ENV)/optimum/made-from)
 	$(PYTHON) bench/run.py $(BENCH)
 ifndef BENCH
 	$(TOOLS)/bin/ninja -C $(BUILD) bench_kernels
@@ -185,6 +185,7 @@ ifndef BENCH
 	  --no-gradients scipy torch tensorflow
 	PYTHONPATH=$(BUILD)/python $(PYTHON) bench/distributed.py
 	PYTHONPATH=$(BUILD)/python:$(ENV)/genai $(PYTHON) bench/generation.py --folder $(BUILD)/real-models
+	$(PYTHON) bench/whisper.py --folder $(BUILD)/real-models
 	$(PYTHON) bench/streaming.py
 	$(PYTHON) assay/bench/bench.py $(BUILD)
 endif
@@ -232,6 +233,7 @@ format: $(TOOLS)/made-from $(ENV)/python/made-from
 real-models: python $(ENV)/optimum/made-from
 	PYTHONPATH=$(BUILD)/python $(PYTHON) tests/real_models/compare.py --folder $(BUILD)/real-models
 	PYTHONPATH=$(BUILD)/python $(PYTHON) tests/real_models/chat_model.py --folder $(BUILD)/real-models --optimum $(ENV)/optimum
+	PYTHONPATH=bench $(PYTHON) tests/real_models/speech_recipes.py --folder $(BUILD)/real-models
 	$(TOOLS)/bin/ninja -C $(BUILD) data_driver
 	BURNISH_TEST_REAL_TOKENIZERS=1 $(PYTHON) -m pytest --quiet tests/data -k published_tokenizers
 
