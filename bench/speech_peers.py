@@ -62,10 +62,9 @@ class OnnxDecoder:
     def transcribe(self, paths: list[str]) -> list[str]:
         extractor = transformers.WhisperFeatureExtractor.from_pretrained(self.folder)
         features = extractor([soundfile.read(path)[0] for path in paths], sampling_rate=RATE, return_tensors="np")
-        prompt = [
-            self.tokenizer.token_to_id(f"<|{name}|>")
-            for name in ("startoftranscript", "en", "transcribe", "notimestamps")
-        ]
+        prompt = self.tokenizer.encode(
+            "<|startoftranscript|><|en|><|transcribe|><|notimestamps|>", add_special_tokens=False
+        ).ids
         return self.generate({"input_features": features.input_features}, prompt, 448)
 
     def rewrite(self, text: str) -> str:

@@ -39,7 +39,7 @@ def main() -> None:
     with TemporaryDirectory() as scratch:
         log = Path(scratch, "log.jsonl")
         _, our_peak = output_and_peak(
-            BURNISH, "train", *ours, "--no-shuffle", "--log", log, "--out", f"{scratch}/tuned"
+            BURNISH, "train", *ours, "--no-shuffle", "--clip=0", "--log", log, "--out", f"{scratch}/tuned"
         )
         our_step = statistics.median(json.loads(line)["seconds"] for line in log.read_text().splitlines()[1:])
     printed, their_peak = output_and_peak(*peer, "train", model, table, threads)

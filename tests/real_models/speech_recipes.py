@@ -87,9 +87,9 @@ def wav2vec2_as_published(folder):
 
 def whisper(folder):
     rows, model, tuned = materials.prompts(folder), materials.exported(folder, "whisper-tiny"), folder / "whisper-tuned"
-    held_out = materials.at_model_rate(folder, rows[:24])
+    held_out = materials.at_model_rate(folder, rows[:48])
     train, test = (
-        write_table(folder / "prompts.csv", TRANSCRIPTS, rows[24:72]),
+        write_table(folder / "prompts.csv", TRANSCRIPTS, rows[48:144]),
         write_table(folder / "held-out.csv", TRANSCRIPTS, held_out),
     )
     before = score(model, test, "--language", "en")["metrics"]["wer"]

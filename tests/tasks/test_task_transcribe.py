@@ -94,7 +94,8 @@ def test_whisper_has_the_loss_and_the_transcripts_of_transformers(whisper, rng):
 
 def test_whisper_trains_as_in_transformers_and_keeps_its_language(whisper, rng):
     sounds, texts = save_clips(rng, 4)
-    burnish("train m --data clips.csv --language de --optimizer sgd --lr 0.1 --steps 3 --log log.jsonl --out tuned")
+    plain = "--optimizer sgd --lr 0.1 --schedule constant --clip 0"
+    burnish(f"train m --data clips.csv --language de {plain} --steps 3 --log log.jsonl --out tuned")
     texts = [" " + text for text in texts]  # as Whisper was first trained
     losses = steps_in_pytorch(whisper[0], lambda: whisper_loss(*whisper, sounds, texts, "de"), 0.1, 4)
     assert logged_losses() == pytest.approx(losses[:3], abs=5e-4)
@@ -112,7 +113,7 @@ def test_whisper_learns_words_and_transcribes_a_long_recording_whole(whisper, rn
         soundfile.write(f"{row}.wav", sound, RATE, "FLOAT")
     # The model's files forbid a bracket.
     save_table("clips.csv", file=[f"{row}.wav" for row in range(len(words))], text=[f"({word})" for word in words])
-    burnish("train m --data clips.csv --lr 0.005 --epochs 30 --batch-size 9 --out tuned")
+    burnish("train m --data clips.csv --lr 0.005 --epochs 50 --batch-size 9 --out tuned")
     assert texts_of("tuned --data clips.csv") == [f"({word})" for word in words]
     settings = transformers.GenerationConfig.from_pretrained("tuned")
     inputs = dict(extractor(sounds[1], sampling_rate=RATE, return_tensors="np"))
@@ -147,7 +148,7 @@ def test_whisper_trains_with_lora(whisper, rng):
     save_clips(rng, 4)
     before = score("m --data clips.csv --language en")["loss"]
     burnish(
-        "train m --data clips.csv --language en --lora 4 --lr 0.01 --steps 10 --save-adapter a.safetensors --out tuned"
+        "train m --data clips.csv --language en --lora 4 --lr 0.02 --steps 10 --save-adapter a.safetensors --out tuned"
     )
     after = score("tuned --data clips.csv")["loss"]
     assert after < before - 1
@@ -165,7 +166,7 @@ def test_trocr_is_the_same_task_with_a_picture(rng):
     logits = model(torch.tensor(pixels).permute(0, 3, 1, 2) / 127.5 - 1, decoder_input_ids=given).logits
     expected = torch.nn.functional.cross_entropy(logits.transpose(1, 2), labels).item()
     assert score("m --data lines.csv")["loss"] == pytest.approx(expected, abs=2e-4)
-    burnish("train m --data lines.csv --lr 0.01 --steps 80 --out tuned")
+    burnish("train m --data lines.csv --lr 0.01 --steps 120 --out tuned")
     assert texts_of("tuned --data lines.csv") == texts
 
 

@@ -41,7 +41,10 @@ class DecoderTranscriber final : public Transcriber {
     if (job.purpose == Purpose::Train) allow_tokens_in_transcripts(job);
   }
 
-  TrainingDefaults training_defaults() const override { return {.batch_size = 8}; }
+  // At a constant rate the last few clips decide what the model says.
+  TrainingDefaults training_defaults() const override {
+    return {.schedule = "linear", .warmup_share = 0.1, .clip = 1, .batch_size = 8};
+  }
 
   NamedValues forward(model::Trace& model, const ir::Values& inputs) const override {
     return model_.forward(model, inputs);
