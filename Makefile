@@ -175,7 +175,7 @@ $(ENV)/optimum/made-from $(ENV)/genai/made-from $(ENV)/ultralytics/made-from $(E
 	cp $< $@
 
 # BENCH passes options to bench/run.py: make bench BENCH="cnn --only training --no-compile"
-BENCH_PEERS := $(ENV)/sparse-peers/made-from $(ENV)/genai/made-from $(ENV)/ultralytics/made-from
+BENCH_PEERS := $(patsubst %,$(ENV)/%/made-from,sparse-peers genai optimum ultralytics)
 bench: python everything $(ENV)/python/peers-made-from $(if $(BENCH),,$(BENCH_PEERS))
 	$(PYTHON) bench/run.py $(BENCH)
 ifndef BENCH
@@ -187,6 +187,7 @@ ifndef BENCH
 	  --no-gradients scipy torch tensorflow
 	PYTHONPATH=$(BUILD)/python $(PYTHON) bench/distributed.py
 	PYTHONPATH=$(BUILD)/python:$(ENV)/genai $(PYTHON) bench/generation.py --folder $(BUILD)/real-models
+	$(PYTHON) bench/whisper.py --folder $(BUILD)/real-models
 	$(PYTHON) bench/streaming.py
 	$(PYTHON) bench/detection/detection_bench.py --packages $(ENV)/ultralytics $(addprefix --voc ,$(wildcard ../shared/data/bccd))
 	$(PYTHON) assay/bench/bench.py $(BUILD)
@@ -236,6 +237,7 @@ real-models: python $(ENV)/optimum/made-from $(ENV)/detectors/made-from
 	PYTHONPATH=$(BUILD)/python $(PYTHON) tests/real_models/compare.py --folder $(BUILD)/real-models
 	PYTHONPATH=$(BUILD)/python $(PYTHON) tests/real_models/chat_model.py --folder $(BUILD)/real-models --optimum $(ENV)/optimum
 	PYTHONPATH=$(ENV)/optimum:$(ENV)/detectors:tests/cli:tests/tasks $(PYTHON) tests/real_models/detectors.py $(BUILD)/real-models
+	PYTHONPATH=bench $(PYTHON) tests/real_models/speech_recipes.py --folder $(BUILD)/real-models
 	$(TOOLS)/bin/ninja -C $(BUILD) data_driver
 	BURNISH_TEST_REAL_TOKENIZERS=1 $(PYTHON) -m pytest --quiet tests/data -k published_tokenizers
 

@@ -4,6 +4,7 @@
 
 #include "core/errors.h"
 #include "data/boxes/box_files.h"
+#include "data/audio/files.h"
 #include "data/bytes.h"
 #include "data/formats/conll.h"
 #include "data/formats/csv.h"
@@ -58,6 +59,7 @@ std::vector<Column> read_columns(const std::string& path, bool alone, Table& tab
   }
   if (is_idx(bytes)) return read_idx(bytes, path, alone);
   if (is_picture(text_of(bytes))) return {read_image_file(path)};
+  if (is_sound(text_of(bytes)) || has_sound_suffix(path)) return {read_sound_file(path)};
   return read_text_file(bytes, path, table);
 }
 
