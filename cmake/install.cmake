@@ -2,7 +2,7 @@
 include(CMakePackageConfigHelpers)
 
 set(modules)
-foreach(module burnish_cuda burnish_mpi)
+foreach(module burnish_arrow burnish_cuda burnish_http burnish_mpi)
   if(TARGET ${module})
     list(APPEND modules ${module})
   endif()

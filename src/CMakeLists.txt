@@ -22,11 +22,12 @@ find_package(nlohmann_json REQUIRED)
 burnish_layer(onnx UNITY USES ops autodiff data
               LINKS ONNX::onnx protobuf::libprotobuf nlohmann_json::nlohmann_json re2::re2 ${utf8proc_LIBRARY})
 
+include(hub)
 include(checkpoint)
 include(train)
 
 # The shared library. Its users see include/ and nothing else.
-burnish_layer(api SHARED UNITY USES run)
+burnish_layer(api SHARED UNITY USES run hub)
 # Nothing here calls some of what the front ends need from it.
 target_link_libraries(burnish_api PRIVATE $<LINK_LIBRARY:WHOLE_ARCHIVE,burnish_run>)
 set_property(TARGET burnish_api PROPERTY LINK_LIBRARY_OVERRIDE_burnish_run WHOLE_ARCHIVE)

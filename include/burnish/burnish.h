@@ -9,6 +9,7 @@
 #include "burnish/convolutions.h"
 #include "burnish/dataset.h"
 #include "burnish/graph.h"
+#include "burnish/hub.h"
 #include "burnish/layers.h"
 #include "burnish/losses.h"
 #include "burnish/model.h"

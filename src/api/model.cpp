@@ -9,6 +9,7 @@
 #include "core/errors.h"
 #include "graph/builder.h"
 #include "graph/graph.h"
+#include "hub/fetch.h"
 #include "model/derivatives.h"
 #include "model/ports.h"
 #include "run/inference.h"
@@ -121,7 +122,8 @@ run::TrainingData with_batches(const Batches& batches) {
 }  // namespace
 
 Model Model::load(const std::string& path, const ExecutionOptions& options) {
-  return Model(std::make_unique<State>(model::Session(model::Network::load(path, api::target_of(options)))));
+  const runtime::Target target = api::target_of(options);
+  return Model(std::make_unique<State>(model::Session(model::Network::load(hub::fetch(path, {}), target))));
 }
 
 Model Model::load(std::span<const std::byte> bytes, const ExecutionOptions& options) {

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "cli/download_bar.h"
 #include "cli/terminal.h"
 
 namespace burnish::cli {
@@ -23,7 +24,7 @@ void ModelArguments::add_to(const Command& command, const std::string& help) {
 
 Model ModelArguments::load(const options::Words& devices) const {
   const auto is_cpu = [](const std::string& device) { return device.starts_with("cpu"); };
-  Model model = Model::load(path, loading.execution);
+  Model model = Model::load(fetch_with_progress(path), loading.execution);
   if (devices.empty() ? is_cpu(loading.execution.device) : std::ranges::any_of(devices, is_cpu)) {
     note_precision_on_cpu(loading.execution.precision);
   }

@@ -11,7 +11,7 @@ struct ModelArguments {
   std::string path;
   options::Loading loading;
 
-  void add_to(const Command& command, const std::string& help = "An ONNX file, or a folder that holds one");
+  void add_to(const Command& command, const std::string& help = "An ONNX file, its folder, or hf:OWNER/NAME");
 
   /// `devices` are those of the replicas that are to train it, if they were given.
   Model load(const options::Words& devices = {}) const;
