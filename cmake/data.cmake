@@ -5,7 +5,7 @@ find_package(Iconv REQUIRED)
 find_package(JPEG REQUIRED)
 find_package(PNG REQUIRED)
 burnish_layer(data UNITY USES core LINKS ZLIB::ZLIB nlohmann_json::nlohmann_json Iconv::Iconv JPEG::JPEG PNG::PNG
-                                         Threads::Threads)
+                                         Threads::Threads ${CMAKE_DL_LIBS})
 
 # Many systems ship these without a CMake package, and libzip's insists on its command-line tools.
 function(burnish_data_library name header)

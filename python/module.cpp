@@ -6,6 +6,7 @@
 #include <nanobind/stl/vector.h>
 
 #include "burnish/detail/front_ends.h"
+#include "burnish/hub.h"
 #include "burnish/model.h"
 #include "burnish/version.h"
 #include "parts.h"
@@ -44,6 +45,12 @@ std::vector<std::string> names_of(const std::vector<Named>& items) {
 
 Model load_path(const std::string& path, const ExecutionOptions& options) { return Model::load(path, options); }
 
+std::string fetch(const std::string& name, const Notes& on_note,
+                  const std::function<void(std::string, int64_t, int64_t)>& on_progress) {
+  return fetch_model(name,
+                     {on_note, [&](const DownloadProgress& now) { on_progress(now.file, now.bytes, now.total); }});
+}
+
 Model load_bytes(const nb::bytes& bytes, const ExecutionOptions& options) {
   const std::span contents(static_cast<const std::byte*>(bytes.data()), bytes.size());
   const nb::gil_scoped_release release;
@@ -51,6 +58,7 @@ Model load_bytes(const nb::bytes& bytes, const ExecutionOptions& options) {
 }
 
 void bind_model(nb::module_& module) {
+  module.def("fetch", fetch, WithoutGil());
   nb::class_<ExecutionOptions>(module, "ExecutionOptions")
       .def(nb::init<int, std::string, std::string>())
       .def_ro("threads", &ExecutionOptions::threads)

@@ -55,6 +55,14 @@ void bind_options(nb::module_& module) {
                             const Notes& notes) { options.feeding.on_note = options.training.options.on_note = notes; })
       .def("send_steps", [](CallOptions& options,
                             const std::function<bool(StepReport)>& take) { options.training.options.on_step = take; })
+      .def("send_plan",
+           [](CallOptions& options, const std::function<void(int64_t)>& take_steps) {
+             options.training.options.on_start = [take_steps](const TrainPlan& plan) { take_steps(plan.steps); };
+           })
+      .def("send_validations",
+           [](CallOptions& options, const std::function<void(Score)>& take) {
+             options.training.options.on_validation = [take](const ValidationReport& report) { take(report.score); };
+           })
       .def_prop_ro("execution", [](const CallOptions& options) { return options.loading.execution; })
       .def_prop_ro("adapter", [](const CallOptions& options) { return options.loading.adapter; })
       .def_prop_ro("epochs", [](const CallOptions& options) { return options.training.options.epochs; })
@@ -62,6 +70,11 @@ void bind_options(nb::module_& module) {
           "load",
           [](const CallOptions& options, const std::string& path) { return Dataset::load(path, options.reading); },
           WithoutGil())
+      .def("arrow_table",
+           [](const CallOptions& options, const nb::capsule& stream) {
+             return Dataset::from_arrow(*static_cast<ArrowArrayStream*>(stream.data("arrow_array_stream")),
+                                        options.reading);
+           })
       .def("dataset", [](const CallOptions& options, const TensorMap& arrays, const TextMap& texts) {
         return Dataset::of(arrays, texts, options.reading);
       });
@@ -81,6 +94,7 @@ void bind_results(nb::module_& module) {
       .def_ro("samples", &Score::samples)
       .def_ro("task", &Score::task)
       .def_ro("metrics", &Score::metrics)
+      .def_ro("main_metric", &Score::main_metric)
       .def_ro("baseline", &Score::baseline)
       .def_ro("classes", &Score::classes);
   nb::class_<StepReport>(module, "StepReport")

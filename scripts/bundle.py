@@ -17,8 +17,8 @@ from elftools.elf.elffile import ELFFile
 from licenses import copy_licenses
 
 CPP_RUNTIME = ("libstdc++.so.6", "libgcc_s.so.1")
-# It must match the user's mpirun.
-NEVER_BUNDLED = ("libmpi.so",)
+# MPI's must match the user's mpirun. Arrow's, with the clouds' clients that they need, would double the install.
+NEVER_BUNDLED = ("libmpi.so", "libarrow.so", "libparquet.so")
 PATCHELF = Path(sys.executable).with_name("patchelf")
 # The build environment's, which make puts on PATH. The system may have none.
 NM, STRIP = "x86_64-conda-linux-gnu-nm", "x86_64-conda-linux-gnu-strip"

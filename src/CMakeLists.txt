@@ -45,5 +45,6 @@ set_target_properties(burnish_cli PROPERTIES OUTPUT_NAME burnish)
 set_property(SOURCE cli/command.cpp PROPERTY COMPILE_OPTIONS -O0)
 
 # Modules that are loaded at run time, and built only where their libraries are found.
+include(arrow)
 include(cuda)
 include(mpi)

@@ -3,6 +3,8 @@
 #include "burnish/dataset_options.h"
 #include "burnish/tensor.h"
 
+struct ArrowArrayStream;
+
 namespace burnish {
 
 /// Columns of text by name: texts to tokenize, labels, or the paths of images.
@@ -11,14 +13,18 @@ using TextMap = std::map<std::string, std::vector<std::string>>;
 /// Named arrays with a row for each sample. Copies share them.
 class BURNISH_API Dataset {
  public:
-  /// Reads a .npz, .npy, IDX, CSV, TSV or JSON Lines file, or several joined by commas; or plain text; or a folder of
-  /// images. The rows stay on disk until they are needed, so the files must not change while this is in use.
+  /// Reads a .npz, .npy, IDX, CSV, TSV, JSON Lines, Parquet or Arrow file, or several joined by commas; or plain text;
+  /// or a folder of images. The rows stay on disk until they are needed, so the files must not change while this is in
+  /// use.
   static Dataset load(const std::string& path, const DatasetOptions& options = {});
 
   /// Shares the tensors' memory.
   explicit Dataset(const TensorMap& arrays, const DatasetOptions& options = {});
 
   static Dataset of(const TensorMap& arrays, const TextMap& texts, const DatasetOptions& options = {});
+
+  /// Copies a table from Arrow's C stream interface, and releases the stream.
+  static Dataset from_arrow(ArrowArrayStream& stream, const DatasetOptions& options = {});
 
   /// The arrays of numbers, as they are stored.
   TensorMap arrays() const;

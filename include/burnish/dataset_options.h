@@ -18,6 +18,12 @@ struct DatasetOptions {
   /// For data with splits of its own: "train", "validation" or "test". Unset: the first to train on, else the second.
   std::string split;
 
+  /// Columns that are neither inputs nor targets. Answers repeat them.
+  std::vector<std::string> ignored_columns;
+
+  /// Columns of a table whose numbers stand for categories.
+  std::vector<std::string> category_columns;
+
   /// The path of a tokenizer.json.
   std::string tokenizer;
 

@@ -30,6 +30,9 @@ struct DataOptions {
   std::string loss_at;
   std::string loss_model;
 
+  /// How many of the likeliest classes an answer lists, where the model has more than two.
+  int64_t top = 3;
+
   /// The most tokens in an answer that is generated.
   int64_t max_tokens = 64;
 
@@ -45,7 +48,7 @@ struct DataOptions {
   std::string report;
 };
 
-/// What a training run is about to do. For batches that come one at a time, what is not known yet is zero.
+/// What a training run is about to do. What is not known yet is zero, as are the steps of a run that ends by itself.
 struct TrainPlan {
   std::vector<std::string> weights;  // those that train
   int64_t trainable_parameters = 0;
@@ -122,6 +125,10 @@ struct TrainOptions {
 
   /// Unset: burnish chooses, and gives its choice in the plan.
   std::optional<double> learning_rate;
+
+  /// Multiplies the rates that burnish chooses. Unset: 1, or with `auto_epochs` what short trials find best.
+  std::optional<double> learning_rate_factor;
+
   double momentum = 0;
 
   // From here to the batch size, the task chooses what is left unset. Most tasks choose zero, and a constant rate.
@@ -139,10 +146,20 @@ struct TrainOptions {
   std::string schedule;
   std::optional<int64_t> warmup;
 
+  /// Over this many last steps, the rate also falls linearly to zero.
+  int64_t cooldown = 0;
+
   /// Set at most one. With neither, the task's epochs, which for most is one. Steps go round the data as often as
   /// needed.
   std::optional<int64_t> epochs;
   std::optional<int64_t> steps;
+
+  /// Instead of those: choose the rate, train until validation stops improving, cool down, and keep the best weights.
+  /// With nothing to validate on, a share of the data is held out.
+  bool auto_epochs = false;
+
+  /// If not zero: cool down and end within this many seconds. With neither epochs nor steps, it implies `auto_epochs`.
+  double time_limit = 0;
 
   /// Zero for the task's, which is 32 for most.
   int64_t batch_size = 0;
@@ -171,6 +188,9 @@ struct TrainOptions {
 
   /// The same, with as many outputs as the data has classes.
   bool count_classes = false;
+
+  /// Let the graph scale a table's columns that are far from unit size, and such a target.
+  bool scale_tables = true;
 
   /// If not zero: leave the weights fixed, and train two factors of this rank beside each product and convolution.
   /// They are folded into the weights at the end. See also Model::save_adapter.
@@ -201,6 +221,9 @@ struct TrainOptions {
   std::string save_adapter;
   std::string log;
   std::string report;
+
+  /// A folder that gets a file of TensorBoard's, with the losses and the metrics.
+  std::string tensorboard;
 
   /// The batch size is the total over its replicas. The callbacks are called once in each process, on the calling
   /// thread, and any process can stop them all.

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 
@@ -11,7 +11,32 @@ from burnish._arrays import to_tensors
 from burnish._errors import InputError
 from burnish._paths import Path, path_text
 
-Data = Path | Mapping[str, Any] | Sequence[str] | np.ndarray
+
+class ArrowTable(Protocol):
+    """A table of pandas, PyArrow, Polars or any other library that has Arrow's PyCapsule interface."""
+
+    def __arrow_c_stream__(self) -> object: ...
+
+
+Data = Path | Mapping[str, Any] | Sequence[str] | np.ndarray | ArrowTable
+
+
+def is_table(data: object) -> bool:
+    """A Series or a ChunkedArray has the interface too, but is one column."""
+    return (
+        hasattr(data, "__arrow_c_stream__") and len(getattr(data, "shape", (0, 0))) == 2 and not hasattr(data, "chunks")
+    )
+
+
+def _arrow_stream(table: Any) -> object:
+    if hasattr(table, "reset_index"):  # an index would become a column
+        table = table.reset_index(drop=True)
+    try:
+        return table.__arrow_c_stream__()
+    except ImportError:
+        raise InputError("pandas needs PyArrow to hand a table over; pip install pyarrow") from None
+    except (TypeError, ValueError, NotImplementedError) as error:
+        raise InputError(f"the table cannot be read: {error}; give each column values of one type") from None
 
 
 def _texts(name: str, column: Any) -> list[str] | None:
@@ -32,9 +57,11 @@ def _texts(name: str, column: Any) -> list[str] | None:
 
 
 def dataset(data: Data, options: _core.Options, inputs: Sequence[str]) -> _core.Dataset:
-    """From a path, columns by name, a list of texts, or the array for a model's only input."""
+    """From a path, a table, columns by name, a list of texts, or the array for a model's only input."""
     if isinstance(data, str | os.PathLike):
         return options.load(path_text(data))
+    if is_table(data):
+        return options.arrow_table(_arrow_stream(data))
     if not isinstance(data, Mapping):
         if (rows := _texts("text", data)) is not None:
             return options.dataset({}, {"text": rows})

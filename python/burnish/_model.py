@@ -8,9 +8,9 @@ from typing import Any
 
 import numpy as np
 
-from burnish import _core, _options, _training
+from burnish import _core, _notebook, _options, _training
 from burnish._arrays import to_arrays, to_read_only_arrays, to_tensors
-from burnish._datasets import Data, dataset
+from burnish._datasets import Data, dataset, is_table
 from burnish._errors import InputError
 from burnish._paths import Path, path_text
 from burnish._results import Score, TrainResult, score_from
@@ -95,7 +95,8 @@ class Model:
         `on_step` is called after each update, and stops the run by returning False. `threads`, `device` and
         `precision` hold for this run alone. In an MPI job, rank 0 alone writes `out`, `log` and the like.
         """
-        validation = options.pop("validate") if isinstance(options.get("validate"), Mapping) else None
+        given = options.get("validate")
+        validation = options.pop("validate") if isinstance(given, Mapping) or is_table(given) else None
         parsed = _options.parse("train", options, self._execution)
         with self._running_with(parsed.execution):
             return _training.train(self._core, data, validation, on_step, parsed)
@@ -188,14 +189,24 @@ def _warn_of_unused_precision(execution: _core.ExecutionOptions) -> None:
         logging.getLogger("burnish").warning(message, execution.precision, execution.device)
 
 
+def _fetch(name: str) -> str:
+    progress = _notebook.Progress()
+
+    # Running Python code also lets Ctrl-C through.
+    def show(file: str, done: int, total: int) -> None:
+        progress.show(done, total, f"{file}: {done / 1e6:.1f} MB", is_urgent=done == total)
+
+    return _core.fetch(name, _options.log_note, show)
+
+
 def load(
     path_or_bytes: Path | bytes, threads: int | None = None, device: str = "cpu", *, precision: str = "fp32"
 ) -> Model:
-    """Loads an ONNX file, or a serialised ModelProto. With no `threads`, it uses every core that it may."""
+    """Loads an ONNX file or its folder, "hf:OWNER/NAME", or a serialised ModelProto. It uses every core by default."""
     execution = _execution(threads, device, precision)
     _warn_of_unused_precision(execution)
     if isinstance(path_or_bytes, bytes | bytearray | memoryview):
         return _model(_core.Model.load_bytes(bytes(path_or_bytes), execution), execution)
     if hasattr(path_or_bytes, "SerializeToString"):
         raise InputError("expected a path or bytes, not a message; pass its SerializeToString()")
-    return _model(_core.Model.load_path(path_text(path_or_bytes), execution), execution)
+    return _model(_core.Model.load_path(_fetch(path_text(path_or_bytes)), execution), execution)

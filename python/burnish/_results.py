@@ -3,7 +3,7 @@
 import dataclasses
 from typing import Any
 
-from burnish import _core
+from burnish import _core, _notebook
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -36,14 +36,34 @@ class Score:
     baseline: dict[str, float]  # what the trivial answer scores
     classes: list[ClassScore] = dataclasses.field(repr=False)
 
+    def _repr_html_(self) -> str:
+        rows = [(name, value, self.baseline.get(name)) for name, value in self._figures().items()]
+        page = _notebook.table(["", "score", "trivial answer"], rows, f"{self.task}, {self.samples:,} samples")
+        hardest = sorted((one for one in self.classes if one.samples), key=lambda one: one.f1)[:5]
+        classes = [(one.name, one.samples, one.precision, one.recall, one.f1) for one in hardest]
+        header = ["hardest classes", "samples", "precision", "recall", "F1"]
+        return page + (_notebook.table(header, classes) if classes else "")
+
+    def _figures(self) -> dict[str, float]:
+        return self.metrics | {"loss": self.loss}
+
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class TrainResult:
-    losses: list[float]  # of each step
+    losses: list[float] = dataclasses.field(repr=False)  # of each step
     stopped: bool  # by `on_step`
     before: Score | None  # on the validation data
     after: Score | None
     best_epoch: int | None  # whose weights were kept, with early stopping
+
+    def _repr_html_(self) -> str:
+        page = _notebook.curve(self.losses) or f"<p>Steps taken: {len(self.losses)}</p>"
+        if self.after is None:
+            return page
+        before = self.before._figures() if self.before else {}
+        rows = [(name, before.get(name), value) for name, value in self.after._figures().items()]
+        after = "after" if self.best_epoch is None else f"after epoch {self.best_epoch}, the best"
+        return page + _notebook.table(["validation", "before", after], rows)
 
 
 def fields_of(kind: type, result: object) -> dict[str, Any]:

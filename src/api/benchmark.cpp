@@ -90,6 +90,10 @@ TrainOptions steps_to_time(const BenchmarkOptions& options) {
   if (!options.loss.empty()) training.loss = options.loss;
   if (!options.optimizer.empty()) training.optimizer = options.optimizer;
   training.learning_rate = training.learning_rate.value_or(kLearningRate);
+  training.learning_rate_factor.reset();
+  training.auto_epochs = false;
+  training.time_limit = 0;
+  training.tensorboard.clear();
   training.epochs.reset();
   training.steps = std::numeric_limits<int32_t>::max();
   training.validation_share = 0;

@@ -4,6 +4,7 @@
 
 #include "api/access.h"
 #include "core/errors.h"
+#include "data/formats/arrow_table.h"
 #include "data/npz.h"
 #include "data/tokenizer/unicode.h"
 
@@ -42,6 +43,16 @@ Dataset Dataset::of(const TensorMap& arrays, const TextMap& texts, const Dataset
     }
     table.columns.push_back(data::Column::of(name, "the texts '" + name + "'", rows));
   }
+  table.set_ignored_aside();
+  return Dataset(std::make_shared<const State>(std::move(table)));
+}
+
+Dataset Dataset::from_arrow(ArrowArrayStream& stream, const DatasetOptions& options) {
+  data::Table table{.source = "the table", .options = options};
+  data::ArrowTable rows(table.source);
+  rows.append(stream, table.source);
+  table.columns = rows.finish();
+  table.set_ignored_aside();
   return Dataset(std::make_shared<const State>(std::move(table)));
 }
 

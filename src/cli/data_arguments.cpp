@@ -5,9 +5,9 @@
 namespace burnish::cli {
 
 void DataArguments::add_to(const Command& command) {
-  command.add(
-      {options::value("data", "PATH", path, "A .npz, .npy, IDX, CSV, JSON Lines or .txt file, or a folder of images")
-           .required()});
+  command.add({options::value("data", "PATH", path,
+                              "A .npz, .npy, IDX, CSV, JSON Lines, Parquet or .txt file, or a folder of images")
+                   .required()});
   command.add(options::for_reading(reading));
 }
 

@@ -27,6 +27,14 @@ bool holds_reals(const Answer& answer) {
 // A list of real numbers gets a column for each, and any other list is one cell of JSON.
 void flatten(const std::string& name, const Answer& answer, Answer::Fields& cells) {
   const auto* list = std::get_if<Answer::List>(&answer.value);
+  if (list != nullptr && name == "top") {
+    // The first of the likeliest classes is the answer's own, which has its columns already.
+    for (size_t i = 1; i < list->size(); ++i) {
+      for (const auto& [part, field] : std::get<Answer::Fields>((*list)[i].value))
+        cells.push_back({fmt::format("{}_{}", part, i + 1), field});
+    }
+    return;
+  }
   if (list == nullptr || !holds_reals(answer)) return cells.push_back({name, answer});
   for (size_t i = 0; i < list->size(); ++i) flatten(fmt::format("{}_{}", name, i), (*list)[i], cells);
 }

@@ -33,7 +33,7 @@ void Progress::advance(const StepReport& report) {
   recent_.samples += report.samples;
   ++recent_.steps;
   // Epochs get a line each, unless there are so many that the lines would flood a log.
-  const bool ends_epoch = report.step % steps_per_epoch_ == 0 && epochs_ <= 100;
+  const bool ends_epoch = report.step % steps_per_epoch_ == 0 && epochs_ > 0 && epochs_ <= 100;
   if (report.step == steps_ || ends_epoch || Clock::now() - last_shown_ >= (is_terminal_ ? 200ms : 10s)) show(report);
 }
 
@@ -41,16 +41,19 @@ void Progress::show(const StepReport& report) {
   const auto samples = static_cast<double>(recent_.samples);
   const double seconds_left =
       recent_.seconds / static_cast<double>(recent_.steps) * static_cast<double>(steps_ - report.step);
-  std::string line = fmt::format("epoch {}/{}  step {}/{}  loss {}  {} samples/s  {} left", report.epoch, epochs_,
-                                 report.step, steps_, loss_text(recent_.loss / samples),
-                                 count_text(std::llround(samples / recent_.seconds)), duration_text(seconds_left));
+  const std::string figures = fmt::format("loss {}  {} samples/s", loss_text(recent_.loss / samples),
+                                          count_text(std::llround(samples / recent_.seconds)));
+  const bool knows_end = steps_ > 0;
+  std::string line = knows_end ? fmt::format("epoch {}/{}  step {}/{}  {}  {} left", report.epoch, epochs_, report.step,
+                                             steps_, figures, duration_text(seconds_left))
+                               : fmt::format("epoch {}  step {}  {}", report.epoch, report.step, figures);
   recent_ = {};
   last_shown_ = Clock::now();
   if (!is_terminal_) return cli::show(stderr, line + "\n");
 
   constexpr int64_t kRoomForText = 74;
   const int64_t columns = terminal_width();
-  if (const int64_t width = std::min<int64_t>(columns - kRoomForText, 30); width > 0) {
+  if (const int64_t width = std::min<int64_t>(columns - kRoomForText, 30); width > 0 && knows_end) {
     const int64_t filled = width * report.step / steps_;
     line = fmt::format("[{}{}] {}", std::string(filled, '#'), std::string(width - filled, '.'), line);
   }

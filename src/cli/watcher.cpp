@@ -36,8 +36,10 @@ void print_plan(const TrainPlan& plan, const TrainOptions& options) {
   show(stderr, fmt::format("{} loss; {} at a learning rate of {:g} ({})\n", plan.loss, options.optimizer,
                            plan.learning_rate, plan.schedule));
   show(stderr,
-       fmt::format("{}, {} a step: {} in {}\n", count_text(plan.samples, "sample"), count_text(plan.samples_per_step),
-                   count_text(plan.steps, "step"), count_text(plan.epochs, "epoch")));
+       fmt::format("{}, {} a step: {}\n", count_text(plan.samples, "sample"), count_text(plan.samples_per_step),
+                   plan.steps == 0 && options.steps != 0 && options.epochs != 0
+                       ? "for as long as validation improves"
+                       : fmt::format("{} in {}", count_text(plan.steps, "step"), count_text(plan.epochs, "epoch"))));
   show(stderr, fmt::format("{} of memory; {}{}\n", bytes_text(plan.memory_bytes), count_text(plan.threads, "thread"),
                            plan.replicas > 1 ? fmt::format(", for each of {} replicas", plan.replicas) : ""));
 }
@@ -60,6 +62,7 @@ Watcher::Watcher(TrainOptions& options) : options_(options) {
 void Watcher::start(const TrainPlan& plan) {
   catch_stop_signals();
   print_plan(plan, options_);
+  is_open_ended_ = plan.steps == 0;
   progress_.emplace(plan);
 }
 
@@ -69,10 +72,16 @@ void Watcher::note(const std::string& text) {
 }
 
 void Watcher::after_validation(const ValidationReport& report) {
+  last_score_ = score_text(report.score);
+  // A run that ends by itself may take hundreds of short epochs.
+  constexpr int64_t kEvery = 10;
+  const auto now = std::chrono::steady_clock::now();
+  if (is_open_ended_ && report.epoch > kEvery && report.epoch % kEvery != 0 && now - printed_ < std::chrono::seconds(2))
+    return;
+  printed_ = now;
   end_line();
   print("validation {}: {}\n", moment_text(report.epoch), score_text(report.score));
   std::fflush(stdout);
-  last_loss_ = report.score.loss;
 }
 
 void Watcher::end_line() {
@@ -89,7 +98,7 @@ void Watcher::print_outcome(const TrainResult& result) {
   if (!result.after) return;
   if (result.best_epoch)
     print("kept the weights from {}: {}\n", moment_text(*result.best_epoch), score_text(*result.after));
-  if (options_.lora != 0 || (!result.best_epoch && result.after->loss != last_loss_))
+  if (options_.lora != 0 || (!result.best_epoch && score_text(*result.after) != last_score_))
     print("validation as saved: {}\n", score_text(*result.after));
   print_details(*result.after);
 }

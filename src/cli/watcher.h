@@ -26,7 +26,9 @@ class Watcher {
 
   const TrainOptions& options_;
   std::optional<Progress> progress_;
-  double last_loss_ = 0;  // of the last validation
+  bool is_open_ended_ = false;
+  std::chrono::steady_clock::time_point printed_;  // when a validation last was
+  std::string last_score_;                         // of the last validation
 };
 
 }  // namespace burnish::cli

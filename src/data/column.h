@@ -2,6 +2,7 @@
 
 #include <functional>
 #include <memory>
+#include <optional>
 #include <span>
 #include <string>
 #include <variant>
@@ -114,6 +115,15 @@ struct Column {
 
   /// The line that a row begins on. Null unless the column is from a text file.
   std::function<int64_t(int64_t row)> line;
+
+  /// True for one of a table's columns, and false for an array of its own.
+  bool is_in_table = false;
+
+  /// For a table's column of single values, whatever its kind: float64, with NaN where a cell holds no number.
+  std::optional<Dense> values;
+
+  /// What its whole numbers or words stand for, in order, if the file says.
+  std::vector<std::string> class_names;
 
   static Column of(std::string name, std::string place, const Array& array);
   static Column of(std::string name, std::string place, std::vector<std::string> texts);

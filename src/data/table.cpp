@@ -11,6 +11,19 @@
 
 namespace burnish::data {
 
+void Table::set_ignored_aside() {
+  if (!splits.empty()) return;  // each does so when it is read
+  for (const std::string& name : options.ignored_columns) {
+    const auto found = std::ranges::find(columns, name, &Column::name);
+    if (found == columns.end() && std::ranges::count(ignored, name, &Column::name) > 0) continue;
+    if (found == columns.end())
+      reject("{}: it has no column '{}' to ignore; it holds {}; correct --ignore-column", source, name, contents());
+    ignored.push_back(std::move(*found));
+    columns.erase(found);
+  }
+  if (columns.empty() && !ignored.empty()) reject("{}: all of its columns are ignored; leave some in", source);
+}
+
 const Column* Table::find(std::string_view name) const {
   const auto found = std::ranges::find(columns, name, &Column::name);
   return found == columns.end() ? nullptr : &*found;

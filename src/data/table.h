@@ -30,6 +30,15 @@ struct Table {
   /// Set if only some rows have labels: those rows.
   std::function<Table()> labelled_rows;
 
+  /// The columns that the options leave out.
+  std::vector<Column> ignored;
+
+  /// True for one batch of data whose rest is yet to come.
+  bool is_batch = false;
+
+  /// Moves the columns that the options leave out to `ignored`. Rejects a name that is no column's.
+  void set_ignored_aside();
+
   /// Null if there is none.
   const Column* find(std::string_view name) const;
 

@@ -25,10 +25,35 @@ struct TextRecipe {
   std::shared_ptr<const data::Tokenizer> tokenizer;
 };
 
+/// How one column of a table becomes numbers.
+struct Feature {
+  enum class Encoding : uint8_t {
+    Number,
+    NumberAndFlag,  // the flag is 1 for a missing cell
+    OneHot,
+    DropFirst,  // one-hot, without the first category's flag
+    Ordinal,    // the category's position
+  };
+
+  Encoding encoding = Encoding::Number;
+
+  /// Stands for a missing number, or for the position of an unknown category. Flags are all zero for one.
+  double fill = 0;
+
+  /// An empty name is that of a missing cell.
+  std::vector<std::string> categories;
+};
+
 /// What has been decided about a model's inputs. Loading data fills in what is still open, and follows the rest.
 struct InputRecipe {
   /// For an input that is made of a table's columns: their names, in order.
   std::map<std::string, std::vector<std::string>> columns;
+
+  /// For each of those columns. Absent where they must all be plain numbers.
+  std::map<std::string, std::vector<Feature>> features;
+
+  /// Not stored: true for the whole of the training data, which alone can say what the features are.
+  bool learns_features = false;
 
   std::optional<data::Preparation> images;
   std::optional<TextRecipe> text;

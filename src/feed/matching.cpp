@@ -9,6 +9,7 @@
 #include "data/formats/cells.h"
 #include "data/image/folder.h"
 #include "data/text.h"
+#include "feed/features.h"
 #include "feed/token_inputs.h"
 #include "model/ports.h"
 
@@ -66,7 +67,7 @@ Columns other_columns(const importer::ModelFile& file, const data::Table& table,
     const bool is_list_of_names =
         column.as<data::Text>() != nullptr && std::ranges::none_of(table.columns, has_its_rows) &&
         std::ranges::any_of(table.columns, [](const Column& other) { return other.as<data::Dense>() != nullptr; });
-    const bool is_note = !column.is_from_text_file() && table.columns.size() > 1 &&
+    const bool is_note = !column.is_in_table && table.columns.size() > 1 &&
                          (column.as<data::Unreadable>() != nullptr || is_list_of_names);
     if (!is_note && !is_among(targets, column) && !is_token_helper(column.name) && !is_input(file, column.name))
       others.push_back(&column);
@@ -101,26 +102,79 @@ Columns recorded_columns(const std::vector<std::string>& names, const Columns& g
          *missing);
 }
 
+constexpr const char* kAdviceOnEncoding =
+    "; or first train the model on a whole table like this, which records how to encode categories and fill gaps";
+
+// What training would have learnt of a column's categories and gaps cannot be guessed from other data.
+void require_plain_numbers(const Columns& columns) {
+  for (const Column* column : columns) {
+    try {
+      column->dense();
+    } catch (const InputError& error) {
+      if (!column->values) throw;
+      reject("{}{}", error.what(), kAdviceOnEncoding);
+    }
+  }
+}
+
+std::string categories_text(const Columns& columns, const std::vector<Feature>& features) {
+  constexpr size_t kMostListed = 8;
+  std::vector<std::string> parts;
+  for (size_t i = 0; i < features.size() && parts.size() <= kMostListed; ++i) {
+    if (features[i].categories.empty()) continue;
+    const int64_t width = width_of({&features[i], 1});
+    parts.push_back(parts.size() == kMostListed
+                        ? "and more"
+                        : fmt::format("'{}' ({}) as {}", columns[i]->name, features[i].categories.size(),
+                                      features[i].encoding == Feature::Encoding::Ordinal
+                                          ? "a code"
+                                          : fmt::format("{} flag{}", width, width == 1 ? "" : "s")));
+  }
+  return parts.empty() ? "" : fmt::format(", with the categories of {}", fmt::join(parts, ", "));
+}
+
 // A table's columns, in the file's order, are the features of a lone input.
 Column features_for(const Port& port, Columns columns, const data::Table& table, InputRecipe& recipe,
                     const Notes& notes) {
   if (std::ranges::count_if(columns, is_list) == 1) return **std::ranges::find_if(columns, is_list);
   if (recipe.columns.contains(port.name)) columns = recorded_columns(recipe.columns[port.name], columns, table);
+  const auto has_width = [&](int64_t width) { return fits(port, {1, width}, 0) || reshaped_to_fit(port, {1, width}); };
+  Encodings encodings;
+  if (recipe.features.contains(port.name)) {
+    encodings.chosen = recipe.features[port.name];
+  } else if (recipe.learns_features) {
+    encodings = choose_encodings(columns, table.options, has_width);
+  } else if (has_width(std::ssize(columns))) {
+    require_plain_numbers(columns);
+  } else if (std::ranges::any_of(columns, [](const Column* column) { return column->as<data::Text>() != nullptr; })) {
+    encodings.advice = kAdviceOnEncoding;
+  }
+  const std::vector<Feature>& features = encodings.chosen;
   const std::string listed =
       fmt::format("{} columns from '{}' to '{}'", columns.size(), columns.front()->name, columns.back()->name);
-  const Shape shape{1, std::ssize(columns)};
-  if (!fits(port, shape, 0) && !reshaped_to_fit(port, shape)) {
+  if (features.empty() ? recipe.learns_features || !has_width(std::ssize(columns)) : !has_width(width_of(features))) {
     reject(
         "{}: the {} do not fit the model's input '{}', which expects {}; name the target, and remove any other "
-        "column that is not a feature",
-        table.source, listed, port.name, declared_type(port));
+        "column that is not a feature with --ignore-column{}",
+        table.source, listed, port.name, declared_type(port), encodings.advice);
   }
-  note(notes, fmt::format("{}: the {} are the input '{}'", table.source, listed, port.name));
+  note(notes, fmt::format("{}: the {} are the input '{}'{}", table.source, listed, port.name,
+                          categories_text(columns, features)));
   if (!recipe.columns.contains(port.name)) {
     for (const Column* column : columns) recipe.columns[port.name].push_back(column->name);
   }
-  return {"features", table.source, data::side_by_side(columns, is_float(port.dtype) ? port.dtype : DType::Float64),
-          columns[0]->line};
+  if (!features.empty()) recipe.features[port.name] = features;
+  const DType dtype = is_float(port.dtype) ? port.dtype : DType::Float64;
+  return {"features", table.source,
+          features.empty() ? data::side_by_side(columns, dtype) : encode(columns, features, dtype, notes),
+          columns[0]->line, columns[0]->is_in_table};
+}
+
+// A model of one measurement, or of one column of categories.
+bool is_lone_feature(const Port& port, const Column& column, const InputRecipe& recipe) {
+  if (recipe.features.contains(port.name)) return true;
+  return recipe.learns_features && column.values && is_float(port.dtype) && port.shape && port.shape->size() == 2 &&
+         (*port.shape)[1] > 0 && ((*port.shape)[1] == 1 || column.as<data::Text>() != nullptr);
 }
 
 Columns columns_named(const data::Table& table, const std::vector<std::string>& names) {
@@ -154,7 +208,7 @@ const Column* usual_target(const importer::ModelFile& file, const data::Table& t
     const Column* column = table.find_any({usual});
     if (column == nullptr || is_feature(column->name)) continue;
     const Column* x = table.find_any({"x"});
-    if (usual == "y" && column->is_from_text_file() && x != nullptr && !is_list(x) && table.columns.size() > 2) {
+    if (usual == "y" && column->is_in_table && x != nullptr && !is_list(x) && table.columns.size() > 2) {
       const Shape all_as_features{1, std::ssize(table.columns)};
       if (file.inputs().size() == 1 && file.inputs()[0].shape && fits(file.inputs()[0], all_as_features, 0))
         return nullptr;
@@ -206,17 +260,23 @@ Column column_for(const Port& port, const importer::ModelFile& file, const data:
                   InputRecipe& recipe, const Notes& notes) {
   const Column* named = table.find(port.name);
   // In a table of x, y and z, the x is one feature, and not the whole of an input that has the same name.
-  const bool is_one_feature = named != nullptr && named->is_from_text_file() && !is_list(named) &&
-                              file.inputs().size() == 1 && !fits(port, {1}, 0) && !fits(port, {1, 1}, 0);
-  if (named != nullptr && !is_one_feature) return *named;
+  const bool is_one_feature = named != nullptr && named->is_in_table && !is_list(named) && file.inputs().size() == 1 &&
+                              !fits(port, {1}, 0) && !fits(port, {1, 1}, 0);
+  if (named != nullptr && !is_one_feature)
+    return file.inputs().size() == 1 && named->values && is_lone_feature(port, *named, recipe) && fits(port, {1, 1}, 0)
+               ? features_for(port, {named}, table, recipe, notes)
+               : *named;
   if (file.inputs().size() == 1) {
     Columns features;
     for (const Column& column : table.columns) {
       if (is_among(targets, column)) continue;
-      if (port.shape && port.shape->size() == 4 && data::images_named_in(column, table.source)) return column;
-      if (column.is_from_text_file()) features.push_back(&column);
+      if (port.shape && port.shape->size() == 4 &&
+          (column.as<data::Images>() != nullptr || data::images_named_in(column, table.source)))
+        return column;
+      if (column.is_in_table) features.push_back(&column);
     }
-    if (features.size() > 1) return features_for(port, features, table, recipe, notes);
+    if (features.size() > 1 || (features.size() == 1 && is_lone_feature(port, *features[0], recipe)))
+      return features_for(port, features, table, recipe, notes);
     if (named != nullptr) return *named;
     const Columns others = other_columns(file, table, targets);
     if (others.size() == 1) return *others[0];
@@ -235,7 +295,7 @@ DenseFeed feed_for(const Port& port, const Column& column, int64_t free_axis) {
   if (fits(port, shape, free_axis)) return DenseFeed::checked(column, numbers, {port.dtype, shape});
   // Grey pictures have one order of pixels, wherever the model puts its one channel or if it flattens them.
   // A text file has no other way to give a shape than a flat row.
-  if ((numbers.holds_pixels && shape.size() == 3) || (column.is_from_text_file() && shape.size() <= 2)) {
+  if ((numbers.holds_pixels && shape.size() == 3) || (column.is_in_table && shape.size() <= 2)) {
     if (const auto fitted = reshaped_to_fit(port, shape))
       return DenseFeed::checked(column, numbers, {port.dtype, *fitted});
   }

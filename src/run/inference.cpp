@@ -7,6 +7,7 @@
 #include "model/adapt/adapter_file.h"
 #include "model/class_names.h"
 #include "run/outputs.h"
+#include "run/own_cells.h"
 #include "run/picture_folder.h"
 #include "run/report/report.h"
 #include "train/settings.h"
@@ -28,7 +29,7 @@ std::string predictor_key(const data::Table& table, const DataOptions& options) 
   const DatasetOptions& reading = table.options;
   std::string key = fmt::format(
       "predict {}", std::tie(options.task, options.target, options.loss, options.loss_at, options.batch_size,
-                             options.max_tokens, reading.model, reading.tokenizer, reading.text_columns,
+                             options.max_tokens, options.top, reading.model, reading.tokenizer, reading.text_columns,
                              reading.max_length, reading.image_size, reading.resize, reading.mean, reading.std));
   for (const data::Column& column : table.columns) {
     const auto* numbers = column.as<data::Dense>();
@@ -84,15 +85,16 @@ void predict(const model::Session& session, const data::Table& data, const DataO
                            table.columns.size() <= session.structure().file().inputs().size();
   const auto predictor = can_be_kept ? session.cached(predictor_key(table, options), fit)
                                      : std::make_shared<const tasks::Evaluator>(fit());
-  if (!loader) loader = predictor->pipeline().load(session, table, Purpose::Predict);
+  if (!loader) loader = predictor->pipeline().load(session, table, Purpose::Predict, options.on_note);
   tasks::require_no_nan(session.structure().file(), *loader, all_axes(loader->size()));
-  if (options.pictures.empty()) return predictor->predict(session, *loader, task.batch_size, take);
+  const TakeAnswer pass_on = beside_own_cells(predictor->pipeline(), *loader, take);
+  if (options.pictures.empty()) return predictor->predict(session, *loader, task.batch_size, pass_on);
   const std::vector<std::string> subfolders = predictor->pipeline().task().picture_folders();
   if (subfolders.empty())
     reject("{}: a folder is for pictures, and the task {} has none; write a .jsonl or .csv file", options.pictures,
            predictor->pipeline().recipe().task);
   const PictureFolder folder(options.pictures, subfolders, *loader);
-  predictor->predict(session, *loader, task.batch_size, take, std::bind_front(&PictureFolder::write, &folder));
+  predictor->predict(session, *loader, task.batch_size, pass_on, std::bind_front(&PictureFolder::write, &folder));
   note(options.on_note, fmt::format("the pictures are in {}", options.pictures));
 }
 

@@ -14,6 +14,8 @@
 #include "model/class_names.h"
 #include "run/inference.h"
 #include "run/warm_start.h"
+#include "tasks/scaling.h"
+#include "train/automatic.h"
 #include "train/settings.h"
 #include "train/state_file.h"
 
@@ -85,6 +87,7 @@ OnlineTrainer::OnlineTrainer(model::Network network, TrainOptions options, tasks
 model::Network OnlineTrainer::with_recorded_task(const Safetensors* state, TrainOptions& options) const {
   model::Network network = *network_;
   train::part_merged_constants(network, options);
+  if (state != nullptr) tasks::adopt_scaling(network, state->arrays);
   if (options.classes != 0) {
     const model::Network old = network;
     model::replace_head(network,
@@ -126,8 +129,10 @@ void OnlineTrainer::restore(const Safetensors& state, train::Trainer& trainer) c
 feed::Loader OnlineTrainer::start(const data::Table& batch) {
   TrainOptions options = options_;
   const bool has_state = loaded_ && loaded_->metadata.contains(model::kRecipeKey);
+  data::Table first = batch;
+  first.is_batch = true;
   train::Setup setup =
-      train::set_up(has_state ? with_recorded_task(&*loaded_, options) : *network_, batch, options, loss_function_);
+      train::set_up(has_state ? with_recorded_task(&*loaded_, options) : *network_, first, options, loss_function_);
   feed::Loader loader = setup.loader;
   auto trainer = std::make_unique<train::Trainer>(std::move(setup));
   if (loaded_) restore(*loaded_, *trainer);
@@ -148,8 +153,10 @@ double OnlineTrainer::step(const data::Table& batch) {
     batches_.add(loader, {options_.seed, number});
     const train::StepData data = batches_.data();
     if (!rate_) rate_ = trainer_->tried_rate(data.batches, options_.on_note);
-    const train::Schedule schedule(options_.schedule, options_.learning_rate.value_or(*rate_),
-                                   options_.warmup.value_or(0), options_.steps.value_or(INT64_MAX));
+    const train::Schedule schedule(
+        options_.schedule,
+        train::rate_times(options_.learning_rate.value_or(*rate_), options_.learning_rate_factor.value_or(1)),
+        options_.warmup.value_or(0), options_.steps.value_or(INT64_MAX));
     const double loss = trainer_->step(data.batches, schedule.rate(number)).mean;
     if (!std::isfinite(loss)) {
       const std::string culprit = data.find_non_finite();

@@ -97,10 +97,51 @@ Option steps(TrainOptions& options) {
   return value("steps", "N", options.steps, "Updates, going round the data as often as needed").resuming(Ignored);
 }
 
+Option epochs(TrainOptions& options) {
+  Option option = value("epochs", "N", options.epochs,
+                        "Passes over the data, or 'auto' for as many as help. Default: 1, or the task's");
+  option.take = [&options, take_number = option.take](std::string_view text) {
+    options.auto_epochs = text == "auto";
+    return options.auto_epochs || take_number(text).empty() ? "" : "a whole number, or 'auto'";
+  };
+  option.text = [&options, number = option.text] { return options.auto_epochs ? "auto" : number(); };
+  return std::move(option).resuming(Ignored);
+}
+
+// 90, 90s, 10m, 1.5h or 1h30m.
+std::optional<double> seconds_in(std::string_view text) {
+  double seconds = 0;
+  for (bool is_first = true; !text.empty(); is_first = false) {
+    double amount = 0;
+    const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), amount);
+    if (error != std::errc() || amount < 0) return std::nullopt;
+    text.remove_prefix(end - text.data());
+    const std::string_view unit = text.substr(0, text.find_first_of("0123456789"));
+    text.remove_prefix(unit.size());
+    const int each = unit == "h" ? 3600 : unit == "m" || unit == "min" ? 60 : unit == "s" ? 1 : 0;
+    if (each == 0 && !(unit.empty() && is_first)) return std::nullopt;
+    seconds += amount * std::max(each, 1);
+  }
+  return seconds > 0 ? std::optional(seconds) : std::nullopt;
+}
+
+Option time_limit(TrainOptions& options) {
+  Option option = value("time-limit", "TIME", options.time_limit,
+                        "Fit the run into this, such as 90s or 10m. Alone, it implies --epochs auto");
+  option.take = [&options](std::string_view text) {
+    options.time_limit = seconds_in(text).value_or(0);
+    return options.time_limit > 0 ? "" : "a time such as 90s, 10m or 1h30m";
+  };
+  return std::move(option).resuming(Ignored);
+}
+
 Options for_length(TrainOptions& options) {
   return {
-      value("epochs", "N", options.epochs, "Passes over the data. Default: 1, or the task's").resuming(Ignored),
+      epochs(options),
       steps(options).excluding("epochs"),
+      time_limit(options),
+      value("cooldown", "STEPS", options.cooldown, "The learning rate falls to zero over this many last ones")
+          .resuming(MayChange),
       count("early-stopping", "EPOCHS", options.early_stopping,
             "End after this many that do not improve the validation score, and keep the best weights")
           .resuming(MayChange),
@@ -131,6 +172,9 @@ Options for_updates(TrainOptions& options) {
       value("lr", "RATE", options.learning_rate,
             "The learning rate. Default: 0.001, or less where that would harm the model")
           .resuming(Ignored),
+      value("lr-factor", "F", options.learning_rate_factor, "Multiply the default learning rates by this")
+          .excluding("lr")
+          .resuming(Ignored),
       value("momentum", "M", options.momentum, "For sgd").resuming(MayChange),
       value("weight-decay", "W", options.weight_decay, "Spares biases and the scales of norms").resuming(MayChange),
       value("clip", "NORM", options.clip, "The largest norm of all gradients together").resuming(MayChange),
@@ -150,6 +194,8 @@ Options for_weights(TrainOptions& options) {
       classes(options),
       count("lora", "RANK", options.lora, "Train factors of this rank beside each product and convolution"),
       flag("tie", options.tie, "Train an embedding and the exporter's copy of it as one. Default: as config.json says")
+          .resuming(Ignored),
+      flag("no-scaling", options.scale_tables, "Do not scale a table's columns that are far from unit size", false)
           .resuming(Ignored),
       value("batch-norm", "NAME", options.batch_norm,
             with_default("What becomes of the running statistics", options.batch_norm))
@@ -191,6 +237,7 @@ Options for_outputs(TrainOptions& options) {
       value("save-adapter", "FILE", options.save_adapter, "With --lora: write the factors alone too, as safetensors"),
       value("log", "FILE", options.log, "Write JSON Lines, with a line for each step"),
       value("report", "FILE", options.report, "Write an HTML page: scores, curves, classes, time by kernel"),
+      value("tensorboard", "FOLDER", options.tensorboard, "Write the losses and metrics there, for TensorBoard"),
   });
 }
 
@@ -252,6 +299,10 @@ Options for_reading(DatasetOptions& reading) {
       value("split", "NAME", reading.split,
             "For data with splits of its own. Default: train to train, and else validation"),
   };
+  const Options tables = {
+      value("ignore-column", "A,B,...", reading.ignored_columns, "Columns to leave out, such as identifiers"),
+      value("category-column", "A,B,...", reading.category_columns, "Columns whose numbers stand for categories"),
+  };
   const Options text = {
       value("tokenizer", "FILE", reading.tokenizer, "A tokenizer.json. Default: the one beside the model")
           .resuming(Ignored),
@@ -264,7 +315,7 @@ Options for_reading(DatasetOptions& reading) {
       value("mean", "M[,M,M]", reading.mean, "Subtracted from pixels of 0 to 1, such as 0.485,0.456,0.406"),
       value("std", "S[,S,S]", reading.std, "Then divides them, such as 0.229,0.224,0.225"),
   };
-  return joined({files, under("Text", text), under("Images", images)});
+  return joined({files, under("Tables", tables), under("Text", text), under("Images", images)});
 }
 
 Options for_augmenting(DatasetOptions& reading) {
@@ -283,7 +334,10 @@ Options for_running(DataOptions& feeding) {
 }
 
 Options for_predicting(DataOptions& feeding) {
-  return {task(feeding.task), for_running(feeding)[0], batch_size(feeding),
+  return {task(feeding.task),
+          for_running(feeding)[0],
+          batch_size(feeding),
+          count("top", "N", feeding.top, with_default("How many of the likeliest classes to list", feeding.top)),
           count("max-tokens", "N", feeding.max_tokens,
                 with_default("The most in an answer that is generated", feeding.max_tokens)),
           value("pictures", "FOLDER", feeding.pictures, "Write a PNG file of each answer: boxes, a mask, a picture")};

@@ -8,9 +8,13 @@
 #include "core/errors.h"
 #include "data/bytes.h"
 #include "data/text.h"
+#include "model/adapt/adapter_file.h"
 #include "model/adapt/lora.h"
 #include "model/class_names.h"
+#include "train/automatic.h"
+#include "train/default_rates.h"
 #include "train/frozen_features.h"
+#include "train/head_fit.h"
 #include "train/hold_out.h"
 #include "train/settings.h"
 
@@ -20,7 +24,9 @@ namespace {
 using data::Purpose;
 using Rule = train::Fingerprint::Rule;
 
+constexpr const char* kScheduleKey = "run.schedule";
 constexpr const char* kRateKey = "run.learning_rate";
+constexpr const char* kRateFactorKey = "run.learning_rate_factor";
 
 std::optional<train::Checkpoints> open_checkpoints(const TrainOptions& options, distributed::Group& replicas) {
   if (options.checkpoint_dir.empty()) return std::nullopt;
@@ -49,8 +55,9 @@ void add_options(train::Fingerprint& fingerprint, const TrainOptions& options, D
 
 // A resumed run goes on as it began, whatever the defaults have become since.
 ReplicaRun::ReplicaRun(model::Network network, const TrainingData& data, const TrainOptions& options,
-                       const tasks::OwnLoss& loss_function, distributed::Group& replicas)
+                       const tasks::OwnLoss& loss_function, const train::TimeBudget& time, distributed::Group& replicas)
     : options_(options),
+      time_(time),
       replicas_(replicas),
       checkpoints_(open_checkpoints(options, replicas)),
       setup_(train::set_up(std::move(network), *data.table, options, loss_function,
@@ -58,13 +65,24 @@ ReplicaRun::ReplicaRun(model::Network network, const TrainingData& data, const T
       pipeline_(setup_->pipeline),
       loader_(setup_->loader),
       is_stratified_(!checkpoints_ || checkpoints_->saved("run.hold_out") != "unstratified"),
-      tries_rate_(setup_->tries_rate) {
+      tries_rate_(setup_->tries_rate),
+      is_large_(train::is_large(setup_->network)),
+      has_one_rate_(
+          !setup_->network.head &&
+          std::ranges::all_of(setup_->rules, [](const train::WeightRule& rule) { return rule.rate_factor == 1; })),
+      patience_(options.early_stopping) {
   const tasks::TrainingDefaults defaults = pipeline_.task().training_defaults();
   options_ = train::with_defaults(options, defaults, !data.batches || options.steps);
+  if (options.auto_epochs) options_ = train::with_open_length(options_, loader_.size(), data.validation.has_value());
   part_data(data);
   make_plan();
+  if (!options_.warmup && options.auto_epochs) options_.warmup = train::automatic_warmup(steps_per_epoch(), time);
   if (!options_.warmup)
     options_.warmup = static_cast<int64_t>(defaults.warmup_share * static_cast<double>(plan_.steps));
+  is_schedule_open_ = setup_->network.head && !options.learning_rate && !options.auto_epochs &&
+                      options.schedule.empty() && !options.warmup && options.cooldown == 0 &&
+                      defaults.schedule == "constant";
+  if (checkpoints_ && checkpoints_->saved(kScheduleKey).value_or("").starts_with("linear")) tune_gently();
   if (data.batches) {
     const auto next = [this, batches = data.batches]() -> std::optional<feed::Loader> {
       const std::optional<data::Table> table = batches();
@@ -80,7 +98,7 @@ void ReplicaRun::part_data(const TrainingData& data) {
   samples_ = data.batches ? std::vector<int64_t>() : all_axes(loader_.size());
   if (data.validation) {
     for (const std::string& decided : data.validation->notes) note(options_.on_note, decided);
-    validation_ = {pipeline_.load(model::Session(setup_->network), *data.validation, Purpose::Score)};
+    validation_ = {pipeline_.load(model::Session(setup_->network), *data.validation, Purpose::Score, options_.on_note)};
     validation_->samples = all_axes(validation_->loader.size());
   } else if (const double share = options_.validation_share; share > 0) {
     train::Split split = is_stratified_ ? train::hold_out(loader_, share, options_.seed, setup_->network.target.threads)
@@ -158,22 +176,29 @@ void ReplicaRun::make_fingerprint() {
       {"run.tie", {"tying", network.parameters.size() < network.graphs[0].weights.size() ? "on" : "off"}},
       {"run.hold_out", {"how rows are held out", is_stratified_ ? "stratified" : "unstratified"}},
       {"run.early_stopping", {"early stopping", options_.early_stopping > 0 ? "on" : "off"}},
-      {"run.schedule", {"the schedule", schedule_text(options_, plan_.steps), Rule::MayChange}},
+      {kScheduleKey, {"the schedule", schedule_text(options_, plan_.steps), Rule::MayChange}},
   });
   if (!options_.loss_model.empty())
     fingerprint_.entries["run.loss_model"] = {
         "the loss model", fmt::to_string(checkpoint::checksum(data::text_of(MappedFile(options_.loss_model)))),
         Rule::Checksum};
-  if (const auto saved = checkpoints_ && tries_rate_ ? checkpoints_->saved(kRateKey) : std::nullopt) {
-    plan_.learning_rate = data::parse_number(*saved).value_or(plan_.learning_rate);
+  const auto saved_number = [&](const char* key) {
+    return data::parse_number(checkpoints_ ? checkpoints_->saved(key).value_or("") : "");
+  };
+  if (const auto saved = saved_number(kRateKey); saved && tries_rate_) {
+    plan_.learning_rate = *saved;
     tries_rate_ = false;
   }
+  if (options_.auto_epochs && !options_.learning_rate && !options_.learning_rate_factor)
+    options_.learning_rate_factor = saved_number(kRateFactorKey);
   fingerprint_.entries[kRateKey] = {"the learning rate", fmt::to_string(plan_.learning_rate), Rule::MayChange};
+  fingerprint_.entries[kRateFactorKey] = {"the learning rate's factor",
+                                          fmt::to_string(options_.learning_rate_factor.value_or(1)), Rule::MayChange};
   if (!replicas_.is_one_process()) {
     fingerprint_.require_same_on(replicas_);
     require_same(replicas_,
-                 fmt::format("{} {} {} {} {}", plan_.steps, options_.batch_size, options_.early_stopping,
-                             options_.checkpoint_dir.empty(), options_.checkpoint_every),
+                 fmt::format("{} {} {} {} {} {}", time_.total(), plan_.steps, options_.batch_size,
+                             options_.early_stopping, options_.checkpoint_dir.empty(), options_.checkpoint_every),
                  "the batch size, or when they validate, save or end");
   }
   if (!checkpoints_) return;
@@ -219,18 +244,85 @@ void ReplicaRun::cache_features() {
   };
 }
 
+// Statistics that update would soon give other features than those that it was fitted to.
+void ReplicaRun::fit_new_head() {
+  constexpr double kShareOfTime = 0.2;
+  if (!setup_->network.head || options_.learning_rate || samples_.empty() || plan_.steps == 0 ||
+      options_.batch_norm == "update" || (checkpoints_ && checkpoints_->resumes()))
+    return;
+  if (train::fit_head(*setup_, samples_, kShareOfTime * time_.total(), replicas_, options_.on_note)) tune_gently();
+}
+
+// Adam's first steps, and full-sized last ones, would undo more of a fitted model than the others add.
+void ReplicaRun::tune_gently() {
+  if (!is_schedule_open_) return;
+  options_.schedule = plan_.schedule = "linear";
+  options_.warmup = plan_.steps / 10;
+  if (fingerprint_.entries.contains(kScheduleKey))
+    fingerprint_.entries[kScheduleKey].value = schedule_text(options_, plan_.steps);
+}
+
 train::Trainer& ReplicaRun::make_trainer() {
+  fit_new_head();
   cache_features();
   visited_ = {};
   return trainer_.emplace(*std::exchange(setup_, std::nullopt), replicas_);
 }
 
-double ReplicaRun::settle_rate() {
-  if (!tries_rate_ || options_.steps == 0 || options_.epochs == 0) return plan_.learning_rate;
-  sampler_->seek(0);
-  const double rate = trainer_->tried_rate(sampler_->peek()->batches, options_.on_note);
-  if (fingerprint_.entries.contains(kRateKey)) fingerprint_.entries[kRateKey].value = fmt::to_string(rate);
-  return rate;
+int64_t ReplicaRun::steps_per_epoch() const {
+  return samples_.empty() ? INT64_MAX : ceil_div(plan_.samples, plan_.samples_per_step);
+}
+
+void ReplicaRun::settle_rate(const std::function<Score(feed::Samples)>& score) {
+  if (tries_rate_ && options_.steps != 0 && options_.epochs != 0) {
+    sampler_->seek(0);
+    plan_.learning_rate = trainer_->tried_rate(sampler_->peek()->batches, options_.on_note);
+  }
+  if (options_.auto_epochs && !options_.learning_rate && !options_.learning_rate_factor && plan_.steps_done == 0) {
+    const auto loss_on_some = [&](int64_t most) {
+      const std::vector<int64_t>& all = validation_->samples;
+      std::vector<int64_t> some(std::min(most, std::ssize(all)));
+      for (size_t i = 0; i < some.size(); ++i) some[i] = all[i * all.size() / some.size()];
+      return score(some).loss;
+    };
+    const train::RateSearch search{*trainer_,         *sampler_, loss_on_some, plan_.learning_rate,
+                                   steps_per_epoch(), is_large_, time_,        replicas_};
+    options_.learning_rate_factor = search.best_factor(options_.on_note);
+  }
+  const double factor = options_.learning_rate_factor.value_or(1);
+  if (fingerprint_.entries.contains(kRateKey)) {
+    fingerprint_.entries[kRateKey].value = fmt::to_string(plan_.learning_rate);
+    fingerprint_.entries[kRateFactorKey].value = fmt::to_string(factor);
+  }
+  plan_.learning_rate = train::rate_times(plan_.learning_rate, factor);
+}
+
+train::Pacer::Plan ReplicaRun::pacing() const {
+  return {.last_step = !samples_.empty() || options_.steps ? plan_.steps : INT64_MAX,
+          .steps_per_epoch = steps_per_epoch(),
+          .patience = !options_.auto_epochs ? 0
+                      : patience_ > 0       ? patience_
+                                            : train::automatic_patience(steps_per_epoch(), is_large_),
+          .grows_patient = patience_ == 0,
+          .time = time_};
+}
+
+void ReplicaRun::note_ending(const train::Ending& ending) const {
+  const auto& [result, best, last_step, pace] = ending.progress;
+  if (ending.failure || result.stopped) return;
+  const bool is_cut = result.steps < pace.last_step;
+  if (pace.ends_for_time || (is_cut && time_.is_limited())) {
+    note(options_.on_note, fmt::format("the time limit ended the run after step {}", result.steps));
+  } else if (ending.was_still_improving) {
+    note(options_.on_note,
+         "the run ended while it was still improving; --epochs auto trains for as long as that helps");
+  }
+  if (!options_.auto_epochs || is_cut) return;
+  const std::string rate = options_.learning_rate || has_one_rate_
+                               ? fmt::format("--lr {}", plan_.learning_rate)
+                               : fmt::format("--lr-factor {}", options_.learning_rate_factor.value_or(1));
+  note(options_.on_note,
+       "these options repeat the run: " + train::options_to_repeat(options_, pace, steps_per_epoch(), rate));
 }
 
 train::Ending ReplicaRun::run(const std::function<void(const TrainPlan&, const std::optional<StepReport>&)>& on_start) {
@@ -238,29 +330,51 @@ train::Ending ReplicaRun::run(const std::function<void(const TrainPlan&, const s
   plan_.memory_bytes += sampler_->prepare(trainer);
   train::Progress progress = (checkpoints_ ? checkpoints_->restore(trainer) : std::nullopt).value_or(train::Progress());
   plan_.steps_done = progress.result.steps;
-  plan_.learning_rate = settle_rate();
-  on_start(plan_, progress.last_step);
-
-  const bool knows_steps = !samples_.empty() || options_.steps;
-  train::Loop loop{
-      .options = options_,
-      .trainer = trainer,
-      .sampler = *sampler_,
-      .schedule = {options_.schedule, plan_.learning_rate, *options_.warmup, knows_steps ? plan_.steps : INT64_MAX},
-      .last_step = knows_steps ? plan_.steps : INT64_MAX,
-      .last_epoch = knows_steps ? INT64_MAX : plan_.epochs,
-      .replicas = replicas_};
+  std::function<Score(feed::Samples)> score;
   if (validation_) {
     const feed::Loader& loader = validation_features_ ? *validation_features_ : validation_->loader;
-    loop.validate = [&, evaluator = tasks::Evaluator(trainer.session(), pipeline_, loader, Purpose::Score, forward_)] {
-      return evaluator.score(trainer.session(), loader, validation_->samples, options_.batch_size, replicas_);
+    score = [&, evaluator = tasks::Evaluator(trainer.session(), pipeline_, loader, Purpose::Score, forward_)](
+                feed::Samples samples) {
+      return evaluator.score(trainer.session(), loader, samples, options_.batch_size, replicas_);
     };
   }
+  settle_rate(score);
+  TrainPlan shown = plan_;
+  if (options_.auto_epochs) shown.steps = shown.epochs = 0;
+  on_start(shown, progress.last_step);
+
+  const train::Pacer::Plan length = pacing();
+  train::Loop loop{.options = options_,
+                   .trainer = trainer,
+                   .sampler = *sampler_,
+                   .schedule = {options_.schedule, plan_.learning_rate, *options_.warmup, length.last_step},
+                   .pacing = length,
+                   .last_epoch = length.last_step == INT64_MAX ? plan_.epochs : INT64_MAX,
+                   .replicas = replicas_};
+  if (validation_) loop.validate = [&] { return score(validation_->samples); };
   if (checkpoints_)
     loop.save_checkpoint = [&](const train::Progress& so_far) {
       return checkpoints_->save(trainer, so_far, fingerprint_);
     };
-  return loop.run(std::move(progress));
+  train::Ending ending = loop.run(std::move(progress));
+  note_ending(ending);
+  return ending;
+}
+
+std::optional<Score> ReplicaRun::calibrate(model::Network& finished) const {
+  if (!validation_ || !pipeline_.task().calibrates()) return std::nullopt;
+  const model::Session session(finished);
+  tasks::Recipe recipe = *tasks::recorded_recipe(finished);
+  const Score score =
+      tasks::Evaluator(session, pipeline_, validation_->loader, Purpose::Score)
+          .calibrate(session, validation_->loader, validation_->samples, options_.batch_size, recipe, options_.on_note);
+  finished.metadata[model::kRecipeKey] = to_json(recipe);
+  if (finished.adapter) {
+    checkpoint::Safetensors adapter = *finished.adapter;
+    adapter.metadata[model::kRecipeKey] = to_json(recipe);
+    finished.adapter = std::make_shared<const checkpoint::Safetensors>(std::move(adapter));
+  }
+  return score;
 }
 
 // A best score that came from a checkpoint has no figures for each class.

@@ -19,7 +19,7 @@ class ReplicaRun {
  public:
   /// Finds all that is wrong with the data, the options and any checkpoint to resume, before the first step.
   ReplicaRun(model::Network network, const TrainingData& data, const TrainOptions& options,
-             const tasks::OwnLoss& loss_function, distributed::Group& replicas);
+             const tasks::OwnLoss& loss_function, const train::TimeBudget& time, distributed::Group& replicas);
 
   /// Moves the weights into a trainer, so that they are held once if the caller has dropped its own network.
   train::Trainer& make_trainer();
@@ -34,6 +34,10 @@ class ReplicaRun {
   std::optional<Score> score_as_saved(const model::Network& finished, const TrainResult& result,
                                       tasks::Gallery* gallery) const;
 
+  /// Lets the task settle on the validation data how it reads the model's outputs, and records that in the network.
+  /// Gives the score then. Absent for a task that has nothing to settle.
+  std::optional<Score> calibrate(model::Network& finished) const;
+
  private:
   struct Validation {
     feed::Loader loader;
@@ -45,9 +49,15 @@ class ReplicaRun {
   void make_plan();
   void make_fingerprint();
   void cache_features();
-  double settle_rate();
+  void fit_new_head();
+  void tune_gently();
+  void settle_rate(const std::function<Score(feed::Samples)>& score);
+  train::Pacer::Plan pacing() const;
+  void note_ending(const train::Ending& ending) const;
+  int64_t steps_per_epoch() const;
 
   TrainOptions options_;  // with the task's defaults
+  train::TimeBudget time_;
   distributed::Group& replicas_;
   std::optional<train::Checkpoints> checkpoints_;
   std::optional<train::Setup> setup_;  // until there is a trainer
@@ -63,6 +73,9 @@ class ReplicaRun {
   train::Fingerprint fingerprint_;
   std::optional<train::Trainer> trainer_;
   bool is_stratified_ = true, tries_rate_ = false, is_rounded_ = false;
+  bool is_large_ = false, has_one_rate_ = true;
+  bool is_schedule_open_ = false;  // to what suits a fitted head
+  int64_t patience_ = 0;           // that the user gave to a run of open length
 };
 
 }  // namespace burnish::run

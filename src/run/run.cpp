@@ -2,6 +2,7 @@
 
 #include "burnish/detail/text.h"
 #include "core/errors.h"
+#include "run/event_file.h"
 #include "run/report/report.h"
 #include "run/saving.h"
 #include "run/step_log.h"
@@ -23,8 +24,11 @@ Paths settle_data(TrainingData& data, const TrainOptions& options) {
           "save_state");
     if (!options.schedule.empty() && options.schedule != "constant" && !options.steps)
       reject("a {} schedule needs to know where the batches end; give the number of steps", options.schedule);
+    if (options.auto_epochs || (options.cooldown > 0 && !options.steps))
+      reject("a run on batches cannot choose or foresee its end; give the number of steps, or a whole data set");
     data.table = data.batches();
     if (!data.table) reject("there are no batches to train on; give at least one");
+    data.table->is_batch = true;
   }
   Paths files = files_of(*data.table);
   if (!options.validation_path.empty()) {
@@ -41,7 +45,7 @@ Paths settle_data(TrainingData& data, const TrainOptions& options) {
     data.validation = data.table->validation_split();
   }
   data.table = data.table->part_for(Purpose::Train);
-  if (options.early_stopping > 0 && options.validation_share == 0 && !data.validation)
+  if (options.early_stopping > 0 && !options.auto_epochs && options.validation_share == 0 && !data.validation)
     reject("early stopping needs something to validate on; give validation data, or a share to hold out");
   return files;
 }
@@ -73,7 +77,8 @@ class Leader {
       : model_(model), given_(options), options_(options), target_(network.target) {
     if (options.strategy.rank() != 0) return;
     outputs_.emplace(options, network, read);
-    if (options.report.empty() && options.log.empty()) return;
+    if (!options.tensorboard.empty()) EventFile::require_folder(options.tensorboard);
+    if (options.report.empty() && options.log.empty() && options.tensorboard.empty()) return;
     Paths mentioned = read;
     mentioned.insert(mentioned.end(), {options.checkpoint_dir, options.init_from, options.loss_model, options.log,
                                        options.out, data.table->options.model});
@@ -99,6 +104,7 @@ class Leader {
       ending.failure = std::current_exception();
     }
     log_.reset();
+    events_.reset();
     model::Network trained = trainer.finish(ending.progress.best);
     trained.target = target_;
     model_.replace(trained);
@@ -114,11 +120,13 @@ class Leader {
     };
     options_.on_step = [this](const StepReport& step) {
       if (log_) log_->add(step);
+      if (events_) events_->add(step);
       if (report_) report_->add_step(step);
       return !given_.on_step || given_.on_step(step);
     };
     options_.on_validation = [this](const ValidationReport& validation) {
       if (log_) log_->add(validation);
+      if (events_) events_->add(validation);
       if (report_) report_->add_validation(validation);
       if (given_.on_validation) given_.on_validation(validation);
     };
@@ -128,11 +136,13 @@ class Leader {
     steps_done_ = plan.steps_done;
     if (outputs_ && !options_.log.empty())
       log_.emplace(options_.log, plan.steps_done, last, validates, options_.on_note);
+    if (outputs_ && !options_.tensorboard.empty())
+      events_.emplace(options_.tensorboard, plan.steps_done, options_.on_note);
     if (report_) report_->start(plan);
     if (options_.on_start) options_.on_start(plan);
   }
 
-  TrainResult conclude(const ReplicaRun& run, const model::Network& trained, train::Ending ending) {
+  TrainResult conclude(const ReplicaRun& run, model::Network& trained, train::Ending ending) {
     TrainResult& result = ending.progress.result;
     Outcome outcome = ending.failure                              ? Outcome::Failed
                       : result.interruption != Interruption::None ? Outcome::Interrupted
@@ -147,6 +157,10 @@ class Leader {
               "the validation score ended far worse than it began: from {} to {}; try a lower learning rate, or "
               "--early-stopping",
               detail::score_text(*result.before), detail::score_text(*result.after));
+        }
+        if (const std::optional<Score> score = result.steps > 0 ? run.calibrate(trained) : std::nullopt) {
+          result.after = score;
+          model_.replace(trained);
         }
       } catch (...) {
         ending.failure = std::current_exception();
@@ -175,12 +189,15 @@ class Leader {
   std::optional<WeightOutputs> outputs_;  // absent on all processes but the first
   std::optional<Report> report_;
   std::optional<StepLog> log_;
+  std::optional<EventFile> events_;
   int64_t steps_done_ = 0;
 };
 
 }  // namespace
 
 TrainResult train(ModelHandle& model, TrainingData data, TrainOptions options, const tasks::OwnLoss& loss_function) {
+  const train::TimeBudget time(options.time_limit);
+  if (time.is_limited() && !options.epochs && !options.steps && !data.batches) options.auto_epochs = true;
   train::require_sound(options, data.validation || !options.validation_path.empty());
   std::optional<model::Network> start = model.plain().structure();
   const Paths read = settle_data(data, options);
@@ -199,7 +216,7 @@ TrainResult train(ModelHandle& model, TrainingData data, TrainOptions options, c
     if (leads) start.reset();
     network.target = strategy.target_for(replicas, network.target);
     network.target.profile = leads ? profile : nullptr;
-    ReplicaRun run(std::move(network), data, leads ? leader.options() : followers, loss_function, replicas);
+    ReplicaRun run(std::move(network), data, leads ? leader.options() : followers, loss_function, time, replicas);
     if (leads) {
       result = leader.train(run, profile);
       return;

@@ -8,6 +8,7 @@
 #include "model/notes.h"
 #include "onnx/description.h"
 #include "run/strategy.h"
+#include "tasks/scaling.h"
 
 namespace burnish::run {
 namespace {
@@ -79,10 +80,14 @@ checkpoint::Resolved resolve_for_all(const Strategy& strategy, const std::vector
 
 WarmStart warm_start(model::Network& network, const std::string& path, const AssignmentMap& map,
                      const Strategy& strategy) {
-  const checkpoint::Resolved resolved = resolve_for_all(strategy, destinations_in(network.file()), path, map);
+  checkpoint::Resolved resolved = resolve_for_all(strategy, destinations_in(network.file()), path, map);
   for (size_t i = 0; i < resolved.values.size(); ++i) {
     if (resolved.values[i]) network.parameters[network.graphs[0].weights[i].parameter].value = resolved.values[i];
   }
+  // Every weight that trains has come from there, so its scaling of a table comes too.
+  if (map.empty() && detail::StrategyState::of(strategy).processes == nullptr &&
+      (std::erase_if(resolved.report.unused, tasks::is_scaling) > 0 || !tasks::scaling_of(network).empty()))
+    tasks::adopt_scaling(network, checkpoint::read_source(path).arrays);
   network.adapter.reset();
   return resolved.report;
 }

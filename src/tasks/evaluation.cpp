@@ -33,6 +33,21 @@ void join(distributed::Group& replicas, std::vector<double>& records) {
     records.insert(records.end(), &all[rank * most], &all[rank * most] + sizes[rank]);
 }
 
+void add_totals(std::span<const Array> loss, std::vector<double>& totals) {
+  totals.resize(loss.size());
+  for (size_t i = 0; i < loss.size(); ++i) totals[i] += loss[i].get<double>(0);
+}
+
+// From the sum and the count of each term. Absent if nothing counts.
+std::optional<double> mean_loss(const std::vector<double>& totals, const std::vector<double>& least_divisors) {
+  std::optional<double> loss;
+  for (size_t term = 0; term < least_divisors.size(); ++term) {
+    const double divisor = std::max(totals[2 * term + 1], least_divisors[term]);
+    if (divisor > 0) loss = loss.value_or(0) + totals[2 * term] / divisor;
+  }
+  return loss;
+}
+
 }  // namespace
 
 // The program gives the sum and the count of each term of the loss, and then the summary. Tracing finds out which.
@@ -111,8 +126,7 @@ Score Evaluator::score(const model::Session& session, const feed::Loader& loader
   const int64_t unit = loader.most_samples > 0 ? loader.most_samples : batch_size;
   run(session, loader, distributed::shard_of(samples, unit, replicas), batch_size,
       [&](const Outcome& outcome, std::span<const Array> loss) {
-        totals.resize(loss.size());
-        for (size_t i = 0; i < loss.size(); ++i) totals[i] += loss[i].get<double>(0);
+        add_totals(loss, totals);
         pipeline_.task().tally(outcome, tally);
       });
   // The first replica always has samples, so it knows the divisors.
@@ -120,19 +134,14 @@ Score Evaluator::score(const model::Session& session, const feed::Loader& loader
   for (std::vector<double>* sums : {&totals, &least, &tally.sums}) merge(replicas, *sums);
   join(replicas, tally.records);
 
-  Score score{.samples = std::ssize(samples), .task = pipeline_.recipe().task};
-  bool counts = false;
-  for (size_t term = 0; term < least.size(); ++term) {
-    const double divisor = std::max(totals[2 * term + 1], least[term]);
-    if (divisor > 0) score.loss += totals[2 * term] / divisor;
-    counts = counts || divisor > 0;
-  }
+  const std::optional<double> loss = mean_loss(totals, least);
+  Score score{.loss = loss.value_or(0), .samples = std::ssize(samples), .task = pipeline_.recipe().task};
   if (std::isnan(score.loss)) {
     if (const std::string fault = loader.find_non_finite(samples, true); !fault.empty())
       reject("{}; correct the data", fault);
     fail("{}: the model's loss on it is NaN, so its weights or their results are not finite", loader.table.source);
   }
-  if (!counts && !pipeline_.task().couples_samples())
+  if (!loss && !pipeline_.task().couples_samples())
     reject("{}: none of its labels counts, so there is nothing to score; give data with some", loader.table.source);
   pipeline_.task().score(tally, score);
   if (score.metrics.contains("accuracy")) score.accuracy = score.metrics["accuracy"];
@@ -197,6 +206,21 @@ void Evaluator::predict(const model::Session& session, const feed::Loader& loade
     }
     for (; waiting.contains(next); waiting.erase(next++)) take(waiting.at(next));
   });
+}
+
+Score Evaluator::calibrate(const model::Session& session, const feed::Loader& loader, feed::Samples samples,
+                           int64_t batch_size, Recipe& recipe, const Notes& notes) const {
+  Tally tally;
+  std::vector<double> totals;
+  run(session, loader, samples, batch_size, [&](const Outcome& outcome, std::span<const Array> loss) {
+    add_totals(loss, totals);
+    pipeline_.task().tally(outcome, tally);
+  });
+  Score score{.loss = mean_loss(totals, layout_->least_divisors).value_or(0),
+              .samples = std::ssize(samples),
+              .task = recipe.task};
+  pipeline_.task().calibrate(tally, recipe, score, notes);
+  return score;
 }
 
 void require_no_nan(const importer::ModelFile& file, const feed::Loader& loader, feed::Samples samples) {

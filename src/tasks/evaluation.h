@@ -26,6 +26,10 @@ class Evaluator {
   /// Stores a sample's pictures, and gives their name.
   using KeepPictures = std::function<std::string(int64_t sample, const std::vector<Drawing>& drawings)>;
 
+  /// Lets the task calibrate itself on these samples, and gives their score then.
+  Score calibrate(const model::Session& session, const feed::Loader& loader, feed::Samples samples, int64_t batch_size,
+                  Recipe& recipe, const Notes& notes) const;
+
   /// Gives an answer for each sample, in order.
   void predict(const model::Session& session, const feed::Loader& loader, int64_t batch_size,
                const std::function<void(const Answer&)>& take, const KeepPictures& keep = nullptr) const;

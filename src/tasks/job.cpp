@@ -53,6 +53,7 @@ Job::Job(model::Network& network, const data::Table& table, TaskOptions task_opt
       targets(feed::find_targets(network.file(), table, options.target,
                                  recorded ? recorded->targets : std::vector<std::string>(), recipe.inputs,
                                  reads_text)) {
+  recipe.inputs.learns_features = purpose == Purpose::Train && !table.is_batch;
   network.file().require_supported();
   if (network.file().outputs().empty()) reject("{}: the model has no outputs", network.file().name());
   network_changed();
@@ -106,7 +107,11 @@ const feed::Loader& Job::examples() {
     return examples_.emplace(feed::load_inputs(with_stand_in_tokens(table, network.file()), request, inputs).loader);
   }
   request.targets = targets.columns;
-  return examples_.emplace(feed::load_inputs(table, request, inputs).loader);
+  examples_ = feed::load_inputs(table, request, inputs).loader;
+  // Learning these takes a pass over the table.
+  recipe.inputs.features = inputs.features;
+  for (const auto& [input, features] : inputs.features) recipe.inputs.columns[input] = inputs.columns.at(input);
+  return *examples_;
 }
 
 // From all over the data, since neighbours are often alike.

@@ -19,6 +19,7 @@ struct TaskOptions {
   uint64_t seed = 0;
   int64_t batch_size = 32;
   int64_t max_tokens = 64;
+  int64_t top = 3;
   std::optional<double> min_score;
   Notes notes;
 

@@ -88,13 +88,17 @@ void Pipeline::examine(Job& job) {
   draws_ = std::ranges::any_of(ir::topological_order(sketch.results), is_draw);
 }
 
-feed::Loader Pipeline::load(const model::Session& session, const data::Table& table, Purpose purpose) const {
+feed::Loader Pipeline::load(const model::Session& session, const data::Table& table, Purpose purpose,
+                            const Notes& warnings) const {
+  const Notes notes = [warnings](const std::string& text) {
+    if (text.starts_with("warning: ")) note(warnings, text);
+  };
   feed::InputRecipe inputs = recipe_.inputs;
   const bool is_text = feed::reads_text(request_, table, inputs);
   const feed::Targets targets =
       feed::find_targets(*request_.file, table, target_option_, recipe_.targets, inputs, is_text);
   return load(session, table, purpose,
-              targets.are_named || !recipe_.targets.empty() ? targets.columns : feed::Columns(), inputs, nullptr);
+              targets.are_named || !recipe_.targets.empty() ? targets.columns : feed::Columns(), inputs, notes);
 }
 
 feed::Loader Pipeline::load(const model::Session& session, const data::Table& table, Purpose purpose,

@@ -20,8 +20,9 @@ class Pipeline {
   const Task& task() const { return *task_; }
   const Recipe& recipe() const { return recipe_; }
 
-  /// Other data, read by the same recipe.
-  feed::Loader load(const model::Session& session, const data::Table& table, Purpose purpose) const;
+  /// Other data, read by the same recipe. What was decided is not noted again, so there are only warnings.
+  feed::Loader load(const model::Session& session, const data::Table& table, Purpose purpose,
+                    const Notes& warnings = nullptr) const;
 
   /// The task's, for as many samples as a loader gives at once. Outside training, dropout is off.
   NamedValues forward(model::Trace& model, const ir::Values& inputs, Purpose purpose) const;

@@ -15,11 +15,32 @@ using Json = nlohmann::ordered_json;
 
 constexpr int kRecipeVersion = 1;
 constexpr std::array<std::string_view, 3> kPaddingNames{"right", "left", "none"};  // as feed::Padding
+constexpr std::array<std::string_view, 5> kEncodingNames{"number", "number-and-flag", "one-hot", "drop-first",
+                                                         "ordinal"};
 
 std::vector<std::string> texts_in(const data::Setting& list) {
   std::vector<std::string> texts;
   for (const data::Setting& element : list.list()) texts.push_back(element.text());
   return texts;
+}
+
+feed::Feature feature_in(const data::Setting& stored) {
+  if (stored.is_number()) return {.fill = stored.number()};
+  const auto* name = std::ranges::find(kEncodingNames, stored["encoding"].text());
+  if (name == kEncodingNames.end()) stored["encoding"].refuse("is none that this build knows; update burnish");
+  feed::Feature feature{static_cast<feed::Feature::Encoding>(name - kEncodingNames.begin()), stored["fill"].number(),
+                        texts_in(stored["categories"])};
+  if (feature.categories.empty() != (feature.encoding < feed::Feature::Encoding::OneHot))
+    stored["categories"].refuse("do not suit the encoding; train the model again");
+  return feature;
+}
+
+// A table may have thousands of plain numbers, so each of those is only its fill.
+Json json_of(const feed::Feature& feature) {
+  if (feature.encoding == feed::Feature::Encoding::Number) return feature.fill;
+  Json json{{"encoding", kEncodingNames[static_cast<size_t>(feature.encoding)]}, {"fill", feature.fill}};
+  if (!feature.categories.empty()) json["categories"] = feature.categories;
+  return json;
 }
 
 feed::InputRecipe inputs_in(const data::Setting& stored) {
@@ -28,6 +49,10 @@ feed::InputRecipe inputs_in(const data::Setting& stored) {
     stored["columns"].for_each_key([&](const std::string& input, const data::Setting& names) {
       if (names.list().empty()) names.refuse("must name some columns; train the model again");
       inputs.columns[input] = texts_in(names);
+      const data::Setting features = stored["features"][input];
+      for (const data::Setting& feature : features.list()) inputs.features[input].push_back(feature_in(feature));
+      if (features && features.list().size() != names.list().size())
+        features.refuse("must have an entry for each column; train the model again");
     });
   }
   if (stored["images"]) inputs.images = data::preparation_from(stored["images"]);
@@ -53,6 +78,9 @@ std::string to_json(const Recipe& recipe) {
   if (!recipe.targets.empty()) json["targets"] = recipe.targets;
   if (!recipe.settings.empty()) json["settings"] = recipe.settings;
   if (!inputs.columns.empty()) json["columns"] = inputs.columns;
+  for (const auto& [input, features] : inputs.features) {
+    for (const feed::Feature& feature : features) json["features"][input].push_back(json_of(feature));
+  }
   if (inputs.images) json["images"] = Json::parse(data::to_json(*inputs.images));
   if (inputs.text) {
     json["text"] = {{"columns", inputs.text->columns},

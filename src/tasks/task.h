@@ -100,6 +100,15 @@ class Task {
   /// Adds the metrics to a score that has its loss, and names the one that early stopping follows.
   virtual void score(const Tally& tally, Score& score) const = 0;
 
+  /// True if training ends with `calibrate`, where there is validation data.
+  virtual bool calibrates() const { return false; }
+
+  /// Settles how outputs become answers, such as by thresholds, and records that. Then as `score`, for those answers.
+  virtual void calibrate(const Tally& /*tally*/, Recipe& /*recipe*/, Score& /*score*/, const Notes& /*notes*/) const {}
+
+  /// True if an answer says little without the text that it is about.
+  virtual bool answers_need_their_text() const { return false; }
+
   /// An answer for each of the batch's samples.
   virtual std::vector<Answer::Fields> decode(const Outcome& outcome) const = 0;
 

@@ -88,7 +88,7 @@ Backbone::Cut Backbone::cut(const Types& input_types, ir::Reader& reader) const 
   return parts;
 }
 
-std::shared_ptr<const Backbone> Backbone::find(const Setup& setup, const Arrays& sample) {
+std::shared_ptr<const Backbone> Backbone::find(const Setup& setup, const Arrays& sample, bool needs_layers) {
   const model::Network& network = setup.network;
   const int64_t rows = sample.empty() || sample[0].rank() == 0 ? 0 : sample[0].shape()[0];
   const auto has_rows = [&](const Type& type) { return type.rank() > 0 && type.shape[0] == rows; };
@@ -102,7 +102,7 @@ std::shared_ptr<const Backbone> Backbone::find(const Setup& setup, const Arrays&
     const Cut parts = backbone->cut(backbone->input_types_, reader);
     const Types types = ir::types_of(parts.features);
     is_usable =
-        holds_layers(parts.features) && std::ranges::all_of(types, has_rows) &&
+        (!needs_layers || holds_layers(parts.features)) && std::ranges::all_of(types, has_rows) &&
         (is_one_at_a_time || model::keeps_samples_apart({parts.inputs, {}, parts.features}, Axes(sample.size(), 0)));
     const Types longer = stretched(backbone->input_types_, network.file().inputs());
     if (is_usable && longer != backbone->input_types_)

@@ -8,8 +8,9 @@ namespace burnish::train {
 class Backbone {
  public:
   /// Null unless the frozen part has a product or a convolution, and gives each sample features of its own whose shape
-  /// does not depend on the inputs' free lengths. `sample` is some batch's inputs.
-  static std::shared_ptr<const Backbone> find(const Setup& setup, const Arrays& sample);
+  /// does not depend on the inputs' free lengths. `sample` is some batch's inputs. Without `needs_layers`, any
+  /// frozen part will do.
+  static std::shared_ptr<const Backbone> find(const Setup& setup, const Arrays& sample, bool needs_layers = true);
 
   /// From inputs to features.
   runtime::Function features() const;

@@ -4,9 +4,11 @@
 
 #include <algorithm>
 #include <cmath>
+#include <ranges>
 
 #include "core/errors.h"
 #include "data/text.h"
+#include "tasks/scaling.h"
 
 namespace burnish::train {
 namespace {
@@ -58,6 +60,25 @@ std::optional<StepReport> last_step_in(const Safetensors& saved, int64_t step) {
   const Array& numbers = found->second;
   return StepReport{step, numbers.get<int64_t>(0), numbers.get<int64_t>(1), numbers.get<double>(2),
                     numbers.get<double>(3)};
+}
+
+void add_pace(Safetensors& contents, const Pace& pace) {
+  const std::vector<double> numbers{static_cast<double>(pace.last_step),
+                                    static_cast<double>(pace.cooldown),
+                                    pace.ends_for_time ? 1.0 : 0.0,
+                                    static_cast<double>(pace.improved_epoch),
+                                    pace.first_loss,
+                                    pace.best_loss,
+                                    pace.best_metric};
+  contents.arrays[state_name("step", "pace")] = Array::of({std::ssize(numbers)}, numbers);
+}
+
+Pace pace_in(const Safetensors& saved) {
+  const auto found = saved.arrays.find(state_name("step", "pace"));
+  if (found == saved.arrays.end() || found->second.size() != 7) return {};
+  const std::vector<double> numbers = found->second.to_vector<double>();
+  const auto count = [&](int64_t i) { return std::max<int64_t>(found->second.get<int64_t>(i), 0); };
+  return {count(0), count(1), count(2) > 0, count(3), numbers[4], numbers[5], numbers[6]};
 }
 
 // Version 1 had keys of its own for some options, and no record of the others.
@@ -132,8 +153,12 @@ int Checkpoints::version() const {
 }
 
 EarlierChoices Checkpoints::earlier_choices() const {
-  EarlierChoices choices{.may_tie = saved("run.tie") != "off"};
-  for (const auto& [name, array] : saved_.arrays) choices.trained.insert(name);
+  EarlierChoices choices{
+      .may_tie = saved("run.tie") != "off",
+      .may_scale = !resumes() || std::ranges::any_of(std::views::keys(saved_.arrays), tasks::is_scaling)};
+  for (const auto& [name, array] : saved_.arrays) {
+    if (!tasks::is_scaling(name)) choices.trained.insert(name);
+  }
   return choices;
 }
 
@@ -176,7 +201,8 @@ std::optional<Progress> Checkpoints::restore(Trainer& trainer) {
                      .after = score_in(saved_, "after"),
                      .best_epoch = count_in(saved_, "best_epoch")},
                     layout.arrays_in(saved_, kBest),
-                    last_step_in(saved_, steps)};
+                    last_step_in(saved_, steps),
+                    pace_in(saved_)};
   saved_ = {};
   return progress;
 }
@@ -189,6 +215,7 @@ bool Checkpoints::save(const Trainer& trainer, const Progress& progress, const F
   add_score(contents, "before", result.before);
   add_score(contents, "after", result.after);
   if (progress.last_step) add_last_step(contents, *progress.last_step);
+  if (options_.auto_epochs || options_.time_limit > 0) add_pace(contents, progress.pace);
   if (result.best_epoch) {
     StateLayout(trainer.structure(), trainer.trainable(), trainer.optimizer())
         .add_arrays(contents, kBest, progress.best);

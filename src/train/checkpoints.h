@@ -2,6 +2,7 @@
 
 #include "checkpoint/folder.h"
 #include "train/fingerprint.h"
+#include "train/pacer.h"
 #include "train/state_file.h"
 
 namespace burnish::train {
@@ -11,6 +12,7 @@ struct Progress {
   TrainResult result;
   Arrays best;  // early stopping's copy of the weights that train
   std::optional<StepReport> last_step;
+  Pace pace;
 };
 
 /// Saves a run and resumes it. Every replica has one, and the first alone touches the folder.
@@ -22,6 +24,9 @@ class Checkpoints {
 
   /// The version of the checkpoint to resume from, or else of those that will be written.
   int version() const;
+
+  /// True until the checkpoint to resume from has been restored.
+  bool resumes() const { return !saved_.metadata.empty(); }
 
   EarlierChoices earlier_choices() const;
 

@@ -35,6 +35,7 @@ std::optional<feed::Loader> with_frozen_features(const feed::Loader& loader, std
   constexpr int64_t kBatch = 32;
   const runtime::Function features = backbone.features();
   std::ranges::sort(samples);
+  if (loader.length_of) std::ranges::stable_sort(samples, {}, loader.length_of);  // which spares most padding
   const std::vector<std::vector<int64_t>> batches = loader.batches_of(samples, kBatch);
   std::vector<int64_t> positions(loader.size());  // of each sample in the spools
   std::deque<data::Spool> spools(backbone.feature_types().size() + loader.target_names.size());

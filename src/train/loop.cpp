@@ -33,12 +33,17 @@ bool is_finite(const Array& weight) {
 class Running {
  public:
   Running(const Loop& loop, Progress progress)
-      : loop_(loop), options_(loop.options), ending_{std::move(progress)}, saved_step_(result().steps) {}
+      : loop_(loop),
+        options_(loop.options),
+        ending_{std::move(progress)},
+        saved_step_(result().steps),
+        pacer_(loop.pacing, ending_.progress.pace, result().steps, loop.replicas) {}
 
   Ending run() && {
     try {
       take_epochs();
       require_finite_weights();
+      ending_.was_still_improving = !result().stopped && pacer_.was_still_improving();
     } catch (...) {
       ending_.failure = std::current_exception();
       ending_.has_good_weights = ending_.has_good_weights && !first_bad_weight();
@@ -70,10 +75,10 @@ class Running {
   // one that was that long from the start.
   void take_epochs() {
     int64_t epoch = loop_.sampler.seek(result().steps);
-    if (result().steps == 0) validate(0);
-    for (bool has_steps = result().steps > 0; loop_.last_step > 0 && loop_.last_epoch > 0;
+    if (result().steps == 0) end_epoch(0);
+    for (bool has_steps = result().steps > 0; pacer_.last_step() > 0 && loop_.last_epoch > 0;
          ++epoch, has_steps = false, loop_.sampler.next_epoch()) {
-      for (; result().steps < loop_.last_step && take_step(epoch); has_steps = true) {
+      for (; result().steps < pacer_.last_step() && take_step(epoch); has_steps = true) {
         if (result().stopped) return;
         if (options_.checkpoint_every > 0 && result().steps % options_.checkpoint_every == 0) save_if_finite();
       }
@@ -81,11 +86,17 @@ class Running {
         reject(
             "the batches ran out before epoch {}; give some that start again, such as a list, or train for one epoch",
             epoch);
-      if (options_.checkpoint_every == 0 || result().steps == loop_.last_step) save_if_finite();
-      validate(epoch);
+      if (options_.checkpoint_every == 0 || result().steps == pacer_.last_step()) save_if_finite();
+      end_epoch(epoch);
       const bool has_waited = result().best_epoch && epoch - *result().best_epoch >= options_.early_stopping;
-      if (result().steps == loop_.last_step || epoch == loop_.last_epoch || has_waited) return;
+      if (result().steps == pacer_.last_step() || epoch == loop_.last_epoch || has_waited) return;
     }
+  }
+
+  void end_epoch(int64_t epoch) {
+    const TimeBudget clock;
+    if (const std::optional<Score> score = validate(epoch))
+      pacer_.after_validation({result().steps, epoch, *score}, clock.spent());
   }
 
   // False at the end of an epoch.
@@ -94,7 +105,9 @@ class Running {
     const std::optional<StepData> data = loop_.sampler.peek();
     if (!data) return false;
     StepReport report{result().steps + 1, epoch, data->samples};
-    report.learning_rate = loop_.schedule.rate(report.step);
+    report.learning_rate = loop_.schedule.rate(report.step) *
+                           std::min(pacer_.rate_share(report.step),
+                                    cooldown_share(report.step, loop_.pacing.last_step, options_.cooldown));
     Loss loss = loop_.trainer.step(data->batches, report.learning_rate);
     if (!std::isfinite(loss.mean)) fail_on_loss(loss.mean, report.step, data->find_non_finite());
     report.loss = loss.mean;
@@ -104,6 +117,7 @@ class Running {
     result().steps = report.step;
     report.seconds = std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
     ending_.progress.last_step = report;
+    pacer_.after_step(report);
 
     const bool is_stopped = options_.on_step && !options_.on_step(report);
     const Interruption asked = options_.interruption ? options_.interruption() : Interruption::None;
@@ -136,8 +150,8 @@ class Running {
     }
   }
 
-  void validate(int64_t epoch) {
-    if (!loop_.validate) return;
+  std::optional<Score> validate(int64_t epoch) {
+    if (!loop_.validate) return std::nullopt;
     Score score;
     try {
       score = loop_.validate();
@@ -158,6 +172,7 @@ class Running {
       ending_.progress.best = loop_.trainer.weights();
     }
     if (options_.on_validation) options_.on_validation({result().steps, epoch, score});
+    return score;
   }
 
   void save_if_finite() {
@@ -175,6 +190,7 @@ class Running {
   const TrainOptions& options_;
   Ending ending_;
   int64_t saved_step_;
+  Pacer pacer_;
   bool is_saved_ = true;
   std::optional<double> first_loss_;
 };

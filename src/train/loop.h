@@ -20,6 +20,9 @@ struct Ending {
 
   /// True if the newest checkpoint is of the last step.
   bool is_checkpointed = false;
+
+  /// True if the run ended as it was told to, where more steps would have helped.
+  bool was_still_improving = false;
 };
 
 /// One replica's steps, epochs, validations and checkpoints.
@@ -30,7 +33,8 @@ struct Loop {
   Schedule schedule;
 
   /// Where the run ends: at the first of these.
-  int64_t last_step = INT64_MAX, last_epoch = INT64_MAX;
+  Pacer::Plan pacing;
+  int64_t last_epoch = INT64_MAX;
 
   /// These may be null.
   std::function<Score()> validate;

@@ -23,6 +23,17 @@ void require_sound(const TrainOptions& options, bool has_validation_data) {
     if (value < least || value > kMost) reject("the {} must be from {} to {}, not {}", what, least, kMost, value);
   };
   if (options.epochs && options.steps) reject("both epochs and steps are set; give one of them");
+  if (options.auto_epochs && (options.epochs || options.steps))
+    reject("the run's length is both given and to be chosen; give one of epochs, steps and auto_epochs");
+  if (options.auto_epochs && (options.cooldown != 0 || (!options.schedule.empty() && options.schedule != "constant")))
+    reject(
+        "a run that chooses its length chooses its schedule too; leave the schedule out, or give a number of epochs");
+  if (!(options.time_limit >= 0)) reject("the time limit must be zero or more seconds, not {}", options.time_limit);
+  require_count(options.cooldown, 0, "number of cooldown steps");
+  if (const double factor = options.learning_rate_factor.value_or(1); !(factor > 0) || std::isinf(factor))
+    reject("the learning rate's factor must be over zero, not {}", factor);
+  if (options.learning_rate && options.learning_rate_factor)
+    reject("both a learning rate and a factor for the default one are given; give one of the two");
   require_count(options.epochs.value_or(0), 0, "number of epochs");
   require_count(options.steps.value_or(0), 0, "number of steps");
   require_count(options.checkpoint_every, 0, "number of steps between checkpoints");
@@ -109,6 +120,7 @@ tasks::TaskOptions task_options(const DataOptions& options) {
           .own_loss = own_loss_of(options.loss, options.loss_model, nullptr),
           .batch_size = options.batch_size,
           .max_tokens = options.max_tokens,
+          .top = options.top,
           .min_score = options.min_score,
           .notes = options.on_note};
 }

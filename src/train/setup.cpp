@@ -9,6 +9,7 @@
 #include "model/adapt/head.h"
 #include "model/adapt/lora.h"
 #include "model/weight_choice.h"
+#include "tasks/scaling.h"
 #include "train/default_rates.h"
 #include "train/settings.h"
 
@@ -194,6 +195,12 @@ Setup set_up(model::Network network, const data::Table& table, const TrainOption
   part_merged_constants(network, options);
   auto [pipeline, loader] =
       tasks::Pipeline::fit(network, table, task_options(options, loss_function), data::Purpose::Train);
+  // An adapter could not hold the nodes, and weights that are to stay as they are could not make up for them.
+  if (options.scale_tables && earlier.may_scale && options.lora == 0 && options.freeze.empty() &&
+      options.train_only.empty()) {
+    // Plain gradient descent would take a step that grows with the square of the target's scale.
+    tasks::scale_table(network, pipeline, loader, options.optimizer != "sgd", options.on_note);
+  }
   const size_t untied = network.parameters.size();
   std::vector<size_t> trainable = choose_trainable(network, options, earlier);
   const tasks::TrainingDefaults defaults = pipeline.task().training_defaults();

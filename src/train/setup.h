@@ -40,7 +40,7 @@ struct Setup {
 
 /// What a run that is resumed decided when it began. It goes on so, whatever the defaults have become since.
 struct EarlierChoices {
-  bool may_tie = true;
+  bool may_tie = true, may_scale = true;
   std::set<std::string> trained;  // the weights in its checkpoint
 };
 

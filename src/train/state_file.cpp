@@ -8,6 +8,7 @@
 #include "core/errors.h"
 #include "model/adapt/adapter_file.h"
 #include "model/class_names.h"
+#include "tasks/scaling.h"
 #include "train/step/update.h"
 
 namespace burnish::train {
@@ -50,6 +51,7 @@ checkpoint::Safetensors StateLayout::contents_of(const Trainer& trainer) {
   }
   for (size_t slot = 0; slot < layout.slots_.size(); ++slot)
     layout.add_arrays(contents, layout.slots_[slot], state.slots[slot + 1]);
+  contents.arrays.merge(tasks::scaling_of(trainer.structure()));  // the weights mean nothing without it
   contents.metadata["step"] = fmt::to_string(trainer.steps());
   contents.metadata["updates"] = fmt::to_string(state.updates);
   for (const char* key : {model::kRecipeKey, model::kClassNamesKey}) {
@@ -76,7 +78,7 @@ std::vector<std::string> StateLayout::weight_faults(const checkpoint::Safetensor
   }
   const std::unordered_set known(names_.begin(), names_.end());
   for (const auto& [name, array] : saved.arrays) {
-    if (!name.starts_with(checkpoint::kStatePrefix) && !known.contains(name))
+    if (!name.starts_with(checkpoint::kStatePrefix) && !known.contains(name) && !tasks::is_scaling(name))
       faults.push_back(fmt::format("the weight '{}': trained then, and does not now", name));
   }
   if (faults.size() > kShown + 1) {

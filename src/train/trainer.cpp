@@ -20,13 +20,6 @@ tasks::NamedValues forward_of(const Setup& setup, model::Trace& model, const ir:
   return setup.forward ? setup.forward(model, inputs, purpose) : setup.pipeline.forward(model, inputs, purpose);
 }
 
-StepState copy_of(StepState state) {
-  for (Arrays& slot : state.slots) {
-    for (Array& array : slot) array = array.copy();
-  }
-  return state;
-}
-
 }  // namespace
 
 Trainer::Trainer(Setup setup, distributed::Group& replicas) : setup_(std::move(setup)), replicas_(replicas) {
@@ -212,7 +205,7 @@ double Trainer::tried_rate(const StepBatches& batches, const Notes& notes) {
   if (!setup_.tries_rate) return setup_.learning_rate;
   if (!step_->is_prepared()) prepare(batches.at(0));
   const StepBatches same{batches.count, batches.at};
-  const StepState start = copy_of(state());
+  const StepState start = copied_state();
   const int64_t first_step = steps_;
   double rate = setup_.learning_rate;
   for (int trial = 0; trial < kMostTrials; ++trial, rate /= 10) {
@@ -257,6 +250,14 @@ Arrays Trainer::weights() const {
     weights[i] = restored.storage() == weights[i].storage() ? restored.copy() : restored;
   }
   return weights;
+}
+
+StepState Trainer::copied_state() const {
+  StepState copy = state();
+  for (Arrays& slot : copy.slots) {
+    for (Array& array : slot) array = array.copy();
+  }
+  return copy;
 }
 
 void Trainer::restore(const StepState& state, int64_t steps) {

@@ -64,6 +64,7 @@ class Trainer {
 
   /// Its arrays may be the trainer's own, which the next step changes.
   StepState state() const { return step_->state(); }
+  StepState copied_state() const;
   void restore(const StepState& state, int64_t steps);
 
   /// Frees all but the weights, and gives the model to save. `weights`, unless empty, replace those that train.

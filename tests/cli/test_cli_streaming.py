@@ -54,7 +54,7 @@ def test_each_form_gives_the_same_shuffled_batches(large):
 
 
 def test_a_bad_cell_at_the_end_is_found_before_training(large):
-    Path("data.csv").write_text(as_csv(*large) + "0,0,n/a," + "0," * 253 + "🙂1\n")
+    Path("data.csv").write_text(as_csv(*large) + "0,0,ten," + "0," * 253 + "🙂1\n")
     rejects(f"{TRAIN} --data data.csv", f"line {ROWS + 2}", "column 3 ('x2')")
 
 

@@ -30,6 +30,15 @@ def _vectors():
         np.savez(name, x=x, y=x[:, :3].argmax(1))
 
 
+def _customers():
+    cities = ["Oslo", "Lima", "Pune", "Graz"]
+    rows = [
+        f"{i},{30_000 + 700 * i},{cities[i % 4]},{20 + i if i % 7 else ''},{'stays' if i > 20 else 'leaves'}"
+        for i in range(40)
+    ]
+    Path("customers.csv").write_text("\n".join(["id,income,city,age,label", *rows]))
+
+
 def _save_cnn(path, channels, classes):
     graph = f"""(float[N,{channels},8,8] image) => (float[N,{classes}] logits) {{
         c = Conv(image, filters) p = GlobalAveragePool(c) f = Flatten(p) logits = MatMul(f, "head.kernel") }}"""
@@ -71,6 +80,6 @@ def _test_results():
 
 
 def write_samples():
-    for write in (_vectors, _digits, _photos, _texts, _test_results):
+    for write in (_vectors, _customers, _digits, _photos, _texts, _test_results):
         write()
     scipy.io.mmwrite("graph.mtx", scipy.sparse.random(20, 20, 0.2, random_state=0))

@@ -126,7 +126,7 @@ def test_a_frozen_backbone_computes_its_features_once_and_learns_the_same(monkey
 
     def train(epochs):
         options = f"--classes 3 --freeze * --validate data.npz --batch-size 8 --epochs {epochs} --log log.jsonl"
-        errors = burnish(f"train model.onnx --data data.npz {options} --out tuned.onnx").stderr
+        errors = burnish(f"train model.onnx --data data.npz {options} --schedule constant --out tuned.onnx").stderr
         return "computed once" in errors, errors.count("(Conv)"), logged_losses()
 
     once, twice, often = train(1), train(2), train(6)

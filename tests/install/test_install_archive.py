@@ -62,7 +62,7 @@ def test_completions_are_where_the_shells_look(prefix, name):
 
 
 def test_only_glibc_comes_from_outside(prefix):
-    binaries = [path for path in binaries_in(prefix) if path.name != "libburnish_mpi.so"]
+    binaries = [path for path in binaries_in(prefix) if path.name not in ("libburnish_mpi.so", "libburnish_arrow.so")]
     loaded = dict(re.findall(r"(\S+) => (\S+)", run("ldd", *binaries)))
     assert "libstdc++-burnish.so.6" in loaded
     assert [name for name, path in loaded.items() if not path.startswith(str(prefix)) and not GLIBC.match(name)] == []

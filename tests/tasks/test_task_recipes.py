@@ -107,4 +107,5 @@ def test_recipes_of_version_1_prepare_texts_and_pictures_as_they_did():
     then = json.loads((FIXTURES / "then.json").read_text())
     for kind, data in [("text", "text.csv"), ("images", "p.png")]:
         model = shutil.copy(FIXTURES / f"recipe-1-{kind}.onnx", ".")
-        assert answers(f"{model} --data {data}") == [pytest.approx(line, 1e-5) for line in then[kind]]
+        said = [{key: line[key] for key in then[kind][0]} for line in answers(f"{model} --data {data}")]
+        assert said == [pytest.approx(line, 1e-5) for line in then[kind]]

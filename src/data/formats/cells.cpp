@@ -58,20 +58,41 @@ void Cells::add_number(double number) {
 }
 
 void Cells::add_word(std::string_view word, int64_t line) {
-  if (word.empty() && first_gap_.empty())
-    first_gap_ = fmt::format("line {} is empty; fill it in or remove the row", line);
+  if (word.empty() && first_gap_.empty()) first_gap_ = place_of(line) + " is empty; fill it in or remove the row";
   if (word.empty() || !first_word_.empty()) return;
-  first_word_ = fmt::format("line {} holds {:?}, which is not a number; correct it, or remove the row or the column",
-                            line, word.substr(0, 40));
+  first_word_ = fmt::format("{} holds {:?}, which is not a number; correct it, or remove the row or the column",
+                            place_of(line), word.substr(0, 40));
 }
 
 void Cells::add_fault(std::string_view fault, int64_t line) {
-  if (first_fault_.empty()) first_fault_ = fmt::format("line {} {}", line, fault);
+  if (first_fault_.empty()) first_fault_ = fmt::format("{} {}", place_of(line), fault);
+}
+
+void Cells::add_absence(std::string_view fault, int64_t line) {
+  if (first_absence_.empty()) first_absence_ = fmt::format("{} {}", place_of(line), fault);
+}
+
+std::string Cells::place_of(int64_t line) const {
+  return counts_rows ? fmt::format("row {} (rows count from 0)", line) : fmt::format("line {}", line);
 }
 
 Column Cells::finish(const Dense::Cells& cells) const {
+  Column column = of_its_kind(cells);
+  column.is_in_table = true;
+  if (!counts_rows) column.line = [grid = cells.grid](int64_t row) { return place_in_text(grid, row, kRowLine); };
+  if (!first_fault_.empty() || !row_.empty()) return column;
+  column.values = {.type = {DType::Float64, {cells.grid.shape()[0]}}, .cells = cells};
+  column.values->decode = [grid = cells.grid, position = cells.position](int64_t first, int64_t count,
+                                                                         std::byte* bytes) {
+    read_grid(grid, first, count, position, 1, reinterpret_cast<double*>(bytes));
+  };
+  return column;
+}
+
+Column Cells::of_its_kind(const Dense::Cells& cells) const {
   const int64_t rows = cells.grid.shape()[0];
-  if (!first_fault_.empty()) return {name_, place_, Unreadable{first_fault_}};
+  if (!first_fault_.empty() || !first_absence_.empty())
+    return {name_, place_, Unreadable{first_fault_.empty() ? first_absence_ : first_fault_}};
   if (!first_word_.empty() && row_.empty()) return {name_, place_, Text{rows, cells.text, first_word_}};
   if (!first_word_.empty() || !first_gap_.empty())
     return {name_, place_, Unreadable{first_word_.empty() ? first_gap_ : first_word_}};
@@ -91,10 +112,13 @@ Column Cells::finish(const Dense::Cells& cells) const {
 }
 
 void Sheet::end_row(std::string_view row, int64_t line) {
-  values_ = {static_cast<double>(row.data() - text_.data<char>()), static_cast<double>(row.size()),
-             static_cast<double>(line)};
+  end_row(row.data() - text_.data<char>(), std::ssize(row), line);
+}
+
+void Sheet::end_row(int64_t offset, int64_t size, int64_t line) {
+  values_ = {static_cast<double>(offset), static_cast<double>(size), static_cast<double>(line)};
   for (Cells& cells : columns) {
-    cells.values_.resize(element_count(cells.row_));  // a cell that is no number adds no value
+    cells.values_.resize(element_count(cells.row_), NAN);  // a cell that is no number adds no value
     values_.insert(values_.end(), cells.values_.begin(), cells.values_.end());
     cells.values_.clear();
   }
@@ -115,7 +139,6 @@ std::vector<Column> Sheet::finish(const CellReader& read_cell) {
           text_at(text, static_cast<int64_t>(place[kRowOffset]), static_cast<int64_t>(place[kRowSize])), i);
     };
     finished.push_back(columns[i].finish({cell_text, grid, position}));
-    finished.back().line = [grid](int64_t row) { return place_in_text(grid, row, kRowLine); };
   }
   return finished;
 }

@@ -23,17 +23,26 @@ class Cells {
   /// A cell that is of no use. `fault` follows "line N".
   void add_fault(std::string_view fault, int64_t line);
 
+  /// The same for a cell that is absent, which a table's feature may be.
+  void add_absence(std::string_view fault, int64_t line);
+
+  /// For a file that has no lines: those given are rows, counted from 0.
+  bool counts_rows = false;
+
  private:
   friend class Sheet;
 
-  /// Whole numbers become int64, and others float64.
   Column finish(const Dense::Cells& cells) const;
+
+  /// Whole numbers become int64, and others float64.
+  Column of_its_kind(const Dense::Cells& cells) const;
+  std::string place_of(int64_t line) const;
 
   std::string name_, place_;
   Shape row_;
   std::vector<double> values_;  // of the row being read
   bool are_whole_ = true;
-  std::string first_word_, first_gap_, first_fault_;
+  std::string first_word_, first_gap_, first_absence_, first_fault_;
 };
 
 /// The columns of a text file. Their numbers are spooled, and their texts are read again from the file when needed.
@@ -48,6 +57,10 @@ class Sheet {
 
   /// Call this once each column has been given its cells. `row` is the part of the text that they came from.
   void end_row(std::string_view row, int64_t line);
+
+  /// The same for a text that is still being written, and is given at the end.
+  void end_row(int64_t offset, int64_t size, int64_t line);
+  void set_text(Array text) { text_ = std::move(text); }
 
   int64_t spooled_bytes() const { return grid_.size(); }
 

@@ -67,6 +67,30 @@ char find_decimal_mark(const Array& text, char delimiter) {
   return says_comma ? ',' : '.';
 }
 
+// A spreadsheet may save 1 234 or 1,234.5. But 1,234 alone may be a decimal with the wrong mark.
+std::optional<double> number_in_cell(std::string_view cell, char mark) {
+  if (const auto number = parse_number(cell, mark)) return number;
+  constexpr std::string_view kDigits = "0123456789";
+  const size_t sign = cell.starts_with('-') ? 1 : 0;
+  const size_t lead = cell.find_first_not_of(kDigits, sign);
+  if (lead == std::string_view::npos || lead == sign || lead > sign + 3 || cell[sign] == '0') return std::nullopt;
+  for (const std::string_view separator :
+       {mark == '.' ? "," : ".", " ", "'", "\xC2\xA0", "\xE2\x80\xAF", "\xE2\x80\x99"}) {
+    std::string plain(cell.substr(0, lead));
+    std::string_view rest = cell.substr(lead);
+    int groups = 0;
+    for (const size_t end = separator.size() + 3; rest.starts_with(separator); rest.remove_prefix(end), ++groups) {
+      if (std::min(rest.find_first_not_of(kDigits, separator.size()), rest.size()) != end) return std::nullopt;
+      plain += rest.substr(separator.size(), 3);
+    }
+    if (groups == 0) continue;
+    const bool is_ambiguous = (separator == "," || separator == ".") && groups == 1 && rest.empty();
+    if (is_ambiguous || !(rest.empty() || rest[0] == mark)) return std::nullopt;
+    return parse_number(plain.append(rest), mark);
+  }
+  return std::nullopt;
+}
+
 void require_whole(const Record& record, const std::string& path) {
   if (record.has_open_quote) reject("{}: a quote on line {} is never closed; close it", path, record.line);
   if (!record.is_too_long) return;
@@ -133,7 +157,7 @@ std::vector<Column> read_csv(const Array& text, const std::string& path, const s
              record.filled(), width);
     }
     for (size_t i = 0; i < width; ++i) {
-      const auto number = parse_number(record.cells[i], decimal_mark);
+      const auto number = number_in_cell(record.cells[i], decimal_mark);
       number ? columns[i].add_number(*number) : columns[i].add_word(record.cells[i], record.line);
     }
     sheet.end_row(record.text, record.line);

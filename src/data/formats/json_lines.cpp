@@ -61,6 +61,8 @@ void add_value(Cells& cells, const Json& value, size_t axis, int64_t line) {
     const std::string_view word = trimmed(value.get_ref<const std::string&>());
     const auto number = parse_number(word);
     number ? cells.add_number(*number) : cells.add_word(word, line);
+  } else if (value.is_null()) {
+    cells.add_absence("holds null, which is neither a number nor text; correct it or remove the line", line);
   } else {
     cells.add_fault(
         fmt::format("holds {}, which is neither a number nor text; correct it or remove the line", value.type_name()),
@@ -114,7 +116,7 @@ void add_object(std::vector<Cells>& columns, ListColumns& lists, const Json& obj
   for (size_t i = 0; i < columns.size(); ++i) {
     const auto found = object.find(columns[i].name());
     if (found == object.end()) {
-      columns[i].add_fault("lacks it; add it or remove the line", line);
+      columns[i].add_absence("lacks it; add it or remove the line", line);
     } else if (lists.contains(i)) {
       lists[i].add(columns[i], *found, line);
     } else {
@@ -184,6 +186,7 @@ std::vector<Column> read_objects(const Array& text, const std::string& path, boo
   }
   std::vector<Column> columns = sheet.finish(cell_reader(sheet.columns, path));
   for (const auto& [position, list] : lists) {
+    columns[position].values.reset();
     if (const auto* placeholder = columns[position].as<Dense>())
       columns[position].kind = lists_in(*placeholder, list.item.value_or(Ragged::Item::Word));
   }

@@ -4,6 +4,7 @@
 
 #include "core/errors.h"
 #include "data/bytes.h"
+#include "data/formats/arrow_files.h"
 #include "data/formats/csv.h"
 #include "data/formats/idx.h"
 #include "data/formats/json_lines.h"
@@ -53,6 +54,7 @@ std::vector<Column> read_columns(const std::string& path, bool alone, Table& tab
     const std::string name = std::filesystem::path(path).filename();
     return {read_npy(bytes, name.substr(0, name.rfind(".npy")), path)};
   }
+  if (is_arrow(bytes)) return read_arrow(bytes, path);
   if (is_idx(bytes)) return read_idx(bytes, path, alone);
   if (is_picture(text_of(bytes))) return {read_image_file(path)};
   return read_text_file(bytes, path, table);
@@ -70,6 +72,10 @@ std::vector<std::string> paths_in(const std::string& path) {
 
 Table read_table(const std::string& path, const DatasetOptions& options) {
   Table table{.source = path, .options = options};
+  if (const std::vector<std::string> shards = arrow_shards_in(path); !shards.empty()) {
+    read_arrow_shards(shards, table);
+    return table;
+  }
   const std::vector<std::string> files = paths_in(path);
   std::unordered_set<std::string> names;
   for (const std::string& file : files) {
@@ -80,6 +86,7 @@ Table read_table(const std::string& path, const DatasetOptions& options) {
   }
   if (files.size() > 1 && (!table.splits.empty() || table.labelled_rows))
     reject("{}: a folder with splits, or with images outside its classes, cannot be joined with other data", path);
+  table.set_ignored_aside();
   return table;
 }
 

@@ -90,7 +90,8 @@ std::string recognise_classify(Job& job) {
 
 class Classify final : public SupervisedTask {
  public:
-  Classify(Job& job, bool is_binary) : SupervisedTask(job, usual_loss(job, is_binary)), is_binary_(is_binary) {
+  Classify(Job& job, bool is_binary)
+      : SupervisedTask(job, usual_loss(job, is_binary)), is_binary_(is_binary), top_(job.options.top) {
     const ir::Value& output = job.output();
     if (!is_binary_) class_axis_ = find_class_axis(job);
     classes_.count = is_binary_ ? 2 : output.dim(class_axis_);
@@ -121,9 +122,14 @@ class Classify final : public SupervisedTask {
     const bool are_apart = loss_name_ == "bce";
     const ir::Value logits = are_apart ? as_binary_logits(x, meaning_) : as_class_logits(x, meaning_);
     summary["class"] = ir::argmax(logits, -1);
-    if (purpose == Purpose::Predict)
-      summary["probability"] =
-          ir::reduce(ir::Fn::Max, are_apart ? ir::sigmoid(logits) : ir::softmax(logits, -1), {logits.rank() - 1});
+    if (purpose == Purpose::Predict) {
+      const ir::Value all = are_apart ? ir::sigmoid(logits) : ir::softmax(logits, -1);
+      summary["probability"] = ir::reduce(ir::Fn::Max, all, {logits.rank() - 1});
+      if (top_ > 1 && classes_.count > 2 && all.size() == all.dim(0) * classes_.count) {
+        summary["probabilities"] = ir::convert(all, DType::Float32);
+        summary["logits"] = ir::convert(logits, DType::Float64);
+      }
+    }
     if (y) summary["truth"] = is_float(y.dtype()) ? ir::argmax(y, -1) : y;
     return summary;
   }
@@ -178,11 +184,25 @@ class Classify final : public SupervisedTask {
       }
       answers.push_back({{"class", positions == 1 ? classes[0] : Answer{classes}},
                          {"probability", positions == 1 ? shares[0] : Answer{shares}}});
+      if (outcome.results.contains("logits")) answers.back().push_back({"top", {likeliest(outcome.results, first)}});
     }
     return answers;
   }
 
  private:
+  // By their logits, since probabilities round to ties.
+  Answer::List likeliest(const NamedArrays& results, int64_t row) const {
+    const double* logits = results.at("logits").data<double>() + row * classes_.count;
+    const float* probabilities = results.at("probabilities").data<float>() + row * classes_.count;
+    std::vector<int64_t> order = all_axes(classes_.count);
+    const auto end = order.begin() + std::min(top_, classes_.count);
+    std::ranges::partial_sort(order, end, {}, [&](int64_t i) { return std::pair(-logits[i], i); });
+    Answer::List top;
+    for (const int64_t i : std::ranges::subrange(order.begin(), end))
+      top.push_back({Answer::Fields{{"class", class_answer(classes_.names, i)}, {"probability", {probabilities[i]}}}});
+    return top;
+  }
+
   static std::string_view usual_loss(Job& job, bool is_binary) {
     return is_binary || meaning_of(job.output()) == Meaning::Sigmoids ? "bce" : "cross-entropy";
   }
@@ -217,6 +237,8 @@ class Classify final : public SupervisedTask {
   // class.
   void name_classes(Job& job) {
     classes_.names = known_class_names(job, classes_.count);
+    if (classes_.names.empty() && job.purpose != Purpose::Predict)
+      classes_.names = names_in_schema(job, classes_.count);
     if (classes_.names.empty() && job.purpose != Purpose::Predict && holds_labels(job.targets.columns)) {
       const data::Column& column = *job.target();
       LabelSet labels = LabelSet::in(column);
@@ -236,7 +258,7 @@ class Classify final : public SupervisedTask {
                  column.place, labels.listed(), classes_.count);
         reject(
             "{}: it has {} different labels, {}, but the model has {} classes; give every class a row, number them "
-            "from 0, or train with --classes {}",
+            "from 0, or train with --classes auto, which here is --classes {}",
             column.place, count, labels.listed(), classes_.count, count);
       }
     }
@@ -289,6 +311,7 @@ class Classify final : public SupervisedTask {
   }
 
   bool is_binary_;
+  int64_t top_;
   Classes classes_;
   std::string advice_;
 };

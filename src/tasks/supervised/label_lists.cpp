@@ -41,6 +41,22 @@ bool holds_label_lists(const data::Column& column, bool splits_text) {
   return false;
 }
 
+bool joins_labels(const data::Column& column) {
+  constexpr int64_t kRowsLookedAt = 2000;
+  if (column.as<data::Text>() == nullptr) return false;
+  std::set<std::string> names;
+  std::set<std::vector<std::string>> cells;
+  std::set<size_t> sizes;
+  for (int64_t i = 0, count = std::min(column.rows(), kRowsLookedAt); i < count; ++i) {
+    const std::vector<std::string> labels = labels_of_row(column, i * column.rows() / count);
+    if (labels.empty()) continue;
+    names.insert(labels.begin(), labels.end());
+    sizes.insert(labels.size());
+    cells.insert(labels);
+  }
+  return sizes.size() > 1 && cells.size() > names.size();
+}
+
 LabelSet labels_in_lists(const data::Column& column) {
   std::set<std::string> labels;
   for (int64_t row = 0; row < column.rows(); ++row)

@@ -122,6 +122,15 @@ std::function<std::optional<int64_t>(const std::string&)> Classes::matcher() con
 
 data::Dense Classes::indices_of(const data::Column& column, std::string_view advice) const {
   const auto match = matcher();
+  // Numbers that their file names go by those names, unless the model has others for as many classes.
+  const std::vector<std::string>& given = column.class_names;
+  const auto is_named = [&](const std::string& name) { return match(canonical_label(name)).has_value(); };
+  const bool goes_by_name =
+      !names.empty() && !given.empty() && (std::ssize(given) != count || std::ranges::any_of(given, is_named));
+  const auto label_of = [&](double value) {
+    const bool has_name = goes_by_name && value >= 0 && value < static_cast<double>(given.size());
+    return has_name ? canonical_label(given[static_cast<size_t>(value)]) : fmt::to_string(value);
+  };
   const auto refuse = [&](int64_t row, const std::string& label) {
     if (!names.empty())
       reject("{}: {} has the label {:?}, which is none of the model's classes, {}; correct it{}", column.place,
@@ -150,12 +159,12 @@ data::Dense Classes::indices_of(const data::Column& column, std::string_view adv
   std::map<double, int64_t> renumbered;
   std::optional<std::pair<int64_t, double>> first_fault;
   for (const auto& [value, row] : values) {
-    std::optional<int64_t> index = value == feed::kIgnoredLabel ? feed::kIgnoredLabel : match(fmt::to_string(value));
+    std::optional<int64_t> index = value == feed::kIgnoredLabel ? feed::kIgnoredLabel : match(label_of(value));
     if (!index && value == kVoidPixel && is_per_position(column)) index = is_binary_mask ? 1 : feed::kIgnoredLabel;
     if (!index && (!first_fault || row < first_fault->first)) first_fault = {row, value};
     if (index && static_cast<double>(*index) != value) renumbered[value] = *index;
   }
-  if (first_fault) refuse(first_fault->first, fmt::to_string(first_fault->second));
+  if (first_fault) refuse(first_fault->first, label_of(first_fault->second));
   if (renumbered.empty()) return numbers;
   data::Dense indices{{DType::Int64, numbers.type.shape}};
   indices.decode = [numbers, renumbered](int64_t first, int64_t rows, std::byte* bytes) {

@@ -1,11 +1,15 @@
+#include <fmt/ranges.h>
+
 #include <algorithm>
 #include <cmath>
+#include <set>
 
 #include "core/errors.h"
 #include "graph/builder.h"
 #include "model/class_names.h"
 #include "tasks/supervised/label_lists.h"
 #include "tasks/supervised/supervised.h"
+#include "tasks/supervised/thresholds.h"
 
 // Any number of classes for each sample, each with a score of its own.
 namespace burnish::tasks {
@@ -14,6 +18,13 @@ namespace {
 bool has_several_classes(const ir::Value& output) {
   if (output.rank() == 3) return ends_in_dense_layer(output) && output.dim(2) > 1;
   return output.rank() > 1 && output.dim(1) > 1 && (output.rank() == 2 || output.dim(output.rank() - 1) > 1);
+}
+
+bool has_class_for_each_cell(Job& job) {
+  const data::RowText texts = job.target()->texts();
+  std::set<std::string> cells;
+  for (int64_t row = 0; row < job.target()->rows(); ++row) cells.insert(canonical_label(texts(row)));
+  return std::ssize(cells) == job.output().dim(usual_class_axis(job.output()));
 }
 
 std::string recognise_multi_label(Job& job) {
@@ -27,6 +38,11 @@ std::string recognise_multi_label(Job& job) {
   }
   if (job.target() != nullptr && holds_label_lists(*job.target(), false))
     return fmt::format("the target '{}' holds lists of labels", job.target()->name);
+  // With an output for each different cell, the sets are classes of their own.
+  if (job.target() != nullptr && joins_labels(*job.target()) &&
+      std::ssize(labels_in_lists(*job.target()).names) <= job.output().dim(usual_class_axis(job.output())) &&
+      !has_class_for_each_cell(job))
+    return fmt::format("the target '{}' holds names that are joined in a cell", job.target()->name);
   if ((job.target() != nullptr && job.target()->as<data::Text>() != nullptr) || !pairs_with_each(job)) return {};
   if (!job.options.loss.empty()) return "the target has a number for each class";
   const data::Dense numbers = numbers_of(job.targets.columns);
@@ -46,6 +62,10 @@ class MultiLabel final : public SupervisedTask {
     classes_.count = job.output().dim(class_axis_);
     advice_ = job.network.head ? "" : ", or train the model with --classes auto";
     name_classes(job);
+    // Further training outdates them.
+    calibrates_ = job.purpose == Purpose::Train;
+    thresholds_ = thresholds_from(calibrates_ ? "" : job.recorded_setting("multi-label", kThresholdsSetting),
+                                  classes_.count, job.network.file().name());
     require_no_class_options(job);
     note_meaning(job);
   }
@@ -58,20 +78,42 @@ class MultiLabel final : public SupervisedTask {
     return summary;
   }
 
-  // The last sum counts the rows of flags.
+  // After the classes' counts comes that of the rows of flags, and in training a histogram for each class.
   void tally(const Outcome& outcome, Tally& tally) const override {
     const Array& probabilities = outcome.results.at("probabilities");
-    tally.sums.resize(ClassCounts::kSumsPerClass * classes_.count + 1);
+    const bool* truths = outcome.results.at("truth").data<bool>();
+    tally.sums.resize(histogram_at(calibrates_ ? classes_.count : 0));
     const int64_t rows = probabilities.size() / classes_.count;
-    tally.sums.back() += static_cast<double>(rows);
-    for (int64_t i = 0; i < probabilities.size(); ++i)
-      ClassCounts::add(tally.sums, i % classes_.count, outcome.results.at("truth").data<bool>()[i],
-                       probabilities.data<float>()[i] > 0.5F);
+    tally.sums[ClassCounts::kSumsPerClass * classes_.count] += static_cast<double>(rows);
+    for (int64_t i = 0; i < probabilities.size(); ++i) {
+      const int64_t position = i % classes_.count;
+      const float probability = probabilities.data<float>()[i];
+      ClassCounts::add(tally.sums, position, truths[i], probability > thresholds_[position]);
+      if (calibrates_) ++tally.sums[histogram_at(position) + histogram_bin(probability, truths[i])];
+    }
+  }
+
+  bool calibrates() const override { return calibrates_; }
+
+  void calibrate(const Tally& tally, Recipe& recipe, Score& result, const Notes& notes) const override {
+    Tally counted = tally;
+    std::vector<float> thresholds;
+    for (int64_t i = 0; i < classes_.count; ++i) {
+      const Threshold best = best_threshold(std::span(tally.sums).subspan(histogram_at(i), kHistogramBins));
+      thresholds.push_back(best.value);
+      counted.sums[ClassCounts::kSumsPerClass * i + 1] = best.predicted;
+      counted.sums[ClassCounts::kSumsPerClass * i + 2] = best.both;
+    }
+    score(counted, result);
+    if (thresholds == thresholds_) return;
+    recipe.settings[kThresholdsSetting] = fmt::format("{}", fmt::join(thresholds, ","));
+    note(notes, fmt::format("each class has the threshold that suits the validation data, from {} to {}",
+                            std::ranges::min(thresholds), std::ranges::max(thresholds)));
   }
 
   void score(const Tally& tally, Score& score) const override {
     ClassCounts::score(tally.sums, classes_, score);
-    const double rows = tally.sums.back();
+    const double rows = tally.sums[ClassCounts::kSumsPerClass * classes_.count];
     double truly = 0, predicted = 0, both = 0, commonest = 0, present = 0;
     for (int64_t i = 0; i < classes_.count; ++i) {
       const double* counts = &tally.sums[ClassCounts::kSumsPerClass * i];
@@ -101,7 +143,7 @@ class MultiLabel final : public SupervisedTask {
         if (std::isnan(probability))
           reject("{}: the model's scores for row {} are NaN (rows count from 0); correct the data",
                  outcome.loader.table.source, sample);
-        if (probability <= 0.5F) continue;
+        if (probability <= thresholds_[i]) continue;
         classes.push_back(class_answer(classes_.names, i));
         shares.push_back({probability});
       }
@@ -111,16 +153,22 @@ class MultiLabel final : public SupervisedTask {
   }
 
  private:
+  int64_t histogram_at(int64_t position) const {
+    return ClassCounts::kSumsPerClass * classes_.count + 1 + kHistogramBins * position;
+  }
+
   void name_classes(Job& job) {
     classes_.names = known_class_names(job, classes_.count);
+    if (classes_.names.empty() && job.purpose != Purpose::Predict)
+      classes_.names = names_in_schema(job, classes_.count);
     if (classes_.names.empty() && job.purpose != Purpose::Predict) {
       if (job.target() == nullptr && std::ssize(job.targets.columns) == classes_.count) {
         for (const data::Column* column : job.targets.columns) classes_.names.push_back(column->name);
       } else if (job.target() != nullptr && holds_label_lists(*job.target(), true)) {
         const LabelSet labels = labels_in_lists(*job.target());
         if (!labels.are_indices_below(classes_.count) && std::ssize(labels.names) != classes_.count) {
-          reject("{}: it has {} different labels, {}, but the model has {} classes; train it with --classes {}",
-                 job.target()->place, labels.names.size(), labels.listed(), classes_.count, labels.names.size());
+          reject("{}: it has {} different labels, {}, but the model has {} classes; train it with --classes auto",
+                 job.target()->place, labels.names.size(), labels.listed(), classes_.count);
         }
         if (!labels.are_indices_below(classes_.count)) classes_.names = labels.names;
       }
@@ -143,6 +191,8 @@ class MultiLabel final : public SupervisedTask {
 
   Classes classes_;
   std::string advice_;
+  std::vector<float> thresholds_;
+  bool calibrates_ = false;
 };
 
 std::unique_ptr<Task> make_multi_label(Job& job) {

@@ -35,12 +35,16 @@ int64_t usual_class_axis(const ir::Value& output);
 /// The names that the model has for `count` classes: its own record, or else `id2label` in config.json. May be empty.
 std::vector<std::string> known_class_names(const Job& job, int64_t count);
 
+/// The names that the target's file has for `count` classes, as a Parquet file may. May be empty.
+std::vector<std::string> names_in_schema(const Job& job, int64_t count);
+
 class SupervisedTask : public Task {
  public:
   feed::Loader load(const data::Table& table, Purpose purpose, feed::Request request,
                     feed::InputRecipe& recipe) const override;
   std::vector<LossTerm> loss(const NamedValues& outputs, const NamedValues& targets, Purpose purpose) const override;
   bool couples_samples() const override { return couples_samples_; }
+  bool answers_need_their_text() const override { return true; }
 
  protected:
   /// The loss is the options', or else the recorded one, or else `usual_loss`.

@@ -17,7 +17,10 @@ int64_t classes_in_data(Job& job) {
   job.require_target();
   const data::Column* column = job.target();
   if (column == nullptr) return std::ssize(job.targets.columns);
-  if (holds_label_lists(*column, job.options.task == "multi-label")) return std::ssize(labels_in_lists(*column).names);
+  if (!column->class_names.empty()) return std::ssize(column->class_names);
+  if (holds_label_lists(*column, job.options.task == "multi-label") ||
+      (job.options.task.empty() && joins_labels(*column)))
+    return std::ssize(labels_in_lists(*column).names);
   const auto* numbers = column->as<data::Dense>();
   const bool is_measure =
       job.options.task == "regress" || (numbers != nullptr && job.options.task.empty() && job.options.loss.empty() &&
@@ -89,6 +92,11 @@ bool rows_are_distributions(const data::Dense& numbers) {
 int64_t usual_class_axis(const ir::Value& output) {
   const int64_t last = output.rank() - 1;
   return last < 1 || output.dim(1) == 1 || (ends_in_dense_layer(output) && output.dim(last) > 1) ? last : 1;
+}
+
+std::vector<std::string> names_in_schema(const Job& job, int64_t count) {
+  const bool has_them = job.target() != nullptr && std::ssize(job.target()->class_names) == count;
+  return has_them ? job.target()->class_names : std::vector<std::string>();
 }
 
 std::vector<std::string> known_class_names(const Job& job, int64_t count) {
