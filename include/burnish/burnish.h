@@ -10,6 +10,7 @@
 #include "burnish/dataset.h"
 #include "burnish/generation.h"
 #include "burnish/graph.h"
+#include "burnish/hub.h"
 #include "burnish/layers.h"
 #include "burnish/losses.h"
 #include "burnish/model.h"

@@ -97,10 +97,51 @@ Option steps(TrainOptions& options) {
   return value("steps", "N", options.steps, "Updates, going round the data as often as needed").resuming(Ignored);
 }
 
+Option epochs(TrainOptions& options) {
+  Option option = value("epochs", "N", options.epochs,
+                        "Passes over the data, or 'auto' for as many as help. Default: 1, or the task's");
+  option.take = [&options, take_number = option.take](std::string_view text) {
+    options.auto_epochs = text == "auto";
+    return options.auto_epochs || take_number(text).empty() ? "" : "a whole number, or 'auto'";
+  };
+  option.text = [&options, number = option.text] { return options.auto_epochs ? "auto" : number(); };
+  return std::move(option).resuming(Ignored);
+}
+
+// 90, 90s, 10m, 1.5h or 1h30m.
+std::optional<double> seconds_in(std::string_view text) {
+  double seconds = 0;
+  for (bool is_first = true; !text.empty(); is_first = false) {
+    double amount = 0;
+    const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), amount);
+    if (error != std::errc() || amount < 0) return std::nullopt;
+    text.remove_prefix(end - text.data());
+    const std::string_view unit = text.substr(0, text.find_first_of("0123456789"));
+    text.remove_prefix(unit.size());
+    const int each = unit == "h" ? 3600 : unit == "m" || unit == "min" ? 60 : unit == "s" ? 1 : 0;
+    if (each == 0 && !(unit.empty() && is_first)) return std::nullopt;
+    seconds += amount * std::max(each, 1);
+  }
+  return seconds > 0 ? std::optional(seconds) : std::nullopt;
+}
+
+Option time_limit(TrainOptions& options) {
+  Option option = value("time-limit", "TIME", options.time_limit,
+                        "Fit the run into this, such as 90s or 10m. Alone, it implies --epochs auto");
+  option.take = [&options](std::string_view text) {
+    options.time_limit = seconds_in(text).value_or(0);
+    return options.time_limit > 0 ? "" : "a time such as 90s, 10m or 1h30m";
+  };
+  return std::move(option).resuming(Ignored);
+}
+
 Options for_length(TrainOptions& options) {
   return {
-      value("epochs", "N", options.epochs, "Passes over the data. Default: 1, or the task's").resuming(Ignored),
+      epochs(options),
       steps(options).excluding("epochs"),
+      time_limit(options),
+      value("cooldown", "STEPS", options.cooldown, "The learning rate falls to zero over this many last ones")
+          .resuming(MayChange),
       count("early-stopping", "EPOCHS", options.early_stopping,
             "End after this many that do not improve the validation score, and keep the best weights")
           .resuming(MayChange),
@@ -132,6 +173,9 @@ Options for_updates(TrainOptions& options) {
       value("lr", "RATE", options.learning_rate,
             "The learning rate. Default: 0.001, or less where that would harm the model")
           .resuming(Ignored),
+      value("lr-factor", "F", options.learning_rate_factor, "Multiply the default learning rates by this")
+          .excluding("lr")
+          .resuming(Ignored),
       value("momentum", "M", options.momentum, "For sgd").resuming(MayChange),
       value("weight-decay", "W", options.weight_decay, "Spares biases and the scales of norms").resuming(MayChange),
       value("clip", "NORM", options.clip, "The largest norm of all gradients together").resuming(MayChange),
@@ -154,6 +198,8 @@ Options for_weights(TrainOptions& options) {
           .needing("lora"),
       flag("rslora", options.rslora, "Rank-stabilised LoRA: divide alpha by the rank's root instead").needing("lora"),
       flag("tie", options.tie, "Train an embedding and the exporter's copy of it as one. Default: as config.json says")
+          .resuming(Ignored),
+      flag("no-scaling", options.scale_tables, "Do not scale a table's columns that are far from unit size", false)
           .resuming(Ignored),
       value("batch-norm", "NAME", options.batch_norm,
             with_default("What becomes of the running statistics", options.batch_norm))
@@ -196,6 +242,7 @@ Options for_outputs(TrainOptions& options) {
             "With --lora: write the factors alone too, as safetensors; or to a FOLDER/ in PEFT's layout"),
       value("log", "FILE", options.log, "Write JSON Lines, with a line for each step"),
       value("report", "FILE", options.report, "Write an HTML page: scores, curves, classes, time by kernel"),
+      value("tensorboard", "FOLDER", options.tensorboard, "Write the losses and metrics there, for TensorBoard"),
   });
 }
 
@@ -262,6 +309,10 @@ Options for_reading(DatasetOptions& reading) {
       value("split", "NAME", reading.split,
             "For data with splits of its own. Default: train to train, and else validation"),
   };
+  const Options tables = {
+      value("ignore-column", "A,B,...", reading.ignored_columns, "Columns to leave out, such as identifiers"),
+      value("category-column", "A,B,...", reading.category_columns, "Columns whose numbers stand for categories"),
+  };
   const Options text = {
       tokenizer(reading.tokenizer),
       value("text-column", "A[,B]", reading.text_columns, "The column of text, or the two of a pair"),
@@ -277,7 +328,7 @@ Options for_reading(DatasetOptions& reading) {
       count("sample-rate", "HZ", reading.sample_rate, "The rate that the model takes, if its files do not say"),
       value("language", "CODE", reading.language, "For Whisper: the language spoken, such as de. Default: detected"),
   };
-  return joined({files, under("Text", text), under("Images", images), under("Sound", sound)});
+  return joined({files, under("Tables", tables), under("Text", text), under("Images", images), under("Sound", sound)});
 }
 
 Options for_augmenting(DatasetOptions& reading) {
@@ -299,6 +350,7 @@ Options for_predicting(DataOptions& feeding) {
   return {task(feeding.task),
           for_running(feeding)[0],
           batch_size(feeding),
+          count("top", "N", feeding.top, with_default("How many of the likeliest classes to list", feeding.top)),
           count("max-tokens", "N", feeding.max_tokens,
                 with_default("The most in an answer that is generated", feeding.max_tokens)),
           value("min-score", "S", feeding.min_score, "The least score of a box in an answer. Default: 0.25"),

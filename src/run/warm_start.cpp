@@ -8,6 +8,7 @@
 #include "model/notes.h"
 #include "onnx/description.h"
 #include "run/strategy.h"
+#include "tasks/scaling.h"
 
 namespace burnish::run {
 namespace {
@@ -95,10 +96,14 @@ WarmStart warm_start(model::Network& network, const std::string& path, const Ass
       destinations.push_back(std::move(destination));
     }
   }
-  const checkpoint::Resolved resolved = resolve_for_all(strategy, destinations, path, map);
+  checkpoint::Resolved resolved = resolve_for_all(strategy, destinations, path, map);
   for (size_t i = 0; i < resolved.values.size(); ++i) {
     if (resolved.values[i]) network.parameters[positions[i]].value = resolved.values[i];
   }
+  // Every weight that trains has come from there, so its scaling of a table comes too.
+  if (map.empty() && detail::StrategyState::of(strategy).processes == nullptr &&
+      (std::erase_if(resolved.report.unused, tasks::is_scaling) > 0 || !tasks::scaling_of(network).empty()))
+    tasks::adopt_scaling(network, checkpoint::read_source(path).arrays);
   network.adapter.reset();
   return resolved.report;
 }

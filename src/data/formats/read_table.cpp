@@ -7,6 +7,7 @@
 #include "data/audio/files.h"
 #include "data/bytes.h"
 #include "data/formats/conll.h"
+#include "data/formats/arrow_files.h"
 #include "data/formats/csv.h"
 #include "data/formats/idx.h"
 #include "data/formats/json_lines.h"
@@ -57,6 +58,7 @@ std::vector<Column> read_columns(const std::string& path, bool alone, Table& tab
     const std::string name = std::filesystem::path(path).filename();
     return {read_npy(bytes, name.substr(0, name.rfind(".npy")), path)};
   }
+  if (is_arrow(bytes)) return read_arrow(bytes, path);
   if (is_idx(bytes)) return read_idx(bytes, path, alone);
   if (is_picture(text_of(bytes))) return {read_image_file(path)};
   if (is_sound(text_of(bytes)) || has_sound_suffix(path)) return {read_sound_file(path)};
@@ -76,6 +78,10 @@ std::vector<std::string> paths_in(const std::string& path) {
 Table read_table(const std::string& path, const DatasetOptions& options) {
   if (std::optional<Table> boxes = read_boxes(path, options)) return *std::move(boxes);
   Table table{.source = path, .options = options};
+  if (const std::vector<std::string> shards = arrow_shards_in(path); !shards.empty()) {
+    read_arrow_shards(shards, table);
+    return table;
+  }
   const std::vector<std::string> files = paths_in(path);
   std::unordered_set<std::string> names;
   for (const std::string& file : files) {
@@ -86,6 +92,7 @@ Table read_table(const std::string& path, const DatasetOptions& options) {
   }
   if (files.size() > 1 && (!table.splits.empty() || table.labelled_rows))
     reject("{}: a folder with splits, or with images outside its classes, cannot be joined with other data", path);
+  table.set_ignored_aside();
   return table;
 }
 
