@@ -10,6 +10,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
+import soundfile
 from cli_support import burnish, oracle, rejects, save_model
 from numpy.testing import assert_allclose, assert_array_equal
 from PIL import Image
@@ -107,6 +108,14 @@ def test_pictures_as_bytes_are_those_of_a_folder():
     cells[1]["bytes"] = cells[1]["bytes"][:40]
     pq.write_table(pa.table({"image": cells}), "t.parquet")
     rejects("run m.onnx --data t.parquet --out damaged.npz", "column 'image', row 1")
+
+
+def test_recordings_as_bytes_are_what_soundfile_reads():
+    save_identity("T")
+    soundfile.write("a.flac", 0.1 * rng.standard_normal(4000), 16000)
+    cell = {"bytes": Path("a.flac").read_bytes(), "path": None}
+    pq.write_table(pa.table({"id": [1], "audio": [cell]}), "t.parquet")
+    assert_allclose(outputs("m.onnx", "t.parquet --sample-rate 16000")[0], soundfile.read("a.flac")[0], atol=1e-4)
 
 
 def test_a_data_sets_folder_has_shards_and_splits():

@@ -5,6 +5,7 @@
 #include <nlohmann/json.hpp>
 
 #include "core/errors.h"
+#include "data/audio/sound.h"
 #include "data/bytes.h"
 #include "data/image/picture.h"
 #include "data/text.h"
@@ -188,6 +189,11 @@ void ArrowColumn::finish_files(Column& column, const Dense& places, const Array&
   } else if (is_picture(signature_)) {
     column.kind = Images{
         places.rows(), [=](int64_t row) { return decode_picture(bulk_of_row(places, bulk, row), name_of(row)); }, path};
+  } else if (is_sound(signature_)) {
+    const auto source = [=](int64_t row) {
+      return SoundSource{name_of(row), std::make_shared<const std::string>(bulk_of_row(places, bulk, row))};
+    };
+    column.kind = Audio{places.rows(), source, path};
   } else {
     column.kind =
         Unreadable{"its bytes are no pictures or recordings of a known format; leave it out with --ignore-column"};
