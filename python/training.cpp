@@ -4,6 +4,7 @@
 #include <nanobind/stl/pair.h>
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/variant.h>
+#include <nanobind/stl/tuple.h>
 #include <nanobind/stl/vector.h>
 
 #include "burnish/detail/options.h"
@@ -22,6 +23,7 @@ struct CallOptions {
         call == "train"
             ? rows::joined({rows::for_training(training), rows::for_augmenting(reading), rows::for_loading(loading)})
         : call == "trainer"  ? rows::joined({rows::for_stepping(training.options), rows::for_augmenting(reading)})
+        : call == "quantize" ? rows::for_quantizing(quantizing)
         : call == "evaluate" ? rows::for_evaluating(feeding)
                              : rows::for_predicting(feeding);
     known = call == "generate" ? rows::for_generating(generating) : rows::joined({own, rows::for_reading(reading)});
@@ -34,6 +36,7 @@ struct CallOptions {
   DatasetOptions reading;
   DataOptions feeding;
   GenerateOptions generating;
+  QuantizeOptions quantizing;
   rows::Options known;
 };
 
@@ -56,7 +59,7 @@ void bind_options(nb::module_& module) {
       .def("set_map", [](CallOptions& options, const AssignmentMap& map) { options.training.options.map = map; })
       .def("send_notes",
            [](CallOptions& options, const Notes& notes) {
-             options.generating.on_note = options.feeding.on_note = options.training.options.on_note = notes;
+             options.generating.on_note = options.quantizing.on_note = options.feeding.on_note = options.training.options.on_note = notes;
            })
       .def("send_steps", [](CallOptions& options,
                             const std::function<bool(StepReport)>& take) { options.training.options.on_step = take; })
@@ -120,6 +123,21 @@ void bind_results(nb::module_& module) {
       .def_ro("best_epoch", &TrainResult::best_epoch);
 }
 
+void bind_quantizing(nb::module_& module) {
+  nb::class_<QuantizeFigures>(module, "QuantizeFigures")
+      .def_ro("weight_bytes", &QuantizeFigures::weight_bytes)
+      .def_ro("score", &QuantizeFigures::score)
+      .def_ro("seconds", &QuantizeFigures::seconds);
+  module.def(
+      "quantize",
+      [](const Model& model, const Dataset* data, const CallOptions& options) {
+        Quantized made =
+            data != nullptr ? quantize(model, *data, options.quantizing) : quantize(model, options.quantizing);
+        return std::tuple(std::move(made.model), made.result.before, made.result.after);
+      },
+      nb::arg(), nb::arg().none(), nb::arg(), WithoutGil());
+}
+
 template <class Data>
 TrainResult train(Model& model, const Data& data, const Dataset* validation, const CallOptions& options) {
   const TrainOptions training = options.training.resolved();
@@ -151,6 +169,7 @@ void bind_training(nb::module_& module) {
   const nb::class_<Dataset> dataset(module, "Dataset");
   bind_options(module);
   bind_results(module);
+  bind_quantizing(module);
   module.def("train", train<Dataset>, nb::arg(), nb::arg(), nb::arg().none(), nb::arg(), WithoutGil());
   module.def("train", train<Batches>, nb::arg(), nb::arg(), nb::arg().none(), nb::arg(), WithoutGil());
   module.def(

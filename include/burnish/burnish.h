@@ -16,6 +16,7 @@
 #include "burnish/model.h"
 #include "burnish/operations.h"
 #include "burnish/pooling.h"
+#include "burnish/quantize.h"
 #include "burnish/random.h"
 #include "burnish/sparse.h"
 #include "burnish/strategy.h"

@@ -15,8 +15,8 @@ from burnish._core import cpu_fallbacks
 from burnish._core import version as __version__
 from burnish._errors import Error, InputError
 from burnish._generation import Generated
-from burnish._model import Model, Trainer, load
-from burnish._results import ClassScore, Score, Step, TrainResult
+from burnish._model import Model, Quantized, Trainer, load
+from burnish._results import ClassScore, QuantizeFigures, Score, Step, TrainResult
 
 __all__ = [
     "ClassScore",
@@ -24,6 +24,8 @@ __all__ = [
     "Generated",
     "InputError",
     "Model",
+    "QuantizeFigures",
+    "Quantized",
     "Score",
     "Step",
     "TrainResult",

@@ -1,6 +1,7 @@
 """A loaded model, and its trainer."""
 
 import contextlib
+import dataclasses
 import json
 import logging
 from collections.abc import Iterable, Iterator, Mapping
@@ -14,7 +15,7 @@ from burnish._datasets import Data, dataset, is_table
 from burnish._errors import InputError
 from burnish._generation import Generated, OnText, Prompt
 from burnish._paths import Path, path_text
-from burnish._results import Score, TrainResult, score_from
+from burnish._results import QuantizeFigures, Score, TrainResult, figures_from, score_from
 from burnish._training import OnStep
 
 
@@ -109,6 +110,13 @@ class Model:
         with self._running_with(parsed.execution):
             return _training.train(self._core, data, validation, on_step, parsed)
 
+    def quantize(self, data: Data | None = None, **options: Any) -> "Quantized":
+        """A copy in 8 or 4 `bits`, with the options of `burnish quantize`. The data calibrates and scores it."""
+        parsed = _options.parse("quantize", options, self._execution)
+        samples = None if data is None else dataset(data, parsed, self.inputs)
+        core, before, after = _core.quantize(self._core, samples, parsed)
+        return Quantized(model=_model(core, self._execution), before=figures_from(before), after=figures_from(after))
+
     def trainer(self, **options: Any) -> "Trainer":
         """Takes the options of `burnish train` that concern a step. This model stays as it is."""
         trainer = Trainer.__new__(Trainer)
@@ -141,6 +149,13 @@ class Model:
     def load_adapter(self, path: Path) -> None:
         """Makes this model what that training made of the same one."""
         self._core.load_adapter(path_text(path), _options.log_note)
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class Quantized:
+    model: Model
+    before: QuantizeFigures
+    after: QuantizeFigures
 
 
 class Trainer:

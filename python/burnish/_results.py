@@ -66,6 +66,13 @@ class TrainResult:
         return page + _notebook.table(["validation", "before", after], rows)
 
 
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class QuantizeFigures:
+    weight_bytes: int
+    score: Score | None  # on the data, if it has labels
+    seconds: float | None  # for one sample
+
+
 def fields_of(kind: type, result: object) -> dict[str, Any]:
     """The library's result, by the fields of one of the classes here."""
     return {field.name: getattr(result, field.name) for field in dataclasses.fields(kind)}
@@ -74,3 +81,8 @@ def fields_of(kind: type, result: object) -> dict[str, Any]:
 def score_from(score: _core.Score) -> Score:
     classes = [ClassScore(**fields_of(ClassScore, one)) for one in score.classes]
     return Score(**fields_of(Score, score) | {"classes": classes})
+
+
+def figures_from(figures: _core.QuantizeFigures) -> QuantizeFigures:
+    score = score_from(figures.score) if figures.score else None
+    return QuantizeFigures(**fields_of(QuantizeFigures, figures) | {"score": score})

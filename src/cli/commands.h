@@ -14,6 +14,7 @@ void add_train(const Command& program);
 void add_eval(const Command& program);
 void add_predict(const Command& program);
 void add_generate(const Command& program);
+void add_quantize(const Command& program);
 void add_grad(const Command& program);
 void add_bench(const Command& program);
 void add_check(const Command& program);

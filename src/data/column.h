@@ -113,6 +113,9 @@ struct Boxes {
 
   /// For each label, the file and the line of its first box. Empty where it has none.
   std::vector<std::string> first_places;
+
+  /// Paints a row's objects as a mask, in which label k is k + 1. Null unless they have outlines.
+  std::function<Picture(int64_t row)> mask;
 };
 
 /// What could not be read. That is an error only if the column is needed.

@@ -44,6 +44,18 @@ std::string predictor_key(const data::Table& table, const DataOptions& options) 
   return key;
 }
 
+// A task may then take the size from the pictures themselves.
+bool may_choose_image_size(const importer::ModelFile& file, const data::Table& table) {
+  const auto has_free_sides = [](const importer::Port& port) {
+    return !port.shape || (port.shape->size() == 4 && (*port.shape)[2] < 0);
+  };
+  return table.options.image_size.empty() && std::ranges::any_of(file.inputs(), has_free_sides) &&
+         std::ranges::any_of(file.outputs(),
+                             [](const importer::Port& port) { return !port.shape || port.shape->size() > 2; }) &&
+         std::ranges::any_of(table.columns,
+                             [](const data::Column& column) { return column.as<data::Dense>() == nullptr; });
+}
+
 }  // namespace
 
 Score evaluate(const model::Session& session, const data::Table& data, const DataOptions& options) {
@@ -84,7 +96,8 @@ void predict(const model::Session& session, const data::Table& data, const DataO
     return tasks::Evaluator(session, std::move(pipeline), loader.emplace(std::move(loaded)), Purpose::Predict);
   };
   const bool can_be_kept = session.structure().metadata.contains(model::kRecipeKey) ||
-                           table.columns.size() <= session.structure().file().inputs().size();
+                           (table.columns.size() <= session.structure().file().inputs().size() &&
+                            !may_choose_image_size(session.structure().file(), table));
   const auto predictor = can_be_kept ? session.cached(predictor_key(table, options), fit)
                                      : std::make_shared<const tasks::Evaluator>(fit());
   if (!loader) loader = predictor->pipeline().load(session, table, Purpose::Predict, options.on_note);

@@ -381,6 +381,11 @@ Options for_evaluating(DataOptions& feeding) {
                   value("report", "FILE", feeding.report, "Write an HTML page: scores, classes, the worst samples")}});
 }
 
+Options for_quantizing(QuantizeOptions& options) {
+  return {count("bits", "N", options.bits, with_default("Of a weight: 8 or 4", options.bits)), task(options.task),
+          target(options.target), value("out", "FILE", options.out, "The ONNX file to write, or a folder for it")};
+}
+
 Options for_stepping(TrainOptions& options) {
   return joined({{task(options.task), target(options.target), steps(options), seed(options)},
                  for_loss(options),

@@ -136,7 +136,9 @@ Exhibit& Exhibit::add_answer(const Answer::Fields& answer) {
       continue;
     const auto* text = std::get_if<std::string>(&field.value);
     const auto* single = std::get_if<float>(&field.value);
-    add("predicted " + name, text != nullptr ? *text : single != nullptr ? fmt::format("{:.4g}", *single) : field.json());
+    add("predicted " + name, text != nullptr     ? *text
+                             : single != nullptr ? fmt::format("{:.4g}", *single)
+                                                 : field.json());
   }
   return *this;
 }

@@ -82,6 +82,29 @@ def _boxes():
     Path("data.yaml").write_text("train: cells\nval: cells\nnames: [RBC, WBC, platelet]\n")
 
 
+def _pairs():
+    for name, outputs, scale in (("unet", 1, 1), ("denoiser", 3, 1), ("upscaler", 3, 2)):
+        graph = f"""(float[N,3,H,W] image) => (float[N,{outputs},h,w] out) <float[4] by = {{1,1,{scale},{scale}}}> {{
+            large = Resize(image, , by) out = Conv(large, filters) }}"""
+        save_model(f"{name}.onnx", graph, _weights(filters=(outputs, 3, 1, 1)))
+    picture = rng.integers(0, 256, (8, 8, 3), np.uint8)
+    pictures = {
+        "scenes/{}/images": picture,
+        "scenes/{}/masks": picture[..., 0] // 128,
+        "small/{}/inputs": picture[::2, ::2],
+    }
+    pictures |= dict.fromkeys(["noisy/{}/inputs", "noisy/{}/targets", "small/{}/targets"], picture)
+    for folder, pixels in pictures.items():
+        for split in ("train", "val"):
+            Path(folder.format(split)).mkdir(parents=True)
+            Image.fromarray(pixels).save(f"{folder.format(split)}/0.png")
+
+
+def _wide():
+    graph = "(float[N,6] x) => (float[N,3] logits) { a = MatMul(x, w1) h = Tanh(a) logits = MatMul(h, w2) }"
+    save_model("wide.onnx", graph, _weights(w1=(6, 64), w2=(64, 3)))
+
+
 def _texts():
     trained("WordPiece", None, pre_tokenizers.Whitespace()).save("tokenizer.json")
     graph = """(int64[N,L] input_ids) => (float[N,2] logits) <int64[1] axes = {1}> {
@@ -112,6 +135,6 @@ def _test_results():
 
 
 def write_samples():
-    for write in (_vectors, _customers, _digits, _photos, _texts, _chats, _test_results, _boxes):
+    for write in (_vectors, _customers, _digits, _photos, _pairs, _wide, _texts, _chats, _test_results, _boxes):
         write()
     scipy.io.mmwrite("graph.mtx", scipy.sparse.random(20, 20, 0.2, random_state=0))

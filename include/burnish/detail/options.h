@@ -4,6 +4,7 @@
 #include "burnish/detail/option.h"
 #include "burnish/execution.h"
 #include "burnish/generation.h"
+#include "burnish/quantize.h"
 #include "burnish/training.h"
 
 // The library's options by name. The command line, the C API and Python all read these rows, and so does the check that
@@ -33,6 +34,7 @@ BURNISH_API Options for_running(DataOptions& feeding);
 BURNISH_API Options for_predicting(DataOptions& feeding);
 BURNISH_API Options for_evaluating(DataOptions& feeding);
 BURNISH_API Options for_generating(GenerateOptions& options);
+BURNISH_API Options for_quantizing(QuantizeOptions& options);
 BURNISH_API Options for_training(Training& training);
 
 /// Those of `for_training` that a trainer takes, having no data set, epochs or files.

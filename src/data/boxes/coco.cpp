@@ -9,6 +9,7 @@
 #include "data/boxes/box_table.h"
 #include "data/boxes/label_files.h"
 #include "data/bytes.h"
+#include "data/image/outlines.h"
 #include "data/text.h"
 
 // One JSON file with lists of images, categories and annotations.
@@ -63,10 +64,15 @@ class CocoFile {
             "labelled",
             place_of(image.entry), image.size.width, image.size.height, image.file.string(), size.width, size.height);
       }
-      for (const Annotation& one : std::ranges::equal_range(annotations_, image.id, {}, &Annotation::image))
+      outlines_.add_image(image.size.area() > 0 ? image.size : size);
+      for (const Annotation& one : std::ranges::equal_range(annotations_, image.id, {}, &Annotation::image)) {
         table.add_box({one.box, labels_.at(one.category), one.is_crowd}, [&] { return place_of(one.entry); });
+        outlines_.place(one.entry.position, labels_.at(one.category), area_of(one.box));
+      }
     }
-    return table.finish(names, options);
+    Table result = table.finish(names, options);
+    if (outlines_.has_any()) std::get<Boxes>(result.columns.back().kind).mask = outlines_.finish(path_);
+    return result;
   }
 
  private:
@@ -173,6 +179,7 @@ class CocoFile {
     for (const Json& number : listed) sides.push_back(number_in(number));
     if (!listed.is_array() || sides.size() != 4 || std::ranges::any_of(sides, [](double x) { return std::isnan(x); }))
       reject("{}: its 'bbox' must be four numbers: left, top, width and height", place_of(entry));
+    outlines_.add(object.value("segmentation", Json()));
     const Json crowd = object.value("iscrowd", Json());
     annotations_.push_back({id_in(object, "image_id", entry),
                             id_in(object, "category_id", entry),
@@ -218,6 +225,7 @@ class CocoFile {
   fs::path path_;
   std::vector<Image> images_;
   std::vector<Annotation> annotations_;
+  Outlines outlines_;
   std::map<int64_t, Category> categories_;
   std::set<int64_t> listed_images_;
   std::unordered_map<int64_t, int32_t> labels_;

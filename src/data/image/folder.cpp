@@ -9,6 +9,7 @@
 #include "core/errors.h"
 #include "data/audio/files.h"
 #include "data/bytes.h"
+#include "data/image/pairs.h"
 #include "data/image/picture.h"
 #include "data/spool.h"
 #include "data/text.h"
@@ -185,6 +186,7 @@ Column labels_for(const std::vector<std::string>& classes, const Axes& ends, con
 std::vector<Column> read_image_folder(const std::string& path, Table& table) {
   const Contents top = contents_of(path);
   if (add_splits(path, top.folders, table)) return {};
+  if (auto pairs = read_paired_folders(path, top.folders, table)) return std::move(*pairs);
   Listing listing(path, holds_mostly_sound(path));
   std::vector<std::string> classes;
   Axes ends;
@@ -213,6 +215,17 @@ std::vector<Column> read_image_folder(const std::string& path, Table& table) {
   table.labelled_rows = [labelled] { return labelled; };
   return {images};
 }
+
+Column list_images(const std::string& root, const std::string& folder, std::vector<std::string>& notes) {
+  Listing listing(root);
+  listing.add_tree(folder);
+  if (listing.count() == 0)
+    reject("{}: the folder holds no images; put them there", (fs::path(root) / folder).string());
+  listing.report(notes);
+  return listing.finish();
+}
+
+std::vector<std::string> folders_in(const std::string& path) { return contents_of(path).folders; }
 
 Column read_image_file(const std::string& path) {
   Listing listing(fs::path(path).parent_path());

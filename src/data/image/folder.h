@@ -7,7 +7,14 @@ namespace burnish::data {
 /// The images in a folder, as the column "images". If it holds a folder for each class, their names are a second
 /// column, "label". If it holds train and validation folders, those become `table`'s splits, and there are no columns.
 /// A folder that holds mostly sound gives the column "audio" in the same way.
+/// See pairs.h for a folder of images and their masks.
 std::vector<Column> read_image_folder(const std::string& path, Table& table);
+
+/// The images at any depth in `folder`, which lies in `root`, as such a column. Rejects a folder that has none.
+Column list_images(const std::string& root, const std::string& folder, std::vector<std::string>& notes);
+
+/// Their names, sorted, without hidden ones.
+std::vector<std::string> folders_in(const std::string& path);
 
 /// One image, as such a column with one row.
 Column read_image_file(const std::string& path);

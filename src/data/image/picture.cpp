@@ -166,7 +166,8 @@ Mask read_mask(const std::string& path) {
 }
 
 Mask mask_of(const Picture& picture) {
-  if (picture.pixel_bytes() == 1) return {picture.height, picture.width, {picture.pixels.begin(), picture.pixels.end()}};
+  if (picture.pixel_bytes() == 1)
+    return {picture.height, picture.width, {picture.pixels.begin(), picture.pixels.end()}};
   return {picture.height, picture.width, picture.is_deep ? labels_of<uint16_t>(picture) : labels_of<uint8_t>(picture)};
 }
 

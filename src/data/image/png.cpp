@@ -111,7 +111,14 @@ StoredPicture decode_png(std::string_view bytes, const std::string& path, ReadAs
     for (int64_t i = 0; i < passes * samples.height; ++i) png_read_row(png, samples.row(i % samples.height), nullptr);
     png_read_end(png, nullptr);
   });
-  return {std::move(samples), header.orientation};
+  StoredPicture stored{std::move(samples), header.orientation};
+  png_colorp colours = nullptr;
+  int count = 0;
+  if (png_get_color_type(png, info) == PNG_COLOR_TYPE_PALETTE && png_get_PLTE(png, info, &colours, &count) != 0) {
+    stored.palette.resize(3 * PNG_MAX_PALETTE_LENGTH);
+    std::copy_n(reinterpret_cast<const uint8_t*>(colours), 3 * count, stored.palette.begin());
+  }
+  return stored;
 }
 
 std::string encode_png(const Picture& picture, std::span<const uint8_t> palette) {

@@ -118,6 +118,14 @@ Picture filtered(const Picture& picture, const std::vector<Taps>& rows, const st
 
 Picture resized(const Picture& picture, const Scaling& vertical, const Scaling& horizontal, Filter filter,
                 bool antialias) {
+  if (vertical.source_length == vertical.scaled_length && horizontal.source_length == horizontal.scaled_length) {
+    Picture part(vertical.kept_length, horizontal.kept_length, picture.channels, picture.is_deep);
+    const int64_t top = vertical.source_begin + vertical.kept_begin, bytes = picture.pixel_bytes();
+    for (int64_t y = 0; y < part.height; ++y)
+      std::copy_n(picture.row(top + y) + (horizontal.source_begin + horizontal.kept_begin) * bytes, part.width * bytes,
+                  part.row(y));
+    return part;
+  }
   const std::vector<Taps> rows = taps_along(vertical, filter, antialias);
   const std::vector<Taps> columns = taps_along(horizontal, filter, antialias);
   return picture.is_deep ? filtered<uint16_t>(picture, rows, columns) : filtered<uint8_t>(picture, rows, columns);

@@ -244,6 +244,28 @@ Editor::Node Editor::add_node(const std::string& op, const std::vector<std::stri
   return graphs_->describe(node, graph);
 }
 
+Editor::Node Editor::add_node_before(const Node& next, const std::string& op, const std::vector<std::string>& inputs,
+                                     const std::string& output, const std::vector<Attribute>& attributes) {
+  const size_t dot = op.rfind('.');
+  const Node node = add_node(op.substr(dot + 1), inputs, output, &next, attributes);
+  const auto [graph, position] = graphs_->place_of(next);
+  graph->mutable_node()->SwapElements(position, position + 1);
+  if (dot == std::string::npos) return node;
+  const std::string domain = op.substr(0, dot);
+  node.proto->set_domain(domain);
+  if (std::ranges::count(graphs_->model->opset_import(), domain, &onnx::OperatorSetIdProto::domain) == 0) {
+    onnx::OperatorSetIdProto& entry = *graphs_->model->add_opset_import();
+    entry.set_domain(domain);
+    entry.set_version(1);
+  }
+  return graphs_->describe(*node.proto, graph);
+}
+
+void Editor::take_name(const Node& node, const Node& replaced) {
+  if (!replaced.name.empty()) node.proto->set_name(replaced.name);
+  *node.proto->mutable_metadata_props() = replaced.proto->metadata_props();
+}
+
 void Editor::set_input(const Node& node, size_t position, const std::string& value) {
   NodeProto& proto = *node.proto;
   while (std::cmp_less_equal(proto.input_size(), position)) proto.add_input();

@@ -53,6 +53,13 @@ class Editor {
   Node add_node(const std::string& op, const std::vector<std::string>& inputs, const std::string& output,
                 const Node* after = nullptr, const std::vector<Attribute>& attributes = {});
 
+  /// The same before another node. `op` may be "com.microsoft.NAME".
+  Node add_node_before(const Node& next, const std::string& op, const std::vector<std::string>& inputs,
+                       const std::string& output, const std::vector<Attribute>& attributes = {});
+
+  /// Gives a node the name and the notes of the one that it replaces.
+  void take_name(const Node& node, const Node& replaced);
+
   void set_input(const Node& node, size_t position, const std::string& value);
   void set_output(const Node& node, const std::string& value);
   void set_attribute(const Node& node, const Attribute& attribute);

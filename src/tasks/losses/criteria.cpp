@@ -15,10 +15,10 @@ ir::Losses mean_of(const ir::Value& x, const ir::Value& y, const ir::ClassOption
 }
 
 constexpr auto kCriteria = std::to_array<Criterion>({
-    {"cross-entropy", "classify", "", TargetKind::Classes, ir::cross_entropy},
+    {"cross-entropy", "classify", "segment", TargetKind::Classes, ir::cross_entropy},
     {"nll", "classify", "", TargetKind::Classes, ir::negative_log_likelihood},
-    {"mse", "regress", "", TargetKind::Numbers, mean_of<ir::squared_error>},
-    {"l1", "regress", "", TargetKind::Numbers, mean_of<ir::absolute_error>},
+    {"mse", "regress", "restore", TargetKind::Numbers, mean_of<ir::squared_error>},
+    {"l1", "regress", "restore", TargetKind::Numbers, mean_of<ir::absolute_error>},
     {"huber", "regress", "", TargetKind::Numbers, mean_of<ir::huber, 1.0>},
     {"smooth-l1", "regress", "", TargetKind::Numbers, mean_of<ir::huber, 1.0>},
     {"bce", "classify", "multi-label", TargetKind::Probabilities, mean_of<ir::binary_cross_entropy_with_logits>},
@@ -26,6 +26,7 @@ constexpr auto kCriteria = std::to_array<Criterion>({
     {"margin", "classify", "multi-label", TargetKind::Signs, mean_of<ir::hinge, 1.0>},
     {"soft-margin", "classify", "multi-label", TargetKind::Signs, mean_of<ir::soft_margin>},
     {"multi-label-margin", "multi-label", "", TargetKind::Flags, mean_of<ir::multi_label_margin>},
+    {"dice-cross-entropy", "segment"},
     {"next-token", "language"},
     {"dpo", "language"},
     {"ctc", "transcribe"},
