@@ -159,9 +159,8 @@ def main() -> None:
         return
     folder.mkdir(parents=True, exist_ok=True)
     fetch_minilm(folder)
-    print(
-        "| job | burnish | the peer's steps | times | peak memory | losses apart | scores |\n|---|---|---|---|---|---|---|"
-    )
+    print("| job | burnish | the peer's steps | times | peak memory | losses apart | scores |")
+    print("|---|---|---|---|---|---|---|")
     queries = queries_in(data / "banking77/train.csv")
     if "classify" in arguments.jobs:
         save_rows(folder / "labelled.csv", ("text", "label"), queries[:rows])

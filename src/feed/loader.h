@@ -47,6 +47,9 @@ struct Loader {
   /// A sample's file, as the data names it. Null if samples are not files.
   data::RowText file_of;
 
+  /// The first text of a sample that is a joined pair. Null for any other samples.
+  data::RowText query_of;
+
   /// Rejects a sample that cannot be decoded. Null if all were checked as they were read.
   std::function<void(int64_t sample)> check;
 

@@ -1,4 +1,4 @@
-"""An embedder's prompts and large batches, against PyTorch."""
+"""An embedder's prompts and large batches, and a reranker's score, against PyTorch and scikit-learn."""
 
 import json
 import re
@@ -9,7 +9,8 @@ import pytest
 import torch
 from cli_support import burnish, logged_losses, rejects, save_model, weights_of
 from numpy.testing import assert_allclose
-from task_support import WORDS, answers, ids_of, save_encoder, save_table, save_tokenizer, sentences
+from sklearn.metrics import label_ranking_average_precision_score
+from task_support import WORDS, answers, ids_of, save_encoder, save_table, save_tokenizer, score, sentences
 
 
 def save_prompts(**config):
@@ -65,3 +66,22 @@ def test_a_large_batch_has_the_whole_batchs_gradient_in_little_memory():
     assert logged_losses() == pytest.approx([loss.item()], rel=1e-5)
     for name, tuned in weights_of("t.onnx").items():
         assert_allclose(weights[name] - tuned, w[name].grad, atol=1e-3 * w[name].grad.abs().max().item() + 1e-7)
+
+
+@pytest.mark.parametrize("outputs", [1, 2])
+def test_a_reranker_is_scored_by_its_order_of_each_querys_candidates(outputs):
+    rng = np.random.default_rng(outputs)
+    graph = f"""(int64[N,L] input_ids, int64[N,L] attention_mask) => (float[N,{outputs}] logits) {{
+        x = Gather(table, input_ids) pooled = ReduceSum<keepdims=0>(x, one) logits = MatMul(pooled, w) }}"""
+    table, w = rng.standard_normal((len(WORDS), 4), np.float32), rng.standard_normal((4, outputs), np.float32)
+    table[0] = 0
+    save_model("m.onnx", graph, {"table": table, "w": w, "one": np.array([1])})
+    save_tokenizer()
+    queries, documents = np.repeat([f"w{i} w{i + 1}" for i in range(12)], 5), np.array(sentences(rng, 60, 20))
+    labels, order = np.tile(np.eye(5, dtype=int)[0], 12), rng.permutation(60)
+    save_table("d.csv", query=queries[order], passage=documents[order], label=labels[order])
+    logits = np.array([table[ids_of(f"{q} {d}")].sum(0) @ w for q, d in zip(queries, documents, strict=True)])
+    relevance = logits[:, -1] - (logits[:, 0] if outputs == 2 else 0)
+    expected = label_ranking_average_precision_score(labels.reshape(12, 5), relevance.reshape(12, 5))
+    found = score("m.onnx --data d.csv --text-column query,passage --batch-size 7")
+    assert found["metrics"]["mrr"] == pytest.approx(expected)

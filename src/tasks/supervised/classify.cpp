@@ -9,6 +9,7 @@
 #include "ops/softmax.h"
 #include "ops/vectors.h"
 #include "tasks/choice.h"
+#include "tasks/supervised/ranking.h"
 #include "tasks/supervised/supervised.h"
 
 // One class for each sample, or for each of its positions: from a score for each class, or from one score for two.
@@ -115,6 +116,7 @@ class Classify final : public SupervisedTask {
       const ir::Value logit = as_binary_logits(x, meaning_);
       summary["class"] = ir::convert(ir::greater(logit, 0), DType::Int64);
       if (purpose == Purpose::Predict) summary["probability"] = ir::sigmoid(ir::abs(logit));
+      if (purpose == Purpose::Score && logit.size() == logit.dim(0)) summary["relevance"] = logit;
       const bool are_signs = criterion_ != nullptr && criterion_->targets == TargetKind::Signs;
       if (y) summary["truth"] = ir::convert(ir::greater(y, are_signs ? 0 : 0.5), DType::Int64);
       return summary;
@@ -130,6 +132,8 @@ class Classify final : public SupervisedTask {
         summary["logits"] = ir::convert(logits, DType::Float64);
       }
     }
+    if (purpose == Purpose::Score && logits.shape() == Shape{logits.dim(0), 2})
+      summary["relevance"] = ir::slice(logits, 1, 1, 1) - ir::slice(logits, 1, 0, 1);
     if (y) summary["truth"] = is_float(y.dtype()) ? ir::argmax(y, -1) : y;
     return summary;
   }
@@ -143,6 +147,10 @@ class Classify final : public SupervisedTask {
       const int64_t label = truth.data<int64_t>()[i];
       const int64_t guess = outcome.results.at("class").data<int64_t>()[i];
       if (label < 0 || guess >= count) continue;
+      if (outcome.loader.query_of && outcome.results.contains("relevance")) {
+        add_candidate(tally, outcome.loader.query_of(outcome.batch.samples[i]),
+                      outcome.results.at("relevance").get<double>(i), label == 1);
+      }
       ClassCounts::add(tally.sums, label, true, guess == label);
       if (guess != label) ClassCounts::add(tally.sums, guess, false, true);
       if (count <= kMostClassesInConfusion) ++tally.sums[first_cell + label * count + guess];
@@ -165,6 +173,7 @@ class Classify final : public SupervisedTask {
     score.baseline = {{"accuracy", commonest / all},
                       {"macro_f1", ClassCounts::f1(commonest, commonest, all) / present}};
     score.confusion.assign(tally.sums.begin() + ClassCounts::kSumsPerClass * classes_.count, tally.sums.end());
+    score_ranking(tally, score);
   }
 
   std::vector<Answer::Fields> decode(const Outcome& outcome) const override {
