@@ -15,6 +15,7 @@ from typing import Any
 import numpy as np
 from measure import BURNISH, HERE, Contender, alternate
 from peers import LEARNING_RATE
+
 from run import header, input_shape, row
 
 MPIRUN = shutil.which("mpirun", path=f"{HERE.parent / '.env/build/bin'}:{os.environ['PATH']}") or "mpirun"

@@ -9,6 +9,7 @@ from concurrent.futures import ThreadPoolExecutor, wait
 from pathlib import Path
 
 from measure import BURNISH, HERE, Contender, Peer, alternate, train
+
 from run import MAIN, header, input_shape, row
 
 COMPILED = ("compile", "reduce-overhead")

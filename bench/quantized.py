@@ -19,7 +19,9 @@ def main() -> None:
     sessions = [onnxruntime.InferenceSession(file, options) for file in arguments.files]
     shape = tuple(map(int, arguments.shape.split(",")))
     floats = np.random.default_rng(0).random(shape, np.float32)
-    inputs = {port.name: floats if "float" in port.type else np.ones(shape, np.int64) for port in sessions[0].get_inputs()}
+    inputs = {
+        port.name: floats if "float" in port.type else np.ones(shape, np.int64) for port in sessions[0].get_inputs()
+    }
 
     def seconds(session: onnxruntime.InferenceSession) -> float:
         start = time.thread_time()
@@ -28,7 +30,9 @@ def main() -> None:
 
     before, after = np.median([[seconds(session) for session in sessions] for _ in range(arguments.runs)], 0)
     size = arguments.files[1].stat().st_size / arguments.files[0].stat().st_size
-    print(f"{size:.1%} of the size; {1e3 * before:.1f} ms, then {1e3 * after:.1f} ms: {before / after:.2f} times as fast")
+    print(
+        f"{size:.1%} of the size; {1e3 * before:.1f} ms, then {1e3 * after:.1f} ms: {before / after:.2f} times as fast"
+    )
 
 
 if __name__ == "__main__":

@@ -3,8 +3,8 @@
 #include <nanobind/stl/optional.h>
 #include <nanobind/stl/pair.h>
 #include <nanobind/stl/string.h>
-#include <nanobind/stl/variant.h>
 #include <nanobind/stl/tuple.h>
+#include <nanobind/stl/variant.h>
 #include <nanobind/stl/vector.h>
 
 #include "burnish/detail/options.h"
@@ -59,7 +59,8 @@ void bind_options(nb::module_& module) {
       .def("set_map", [](CallOptions& options, const AssignmentMap& map) { options.training.options.map = map; })
       .def("send_notes",
            [](CallOptions& options, const Notes& notes) {
-             options.generating.on_note = options.quantizing.on_note = options.feeding.on_note = options.training.options.on_note = notes;
+             options.generating.on_note = options.quantizing.on_note = options.feeding.on_note =
+                 options.training.options.on_note = notes;
            })
       .def("send_steps", [](CallOptions& options,
                             const std::function<bool(StepReport)>& take) { options.training.options.on_step = take; })

@@ -13,8 +13,28 @@ from burnish._checkpoints import assignments
 from burnish._errors import InputError
 from burnish._paths import Path, path_text
 
-_COMMANDS = {"train": "train", "trainer": "train", "evaluate": "eval", "predict": "predict", "generate": "generate", "quantize": "quantize"}
-_SECTIONS = ("", "bench", "check", "checkpoint", "eval", "generate", "grad", "inspect", "predict", "quantize", "run", "train")
+_COMMANDS = {
+    "train": "train",
+    "trainer": "train",
+    "evaluate": "eval",
+    "predict": "predict",
+    "generate": "generate",
+    "quantize": "quantize",
+}
+_SECTIONS = (
+    "",
+    "bench",
+    "check",
+    "checkpoint",
+    "eval",
+    "generate",
+    "grad",
+    "inspect",
+    "predict",
+    "quantize",
+    "run",
+    "train",
+)
 _RIVALS = {"epochs": "steps", "steps": "epochs"}
 
 

@@ -17,8 +17,8 @@ constexpr int kFailed = 1;
 constexpr int kBadInput = 2;
 
 void add_commands(const Command& program) {
-  for (const auto add : {add_train, add_eval, add_predict, add_generate, add_quantize, add_inspect, add_run, add_grad, add_bench,
-                         add_check, add_checkpoint})
+  for (const auto add : {add_train, add_eval, add_predict, add_generate, add_quantize, add_inspect, add_run, add_grad,
+                         add_bench, add_check, add_checkpoint})
     add(program);
 }
 

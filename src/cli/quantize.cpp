@@ -32,7 +32,9 @@ void print_quantized(const QuantizeArguments& arguments, const QuantizeResult& r
         {name, metric_text(name, before.score->metrics.at(name)), metric_text(name, after.score->metrics.at(name))});
   if (before.score) rows.push_back({"loss", loss_text(before.score->loss), loss_text(after.score->loss)});
   rows.push_back({"size", bytes_text(before.weight_bytes), bytes_text(after.weight_bytes)});
-  const auto milliseconds = [](double seconds) { return fmt::format("{:.{}f} ms", 1e3 * seconds, seconds < 1e-3 ? 3 : 1); };
+  const auto milliseconds = [](double seconds) {
+    return fmt::format("{:.{}f} ms", 1e3 * seconds, seconds < 1e-3 ? 3 : 1);
+  };
   if (before.seconds)
     rows.push_back({"time for a sample", milliseconds(*before.seconds), milliseconds(*after.seconds)});
   print_table(rows, "lrr");

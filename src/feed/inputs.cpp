@@ -54,7 +54,8 @@ class InputMatcher {
       open_tokenizer(recipe_.text, table_, request_.model_path_for(table_));
       sequences_ =
           request_.read_text({table_, request_.targets, *recipe_.text, length, request_.threads, request_.notes});
-      if (const std::vector<std::string>& names = recipe_.text->columns; names.size() == 2 && sequences_->per_sample() == 1) {
+      if (const std::vector<std::string>& names = recipe_.text->columns;
+          names.size() == 2 && sequences_->per_sample() == 1) {
         const data::Column* first = table_.find(names[0]);
         if (first != nullptr && first->as<data::Text>() != nullptr) loader_.query_of = first->texts();
       }

@@ -27,11 +27,11 @@ tasks::TaskOptions in_batches(const DataOptions& options) {
 // All that a fitted predictor depends on, given the model. Whether a batch had two samples decides what was proved.
 std::string predictor_key(const data::Table& table, const DataOptions& options) {
   const DatasetOptions& reading = table.options;
-  std::string key =
-      fmt::format("predict {}", std::tie(options.task, options.target, options.loss, options.loss_at,
-                                         options.batch_size, options.max_tokens, options.top, reading.model, reading.tokenizer,
-                                         reading.text_columns, reading.max_length, reading.image_size, reading.resize,
-                                         reading.mean, reading.std, reading.sample_rate, reading.language));
+  std::string key = fmt::format(
+      "predict {}",
+      std::tie(options.task, options.target, options.loss, options.loss_at, options.batch_size, options.max_tokens,
+               options.top, reading.model, reading.tokenizer, reading.text_columns, reading.max_length,
+               reading.image_size, reading.resize, reading.mean, reading.std, reading.sample_rate, reading.language));
   key += fmt::format(" {}", options.min_score.value_or(-1));
   for (const data::Column& column : table.columns) {
     const auto* numbers = column.as<data::Dense>();

@@ -157,7 +157,9 @@ def test_four_bits_take_any_width(rng, width, dtype):
     assert [onnx.helper.get_node_attr_value(node, "bits") for node in nodes] == [4, 8]
     assert noise(np.float32(oracle("q.onnx", x=x) - weights["b1"]).T, np.float32(weights["w1"])) < 0.09
     burnish("run q.onnx --data data.npz --out out.npz")
-    for name, expected in zip(("hidden", "out"), onnxruntime.InferenceSession("q.onnx").run(None, {"x": x}), strict=True):
+    for name, expected in zip(
+        ("hidden", "out"), onnxruntime.InferenceSession("q.onnx").run(None, {"x": x}), strict=True
+    ):
         assert noise(np.float32(np.load("out.npz")[name]), np.float32(expected)) < 0.01
 
 

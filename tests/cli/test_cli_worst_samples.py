@@ -8,7 +8,6 @@ from cli_support import burnish, oracle, rejects, save_model, worst_samples
 from numpy.testing import assert_allclose, assert_array_equal
 from PIL import Image
 from scipy.special import log_softmax
-
 from task_support import WORDS, save_linear, save_table, save_tokenizer
 
 

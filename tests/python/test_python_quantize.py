@@ -1,10 +1,9 @@
 """Model.quantize."""
 
+import burnish
 import numpy as np
 from cli_support import oracle, save_model
 from numpy.testing import assert_allclose
-
-import burnish
 
 
 def test_a_quantised_copy_comes_with_its_figures(tmp_path):

@@ -10,7 +10,17 @@ import torch
 from cli_support import burnish, logged_losses, rejects, save_model, weights_of, worst_samples
 from numpy.testing import assert_allclose, assert_array_equal
 from PIL import Image, ImageFilter
-from pixel_support import COLOURS, filters, read, save_colour_matcher, save_picture, save_scenes, save_unet, scene, through
+from pixel_support import (
+    COLOURS,
+    filters,
+    read,
+    save_colour_matcher,
+    save_picture,
+    save_scenes,
+    save_unet,
+    scene,
+    through,
+)
 from pycocotools import mask as coco
 from sklearn.metrics import f1_score, jaccard_score
 from task_support import answers, score

@@ -3,11 +3,11 @@
 #include <unordered_set>
 
 #include "core/errors.h"
-#include "data/boxes/box_files.h"
 #include "data/audio/files.h"
+#include "data/boxes/box_files.h"
 #include "data/bytes.h"
-#include "data/formats/conll.h"
 #include "data/formats/arrow_files.h"
+#include "data/formats/conll.h"
 #include "data/formats/csv.h"
 #include "data/formats/idx.h"
 #include "data/formats/json_lines.h"

@@ -69,18 +69,18 @@ bool is_as_good(const Score& after, const Score& before) {
 
 bool lies_alone(const std::filesystem::path& model) {
   std::error_code ignored;
-  return std::ranges::count_if(std::filesystem::directory_iterator(model.parent_path(), ignored), [](const auto& entry) {
-           return entry.path().extension() == ".onnx";
-         }) == 1;
+  return std::ranges::count_if(std::filesystem::directory_iterator(model.parent_path(), ignored),
+                               [](const auto& entry) { return entry.path().extension() == ".onnx"; }) == 1;
 }
 
 // A model with no recipe is used rightly only beside its settings. They would mislead any other model in the folder.
 void bring_settings(const model::Network& network, const std::string& written, const QuantizeOptions& options) {
   if (network.metadata.contains(model::kRecipeKey) || network.graphs.size() > 1) return;
   const bool may_copy = written != options.out && lies_alone(written);
-  for (const char* name : {"preprocessor_config.json", "processor_config.json", "tokenizer.json", "tokenizer_config.json",
-                           "special_tokens_map.json", "chat_template.jinja", "config.json", "generation_config.json",
-                           "modules.json", "sentence_bert_config.json", "config_sentence_transformers.json", "1_Pooling/config.json"}) {
+  for (const char* name :
+       {"preprocessor_config.json", "processor_config.json", "tokenizer.json", "tokenizer_config.json",
+        "special_tokens_map.json", "chat_template.jinja", "config.json", "generation_config.json", "modules.json",
+        "sentence_bert_config.json", "config_sentence_transformers.json", "1_Pooling/config.json"}) {
     const std::string file = data::file_beside(network.path, name);
     if (file.empty() || !data::file_beside(written, name).empty()) continue;
     if (!may_copy)
