@@ -90,7 +90,8 @@ def write_scenes(folder: Path, rng: np.random.Generator) -> None:
     for split, count in (("train", 200), ("val", 40)):
         for number in range(count):
             ground = Image.fromarray(rng.integers(0, 110, (4, 4, 3), np.uint8))
-            picture, mask = np.array(ground.resize((SIDE, SIDE))), np.zeros((SIDE, SIDE), np.uint8)
+            picture = np.array(ground.resize((SIDE, SIDE)))
+            mask: np.ndarray = np.zeros((SIDE, SIDE), np.uint8)
             for row in (next(rows), next(rows)):
                 item = pixels.reshape(-1, 28, 28)[row]
                 top, left = rng.integers(0, SIDE - 28, 2)

@@ -14,7 +14,8 @@ def test_a_quantised_copy_comes_with_its_figures(tmp_path):
     model, x = burnish.load(tmp_path / "m.onnx"), rng.standard_normal((50, 64), np.float32)
     data = {"x": x, "y": oracle(tmp_path / "m.onnx", x=x).argmax(1)}
     small = model.quantize(data, bits=4, out=tmp_path / "q.onnx")
-    assert small.before.score == model.evaluate(data) and small.after.score == small.model.evaluate(data)
+    assert small.before.score.metrics == model.evaluate(data).metrics
+    assert small.after.score.metrics == small.model.evaluate(data).metrics
     assert small.after.weight_bytes < small.before.weight_bytes / 4
     assert_allclose(small.model.run({"x": x})["logits"], oracle(tmp_path / "q.onnx", x=x), atol=0.02)
     assert model.quantize().after.score is None and set(model.weights()) == set(weights)

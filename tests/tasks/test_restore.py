@@ -8,6 +8,8 @@ from PIL import Image
 from pixel_support import filters, read, save_picture, save_unet, through
 from task_support import answers, score
 
+import onnx
+
 
 @pytest.fixture
 def rng():
@@ -63,6 +65,16 @@ def test_one_command_teaches_a_denoiser(rng):
     assert expected > psnr(pairs) + 3
     worst = worst_samples()[0]
     assert_array_equal(worst["truth"], read("data/val/" + worst["title"].replace("inputs", "targets")))
+
+    # Even without its recipe, it is seen to be trained, and goes on gently.
+    bare = onnx.load("tuned.onnx")
+    del bare.metadata_props[:]
+    onnx.save(bare, "bare.onnx")
+    for model in ("tuned.onnx", "bare.onnx"):
+        assert (
+            "rate of 0.002 " not in (run := burnish(f"train {model} --data data --out more.onnx")).stdout + run.stderr
+        )
+        assert score("more.onnx --data data")["metrics"]["psnr"] > expected - 0.1
 
 
 @pytest.mark.parametrize("size", ["N,3,H,W", "1,3,16,24"])

@@ -29,7 +29,8 @@ def save_word_pieces():
 def save_tagger(rng, tags=TAGS, batch="N"):
     """A token's scores depend on it alone, so windows change none."""
     graph = f"""(int64[{batch},L] input_ids, int64[{batch},L] attention_mask)
-        => (float[{batch},L,{len(tags)}] logits) {{ features = Gather(table, input_ids) logits = MatMul(features, w) }}"""
+        => (float[{batch},L,{len(tags)}] logits) {{
+        features = Gather(table, input_ids) logits = MatMul(features, w) }}"""
     table, w = rng.standard_normal((len(PIECES), 8), np.float32), rng.standard_normal((8, len(tags)), np.float32)
     save_model("m.onnx", graph, {"table": table, "w": w})
     Path("config.json").write_text(json.dumps({"id2label": dict(enumerate(tags))}))

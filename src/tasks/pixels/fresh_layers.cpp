@@ -85,19 +85,28 @@ void standardize(const Convolution& layer, const Array& means, const Array& vari
 
 }  // namespace
 
-bool looks_trained(const Array& weight) {
+// The distributions are the uniform, the normal, and Keras's normal that is cut at two deviations.
+Wear wear_of(const Array& weight) {
   constexpr int64_t kMostRead = 1 << 14;
-  constexpr double kNormalKurtosis = 3, kLeastExcess = 0.4;
-  const int64_t count = std::min(weight.size(), kMostRead);
-  double squares = 0, fourths = 0;
-  for (int64_t i = 0; i < count; ++i) {
-    const auto value = weight.get<double>(i * weight.size() / count);
+  constexpr double kUniformPeak = 1.74, kCutPeak = 2.28, kCutKurtosis = 2.37, kNormalKurtosis = 3, kLongTails = 3.4;
+  const int64_t read = std::min(weight.size(), kMostRead);
+  double squares = 0, fourths = 0, largest = 0;
+  for (int64_t i = 0; i < read; ++i) {
+    const auto value = weight.get<double>(i * weight.size() / read);
     squares += value * value;
     fourths += value * value * value * value;
+    largest = std::max(largest, std::abs(value));
   }
-  const double three_errors = 3 * std::sqrt(24 / static_cast<double>(count));
-  return fourths * static_cast<double>(count) >
-         (kNormalKurtosis + std::max(kLeastExcess, three_errors)) * squares * squares;
+  if (!(squares > 0)) return Wear::Fresh;
+  const auto count = static_cast<double>(read);
+  const double kurtosis = fourths * count / (squares * squares), peak = largest / std::sqrt(squares / count);
+  // Four standard errors of each.
+  const double slack = 4 * std::sqrt(24 / count), peak_factor = 1 + 2.5 / std::sqrt(count);
+  if (peak < kUniformPeak * peak_factor) return Wear::Fresh;
+  if (std::abs(kurtosis - kNormalKurtosis) < slack ||
+      (peak < kCutPeak * peak_factor && std::abs(kurtosis - kCutKurtosis) < slack / 3))
+    return Wear::Unclear;
+  return kurtosis > kLongTails ? Wear::Trained : Wear::Light;
 }
 
 // A model that keeps its last layer keeps its function too, unless that is a constant.
@@ -108,8 +117,9 @@ void standardize_fresh_layers(Job& job) {
   if (job.purpose != Purpose::Train || layers.empty()) return;
   std::vector<std::string> watched{layers.back().input};
   layers.pop_back();
-  std::erase_if(layers,
-                [&](const Convolution& layer) { return looks_trained(network.parameters[layer.weight].value); });
+  std::erase_if(layers, [&](const Convolution& layer) {
+    return wear_of(network.parameters[layer.weight].value) > Wear::Unclear;
+  });
   if (layers.empty()) return;
   std::vector<size_t> positions;
   for (const Convolution& layer : layers) {

@@ -5,6 +5,7 @@
 
 #include "core/errors.h"
 #include "graph/builder.h"
+#include "model/adapt/adapter_file.h"
 #include "model/ports.h"
 #include "tasks/losses/criteria.h"
 #include "tasks/pixels/fresh_layers.h"
@@ -115,25 +116,36 @@ const data::Column* picture_target(const Job& job, std::initializer_list<std::st
 
 // Adam moves each weight by about the rate, so it moves a layer's result by the rate times its number of inputs.
 TrainingDefaults pixel_training_defaults(const model::Network& network) {
-  constexpr double kFreshRate = 2e-3, kTrainedRate = 2e-4, kMostChange = 0.5, kWarmupShare = 0.05;
-  constexpr int64_t kTellingSize = 1000, kBatch = 4;
-  std::map<std::string, double> rates;
-  int64_t trained = 0, fresh = 0;
+  constexpr double kFreshRate = 2e-3, kLightRate = 4e-4, kTrainedRate = 2e-4, kMostChange = 0.5, kWarmupShare = 0.05;
+  constexpr int64_t kTellingSize = 500, kBatch = 4;
+  const bool was_tuned = network.metadata.contains(model::kRecipeKey);
+  std::vector<std::pair<const model::Parameter*, Wear>> layers;
+  size_t worn = 0;
   for (const model::Parameter& parameter : network.parameters) {
     const Array& weight = parameter.value;
     if (!parameter.info.trains || !weight || weight.rank() < 2 || weight.size() < kTellingSize) continue;
-    const bool is_trained = looks_trained(weight);
-    ++(is_trained ? trained : fresh);
-    const int64_t inputs = weight.size() / weight.shape()[0];
-    rates[parameter.info.name] =
-        std::min(is_trained ? kTrainedRate : kFreshRate,
-                 kMostChange * std::max(is_trained ? 0 : gain_of(weight), 1.0) / static_cast<double>(inputs));
+    worn += layers.emplace_back(&parameter, wear_of(weight)).second > Wear::Unclear ? 1 : 0;
   }
+  std::map<std::string, double> rates;
+  std::vector<double> uncapped;
+  for (auto [parameter, wear] : layers) {
+    const Array& weight = parameter->value;
+    if (wear == Wear::Unclear) wear = 4 * worn >= layers.size() ? Wear::Light : Wear::Fresh;
+    if (was_tuned && !network.is_new(parameter->info.name)) wear = std::max(wear, Wear::Light);
+    const double rate = uncapped.emplace_back(wear == Wear::Fresh   ? kFreshRate
+                                              : wear == Wear::Light ? kLightRate
+                                                                    : kTrainedRate);
+    const int64_t inputs = weight.size() / weight.shape()[0];
+    const double gain = wear == Wear::Fresh ? std::max(gain_of(weight), 1.0) : 1;
+    rates[parameter->info.name] = std::min(rate, kMostChange * gain / static_cast<double>(inputs));
+  }
+  if (uncapped.empty()) uncapped = {was_tuned ? kLightRate : kFreshRate};
+  std::ranges::sort(uncapped);
   if (network.head) {
     rates.try_emplace(network.head->weight, kFreshRate);
     rates.try_emplace(network.head->bias, kFreshRate);
   }
-  TrainingDefaults defaults{.learning_rate = trained > fresh ? kTrainedRate : kFreshRate,
+  TrainingDefaults defaults{.learning_rate = uncapped[uncapped.size() / 2],
                             .schedule = "cosine",
                             .warmup_share = kWarmupShare,
                             .clip = 1,
