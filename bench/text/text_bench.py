@@ -52,7 +52,7 @@ def ours(line: str, folder: Path) -> Run:
 
 
 def theirs(job: str, rate: float, setting: int, folder: Path) -> dict[str, Any]:
-    done = run([sys.executable, HERE / "text/in_pytorch.py", job, rate, setting], folder)
+    done = run([sys.executable, HERE / "text/text_peers.py", job, rate, setting], folder)
     return json.loads(done.output.splitlines()[-1]) | {"megabytes": done.megabytes}
 
 

@@ -11,6 +11,7 @@ import numpy as np
 
 from burnish import _core, _generation, _notebook, _options, _training
 from burnish._arrays import to_arrays, to_read_only_arrays, to_tensors
+from burnish._core import ExecutionOptions, Options
 from burnish._datasets import Data, dataset, is_table
 from burnish._errors import InputError
 from burnish._generation import Generated, OnText, Prompt
@@ -23,7 +24,7 @@ class Model:
     """An ONNX model and its weights, from `load`. Several threads may run it at once."""
 
     _core: _core.Model
-    _execution: _core.ExecutionOptions
+    _execution: ExecutionOptions
 
     def __init__(self, *arguments: object, **options: object) -> None:
         raise TypeError("a Model comes from burnish.load")
@@ -125,7 +126,7 @@ class Model:
         return trainer
 
     @contextlib.contextmanager
-    def _running_with(self, execution: _core.ExecutionOptions) -> Iterator[None]:
+    def _running_with(self, execution: ExecutionOptions) -> Iterator[None]:
         if all(
             getattr(execution, name) == getattr(self._execution, name) for name in ("threads", "device", "precision")
         ):
@@ -162,8 +163,8 @@ class Trainer:
     """Training that takes one batch at a time, from `Model.trainer`. Threads may share one: its calls take turns."""
 
     _core: _core.Trainer
-    _options: _core.Options
-    _execution: _core.ExecutionOptions
+    _options: Options
+    _execution: ExecutionOptions
 
     def __init__(self, *arguments: object, **options: object) -> None:
         raise TypeError("a Trainer comes from Model.trainer")
@@ -190,23 +191,23 @@ class Trainer:
         self._core.load_state(path_text(path))
 
 
-def _model(core: _core.Model, execution: _core.ExecutionOptions) -> Model:
+def _model(core: _core.Model, execution: ExecutionOptions) -> Model:
     model = Model.__new__(Model)
     model._core, model._execution = core, execution
     return model
 
 
-def _execution(threads: int | None, device: str, precision: str) -> _core.ExecutionOptions:
+def _execution(threads: int | None, device: str, precision: str) -> ExecutionOptions:
     try:
         if threads is not None and threads < 1:
             raise InputError(f"threads must be at least 1, not {threads}")
-        return _core.ExecutionOptions(threads or 0, device, precision)
+        return ExecutionOptions(threads or 0, device, precision)
     except TypeError:
         given = f"threads={threads!r}, device={device!r}, precision={precision!r}"
         raise InputError(f"{given}: give a whole number or None, and two names such as 'cpu' and 'fp32'") from None
 
 
-def _warn_of_unused_precision(execution: _core.ExecutionOptions) -> None:
+def _warn_of_unused_precision(execution: ExecutionOptions) -> None:
     if not execution.is_precision_used():
         message = "%s would be no faster on this %s, so float32 is used"
         logging.getLogger("burnish").warning(message, execution.precision, execution.device)

@@ -62,7 +62,8 @@ def test_an_array_of_pictures_is_shown_as_pictures():
 
 def test_a_text_is_shown_with_its_line_and_stays_text():
     graph = """(int64[N,L] input_ids) => (float[N,2] logits) {
-        rows = Gather(table, input_ids) axis = Constant<value_ints=[1]>() logits = ReduceSum<keepdims=0>(rows, axis) }"""
+        rows = Gather(table, input_ids) axis = Constant<value_ints=[1]>()
+        logits = ReduceSum<keepdims=0>(rows, axis) }"""
     table = np.zeros((len(WORDS), 2), np.float32)
     table[2:4] = 3 * np.eye(2)
     save_model("m.onnx", graph, {"table": table})
