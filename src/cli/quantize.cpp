@@ -2,6 +2,7 @@
 
 #include <nlohmann/json.hpp>
 
+#include "burnish/detail/text.h"
 #include "cli/commands.h"
 #include "cli/data_arguments.h"
 #include "cli/model_arguments.h"
@@ -20,7 +21,7 @@ struct QuantizeArguments {
 nlohmann::ordered_json figures_as_json(const QuantizeFigures& figures) {
   nlohmann::ordered_json json{{"weight_bytes", figures.weight_bytes}};
   if (figures.seconds) json["seconds"] = *figures.seconds;
-  if (figures.score) json["score"] = nlohmann::ordered_json::parse(to_json(*figures.score, false));
+  if (figures.score) json["score"] = nlohmann::ordered_json::parse(detail::to_json(*figures.score, false));
   return json;
 }
 
