@@ -17,8 +17,9 @@ void tokenizers(std::string_view input) {
     std::optional<feed::TextRecipe> recipe;
     feed::open_tokenizer(recipe, table, options.model);
     const feed::TextSource source{table, {}, recipe.value(), input.size() % 3 == 0 ? 12 : 0};
+    const auto prompts = [](const auto& columns) { return std::vector<std::string>(columns.size(), "query: "); };
     const feed::Sequences sequences =
-        input.size() % 2 == 0 ? feed::read_joined_texts(source) : feed::read_texts_apart(source);
+        input.size() % 2 == 0 ? feed::read_joined_texts(source) : feed::read_texts_apart(source, prompts);
     if (sequences.samples() > 0) sequences.at(sequences.samples() - 1);
   });
   is_accepted([&] {
