@@ -110,7 +110,7 @@ double root_mean_square(const Array& weight) {
 }  // namespace
 
 TrainingDefaults Detector::training_defaults(const Ending& ending) const {
-  TrainingDefaults defaults{.learning_rate = 2e-3,
+  TrainingDefaults defaults{.learning_rate = 1e-3,
                             .epochs = 30,
                             .schedule = "linear",
                             .warmup_share = 0.1,

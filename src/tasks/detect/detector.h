@@ -65,7 +65,7 @@ class Detector {
   bool suits_mosaics = true;
 
   /// How many times the learning rate a layer with new classes takes.
-  double new_layer_rate = 3;
+  double new_layer_rate = 6;
 };
 
 // Each family is a file. These give null unless the last layers are laid out as that family's.
