@@ -34,7 +34,7 @@ struct DataOptions {
   int64_t top = 3;
 
   /// The most tokens in an answer that is generated.
-  int64_t max_tokens = 64;
+  int64_t max_tokens = 256;
 
   /// The least score of a box in an answer. Unset: the task's.
   std::optional<double> min_score;

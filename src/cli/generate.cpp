@@ -71,7 +71,7 @@ void generate(const GenerateArguments& arguments) {
 void add_generate(const Command& program) {
   const auto [command, arguments] =
       add_command(program, generate, "generate", "Have a language model answer a prompt, or hold a conversation",
-                  "tuned/ --prompt \"Who keeps the lighthouse?\"");
+                  "smollm2/ --prompt \"Who keeps the lighthouse?\"");
   arguments.model.add_to(command);
   const auto take_prompt = [&prompt = arguments.prompt](std::string_view text) {
     prompt = text;

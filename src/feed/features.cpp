@@ -221,6 +221,7 @@ Encodings choose_encodings(const Columns& columns, const DatasetOptions& options
       if (has_identifier && style.several == Encoding::Ordinal) continue;  // its codes would mean nothing
       for (const bool gap_is_category : {true, false}) {
         std::vector<Feature> features;
+        features.reserve(surveys.size());
         for (const Survey& survey : surveys)
           features.push_back(feature_for(survey, style, gap_is_category, flags_gaps));
         const int64_t width = width_of(features);

@@ -37,10 +37,12 @@ Sequences read_texts(const TextSource& source, const std::vector<data::Column>& 
   Sequences::Writer writer;
   writer.add_rows(columns[0].rows(), source.threads, [&](int64_t row) {
     std::vector<data::TokenIds> parts;
+    parts.reserve(texts.size());
     for (const data::RowText& text : texts)
       parts.push_back(source.tokenizer().encode(text(row), added == 0 && texts.size() == 1 ? length + 1 : length));
     if (joins) return std::vector{framed(std::move(parts))};
     std::vector<Sequence> sequences;
+    sequences.reserve(parts.size());
     for (const data::TokenIds& part : parts) sequences.push_back(framed({part}));
     return sequences;
   });

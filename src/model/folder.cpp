@@ -145,7 +145,7 @@ SavedGraph graph_to_save(const Network& network, size_t position) {
 
 std::string Companion::contents(const Network& network) const {
   using Json = nlohmann::ordered_json;
-  const std::string stored = source.empty() ? "{}" : std::string(data::text_of(MappedFile(source)));
+  std::string stored = source.empty() ? "{}" : std::string(data::text_of(MappedFile(source)));
   const auto patch = network.settings_patches.find(name);
   if (patch == network.settings_patches.end() && name != "config.json") return stored;
   const Json before = Json::parse(stored, nullptr, false);

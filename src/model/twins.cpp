@@ -78,7 +78,7 @@ class Rebinder {
 
 }  // namespace
 
-Twin twin_of(const Network& network, size_t graph, importer::ModelFile::Loaded other) {
+Twin twin_of(const Network& network, size_t graph, const importer::ModelFile::Loaded& other) {
   const Arrays known = network.weights_of(graph);
   Twin twin{graph, other.file};
   for (const Array& value : other.weights) {

@@ -25,9 +25,20 @@ struct Lines {
   int64_t length, stride, count;
 };
 
+// Whisper's checkpoints are float16, and are exported as float32.
+bool holds_halves(const Array& tensor) {
+  constexpr int64_t kSamples = 64;
+  const Array sampled = Array::uninitialized({DType::Float16, {}});
+  for (int64_t i = 0; i < tensor.size(); i += tensor.size() / kSamples | 1) {
+    sampled.set(0, tensor.get<double>(i));
+    if (sampled.get<double>(0) != tensor.get<double>(i)) return false;
+  }
+  return true;
+}
+
 // As a share of the largest element. Tables are often computed in float32, from angles that are already rounded.
 double rounding_of(const Array& tensor) {
-  return tensor.dtype() == DType::BFloat16 ? 2e-2 : tensor.dtype() == DType::Float16 ? 3e-3 : 3e-4;
+  return tensor.dtype() == DType::BFloat16 ? 2e-2 : holds_halves(tensor) ? 3e-3 : 3e-4;
 }
 
 double largest_sampled(const Array& tensor) {

@@ -36,7 +36,7 @@ std::string form_of_prompts(const model::Network& network) {
   return recipe ? recipe->settings[tasks::kPromptsSetting] : "";
 }
 
-const std::string& as_utf8(const std::string& text) {
+std::string as_utf8(std::string text) {
   if (data::valid_utf8_length(text) < text.size())
     reject("the prompt is not UTF-8 from byte {} on; convert it", data::valid_utf8_length(text) + 1);
   return text;

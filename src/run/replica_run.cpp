@@ -375,7 +375,7 @@ std::optional<Score> ReplicaRun::calibrate(model::Network& finished) const {
   if (!validation_ || !pipeline_.task().calibrates()) return std::nullopt;
   const model::Session session(finished);
   tasks::Recipe recipe = *tasks::recorded_recipe(finished);
-  const Score score =
+  Score score =
       tasks::Evaluator(session, pipeline_, validation_->loader, Purpose::Score)
           .calibrate(session, validation_->loader, validation_->samples, options_.batch_size, recipe, options_.on_note);
   finished.metadata[model::kRecipeKey] = to_json(recipe);

@@ -16,7 +16,7 @@ const Kind& held_as(const Answer& answer, std::string_view kind) {
 
 // A text that may hold DEL or a C1 control, which JSON allows and a terminal obeys, is written in ASCII.
 std::string json_string(const std::string& text) {
-  const bool has_control = text.find("\xC2") != std::string::npos || text.find('\x7F') != std::string::npos;
+  const bool has_control = text.find('\xC2') != std::string::npos || text.find('\x7F') != std::string::npos;
   return nlohmann::json(text).dump(-1, ' ', has_control, nlohmann::json::error_handler_t::replace);
 }
 

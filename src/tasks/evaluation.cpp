@@ -16,6 +16,20 @@ namespace {
 // Samples are sorted by length among so many, which spares most padding, and answers wait for no more than these.
 constexpr int64_t kSamplesSorted = 2048;
 
+// Long texts fill the products by themselves, and a language model's logits take memory for each token.
+std::vector<std::vector<int64_t>> with_few_tokens(std::vector<std::vector<int64_t>> batches,
+                                                  const feed::Loader& loader) {
+  constexpr int64_t kMostTokens = 4096;
+  if (!loader.length_of || loader.most_samples > 0) return batches;
+  std::vector<std::vector<int64_t>> smaller;
+  for (const std::vector<int64_t>& batch : batches) {
+    const int64_t rows = std::max<int64_t>(kMostTokens / std::max<int64_t>(loader.length_of(batch.back()), 1), 1);
+    for (int64_t first = 0; first < std::ssize(batch); first += rows)
+      smaller.emplace_back(batch.begin() + first, batch.begin() + std::min(first + rows, std::ssize(batch)));
+  }
+  return smaller;
+}
+
 void merge(distributed::Group& replicas, std::vector<double>& sums) {
   sums.resize(std::ranges::max(gather(replicas, sums.size())));
   distributed::sum(replicas, sums);
@@ -100,7 +114,8 @@ void Evaluator::run(const model::Session& session, const feed::Loader& loader, f
     std::vector<int64_t> sorted(samples.begin() + first,
                                 samples.begin() + std::min(first + window, std::ssize(samples)));
     if (loader.length_of) std::ranges::stable_sort(sorted, {}, loader.length_of);
-    const std::vector<std::vector<int64_t>> batches = loader.batches_of(sorted, batch_size);
+    std::vector<std::vector<int64_t>> batches = loader.batches_of(sorted, batch_size);
+    if (pipeline_.recipe().inputs.padding) batches = with_few_tokens(std::move(batches), loader);
     for (size_t i = 0; i < batches.size(); ++i) {
       const feed::Batch& batch = queue.get(batches[i]);
       if (i + 1 < batches.size()) queue.expect(batches[i + 1]);

@@ -24,6 +24,7 @@ data::Table with_stand_in_tokens(data::Table table, const importer::ModelFile& f
   const int64_t length = feed::fixed_length(file) > 0 ? std::min(feed::fixed_length(file), kTokens) : kTokens;
   const auto bits_of_row = [length](int64_t row) {
     std::vector<std::string> ids;
+    ids.reserve(length);
     for (int64_t i = 0; i < length; ++i) ids.emplace_back((((row + 1) >> i) & 1) != 0 ? "1" : "0");
     return ids;
   };

@@ -68,6 +68,7 @@ std::optional<feed::Loader> with_frozen_features(const feed::Loader& loader, std
   if (!has_room_to(finish)) return std::nullopt;
   const auto collate = [feeds, positions = std::move(positions)](feed::Batch& batch, const auto&) {
     std::vector<int64_t> rows;
+    rows.reserve(batch.samples.size());
     for (const int64_t sample : batch.samples) rows.push_back(positions[sample]);
     for (size_t k = 0; k < feeds.size(); ++k)
       (k < batch.inputs.size() ? batch.inputs[k] : batch.targets.emplace_back()) = feeds[k].gather(rows, batch.scratch);

@@ -143,7 +143,8 @@ class HeadProblem {
 // this share of all that there is to gain.
 double choose_penalty(const HeadProblem& problem, const feed::Loader& loader, const feed::Loader& features,
                       const std::vector<int64_t>& samples, double share_of_gain) {
-  constexpr double kUntested = 1e-3, kWeakest = 1e-8, kStride = 3, kWorthwhile = 0.005;
+  constexpr double kUntested = 1e-3, kStride = 3, kWorthwhile = 0.005;
+  constexpr size_t kPenalties = 17;  // down to about 1e-8
   constexpr int kIterations = 40;
   std::vector<int64_t> kept, left_out;
   std::map<int64_t, int64_t> seen;
@@ -154,8 +155,8 @@ double choose_penalty(const HeadProblem& problem, const feed::Loader& loader, co
   features.collate(kept, {}, fitted);
   features.collate(left_out, {}, tested);
   Numbers point = problem.origin(), unused = point, losses;
-  for (double penalty = 1; penalty >= kWeakest; penalty /= kStride) {
-    problem.solve(fitted, penalty, point, kIterations);
+  while (losses.size() < kPenalties) {
+    problem.solve(fitted, std::pow(kStride, -std::ssize(losses)), point, kIterations);
     const double loss = problem.loss(tested, 0, point, unused);
     // The strongest penalties all leave the weights near zero. Later, tiny gains only make a separable fit
     // overconfident.

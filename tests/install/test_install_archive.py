@@ -11,7 +11,7 @@ from toolchain import BUILD, ROOT
 
 TOOLS = ENVIRONMENTS / "build" / "bin"
 NM, READELF = TOOLS / "x86_64-conda-linux-gnu-nm", TOOLS / "x86_64-conda-linux-gnu-readelf"
-GLIBC = re.compile(r"(ld-linux-x86-64|lib(c|m|dl|rt|pthread))\.so")
+GLIBC = re.compile(r"(ld-linux-x86-64|lib(c|m|dl|rt|pthread|resolv))\.so")
 
 
 def files_in(folder):

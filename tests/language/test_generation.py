@@ -60,7 +60,10 @@ def test_prompts_of_many_lengths_get_the_answers_that_they_get_alone(model_in, t
     prompts = [QUESTION[:length] for length in (9, 3, 20, 14, 5, 27, 1, 11, 17)] + [QUESTION * 3]
     write_rows("prompts.jsonl", [{"prompt": prompt} for prompt in prompts])
     alone = [greedy(logits_of, prompt_ids(tokenizer, [say("user", prompt)]), 5, ENDS) for prompt in prompts]
-    expected = [{"text": tokenizer.decode(ids, skip_special_tokens=True)} for ids in alone]
+    expected = [
+        {"text": tokenizer.decode(ids, skip_special_tokens=True)} | ({} if ids[-1] in ENDS else {"truncated": 1})
+        for ids in alone
+    ]
     assert answers(f"{form} --data prompts.jsonl --max-tokens 5") == expected
 
 
@@ -69,7 +72,7 @@ def test_predict_answers_the_last_question_of_a_conversation(model_in):
     talk = [say("system", "Be brief."), say("user", "Who?"), say("assistant", "Ada."), say("user", "Why?")]
     write_rows("chats.jsonl", [{"messages": talk}, {"messages": [*talk, say("assistant", "So.")]}])
     expected = package.load("cached").generate(talk, max_tokens=6)
-    assert answers("cached --data chats.jsonl --max-tokens 6") == [{"text": expected}] * 2
+    assert [line["text"] for line in answers("cached --data chats.jsonl --max-tokens 6")] == [expected] * 2
 
 
 def test_a_model_whose_positions_mix_otherwise_runs_with_no_cache():

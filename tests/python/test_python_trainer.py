@@ -130,7 +130,7 @@ def test_scores_and_answers_are_the_commands(model):
             printed["metrics"],
             printed["baseline"]["metrics"],
         )
-        assert [vars(figures) for figures in score.classes] == printed["classes"]
+        assert [vars(figures) for figures in score.classes] == [one | {"metrics": {}} for one in printed["classes"]]
         assert model.predict(data) == lines
     assert model.predict(X) == lines
 

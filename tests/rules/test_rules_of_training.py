@@ -53,6 +53,7 @@ def test_only_parameters_train(seed):
     length, width = int(rng.integers(8, 20)), 2 * int(rng.integers(4, 9))
     angles = np.outer(np.arange(length), float(rng.choice([100, 1e4])) ** (-np.arange(0, width, 2) / width))
     fixed = {"scale": rng.uniform(0.5, 2), "positions": np.concatenate([np.sin(angles), np.cos(angles)], 1)}
+    fixed["positions"] = fixed["positions"].astype([np.float32, np.float16][seed % 2])
     free = {"w1": rng.standard_normal((width, width)), "w2": rng.standard_normal((width, 1))}
     graph = f"""(float[N,{length},{width}] x) => (float[N,{length},1] out) {{
         scaled = Mul(x, scale) h = MatMul(scaled, w1) placed = Add(h, positions) out = MatMul(placed, w2) }}"""

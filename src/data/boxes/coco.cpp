@@ -126,8 +126,8 @@ class CocoFile {
       return false;
     };
     try {
-      std::ignore =
-          Json::parse(LineCounter{text.data(), &line}, LineCounter{text.data() + text.size(), &line}, on_event);
+      std::ignore = Json::parse(LineCounter{std::to_address(text.begin()), &line},
+                                LineCounter{std::to_address(text.end()), &line}, on_event);
     } catch (const Json::exception&) {
       reject("{}: line {}: it is not valid JSON; correct it, or copy it again", path_.string(), line);
     }
@@ -151,7 +151,8 @@ class CocoFile {
   std::string text_in(const Json& object, const char* name, const Entry& entry) const {
     const Json value = object.value(name, Json());
     if (value.is_number()) return value.dump();
-    if (!value.is_string() || value == "") reject("{}: it has no '{}'; give it one", place_of(entry), name);
+    if (!value.is_string() || value.get_ref<const std::string&>().empty())
+      reject("{}: it has no '{}'; give it one", place_of(entry), name);
     return value;
   }
 

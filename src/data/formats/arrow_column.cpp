@@ -15,7 +15,9 @@ namespace burnish::data {
 namespace {
 
 const ArrowSchema& without_dictionary(const ArrowSchema& schema) {
-  return schema.dictionary != nullptr ? without_dictionary(*schema.dictionary) : schema;
+  const ArrowSchema* values = &schema;
+  while (values->dictionary != nullptr) values = values->dictionary;
+  return *values;
 }
 
 // False if its lists differ in length at some depth.

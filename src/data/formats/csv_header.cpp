@@ -53,12 +53,13 @@ bool counts_columns(const Record& first, const Records& below) {
 
 // A row of a label and a text has no numbers either, but its label comes again below.
 bool has_word_that_recurs(const Record& first, const Records& below) {
-  return first.filled() <= 3 && std::ranges::any_of(below, [&](const Record& record) {
-           size_t same = 0;
-           for (size_t i = 0; i < std::min(first.cells.size(), record.cells.size()); ++i)
-             same += !first.cells[i].empty() && first.cells[i] == record.cells[i] && !is_number(first.cells[i]) ? 1 : 0;
-           return same > 0 && 2 * same <= first.filled();
-         });
+  if (first.filled() > 3) return false;
+  return std::ranges::any_of(below, [&](const Record& record) {
+    size_t same = 0;
+    for (size_t i = 0; i < std::min(first.cells.size(), record.cells.size()); ++i)
+      same += !first.cells[i].empty() && first.cells[i] == record.cells[i] && !is_number(first.cells[i]) ? 1 : 0;
+    return same > 0 && 2 * same <= first.filled();
+  });
 }
 
 bool is_sentence(const std::string& cell) {

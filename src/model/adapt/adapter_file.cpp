@@ -224,6 +224,7 @@ void finish_training(Network& network, const std::vector<size_t>& trained) {
   }
   // Tied weights are parted again, as they are in the file.
   std::vector<importer::ModelFile::Loaded> files;
+  files.reserve(network.graphs.size());
   for (const Graph& graph : network.graphs) files.push_back({graph.file, network.weights_of(files.size())});
   network.restock(std::move(files));
   network.adapter.reset();

@@ -36,11 +36,13 @@ class PeftWriter {
 
   nlohmann::json settings() const {
     const double alpha = scale_ * static_cast<double>(rank_);
-    const bool is_language =
-        adapter_.metadata.contains(kRecipeKey) &&
-        data::Setting::parse(adapter_.metadata.at(kRecipeKey), "the recipe")["task"].text_or("") == "language";
+    const data::Setting config = data::settings_beside(network_.path, "config.json");
+    const bool is_language = !adapter_.metadata.contains(kClassesKey) &&
+                             std::ranges::any_of(config["architectures"].list(), [](const data::Setting& name) {
+                               return name.text().ends_with("ForCausalLM") || name.text().ends_with("LMHeadModel");
+                             });
     const auto or_null = [](bool holds, const nlohmann::json& value) { return holds ? value : nlohmann::json(); };
-    const std::string base = data::settings_beside(network_.path, "config.json")["_name_or_path"].text_or("");
+    const std::string base = config["_name_or_path"].text_or("");
     return {{"peft_type", "LORA"},
             {"task_type", or_null(is_language, "CAUSAL_LM")},
             {"base_model_name_or_path", or_null(!base.empty(), base)},

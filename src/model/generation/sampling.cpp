@@ -28,12 +28,13 @@ double total_weight(const std::vector<Candidate>& candidates) {
 void keep_nucleus(std::vector<Candidate>& candidates, double share) {
   double missing = share * total_weight(candidates);
   int64_t kept = 0;
-  for (int64_t sorted = 0; kept < std::ssize(candidates) && (missing > 0 || kept == 0);
-       missing -= candidates[kept++].weight) {
-    if (kept < sorted) continue;
-    sorted = std::min(std::ssize(candidates), 8 * sorted + 64);
-    std::ranges::partial_sort(candidates.begin() + kept, candidates.begin() + sorted, candidates.end(),
-                              &Candidate::is_likelier_than);
+  for (int64_t sorted = 0; kept < std::ssize(candidates) && (missing > 0 || kept == 0); ++kept) {
+    if (kept == sorted) {
+      sorted = std::min(std::ssize(candidates), 8 * sorted + 64);
+      std::ranges::partial_sort(candidates.begin() + kept, candidates.begin() + sorted, candidates.end(),
+                                &Candidate::is_likelier_than);
+    }
+    missing -= candidates[kept].weight;
   }
   candidates.resize(kept);
 }

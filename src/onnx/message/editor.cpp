@@ -247,7 +247,7 @@ Editor::Node Editor::add_node(const std::string& op, const std::vector<std::stri
 Editor::Node Editor::add_node_before(const Node& next, const std::string& op, const std::vector<std::string>& inputs,
                                      const std::string& output, const std::vector<Attribute>& attributes) {
   const size_t dot = op.rfind('.');
-  const Node node = add_node(op.substr(dot + 1), inputs, output, &next, attributes);
+  Node node = add_node(op.substr(dot + 1), inputs, output, &next, attributes);
   const auto [graph, position] = graphs_->place_of(next);
   graph->mutable_node()->SwapElements(position, position + 1);
   if (dot == std::string::npos) return node;

@@ -253,7 +253,7 @@ class Quantization {
     plain.metadata.erase(model::kRecipeKey);
     const data::Table table = feed::synthetic_inputs(plain.file(), std::max<int64_t>(plain.fixed_batch(), 1), nullptr);
     const model::Session session(plain);
-    const Arrays inputs = Calibration(tasks::raw_inputs(session, table, {}), std::nullopt).example();
+    Arrays inputs = Calibration(tasks::raw_inputs(session, table, {}), std::nullopt).example();
     model::sketch(plain, [](model::Trace& model, const ir::Values& given) { return model.outputs(given); }, inputs);
     return inputs;
   } catch (const InputError&) {

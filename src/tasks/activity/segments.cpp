@@ -58,7 +58,7 @@ data::RowText cells_of(const data::Column& column) {
 
 std::function<std::vector<Segment>(int64_t)> read_segments(const data::Column& column,
                                                            const feed::Recordings& recordings) {
-  const auto segments_at = [column, cell_at = cells_of(column)](int64_t row) {
+  auto segments_at = [column, cell_at = cells_of(column)](int64_t row) {
     const std::string cell(data::trimmed(cell_at(row)));
     const std::string place = fmt::format("{}, {}", column.place, column.place_of(row));
     return cell.starts_with('[') ? segments_in_json(cell, place) : segments_of_label(cell, place);

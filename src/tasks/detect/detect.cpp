@@ -187,6 +187,7 @@ std::unique_ptr<Detector> known_detector(const model::Network& network, std::opt
 [[noreturn]] void refuse_head(const importer::ModelFile& file, const std::optional<Ending>& ending) {
   const auto listed = [](const std::vector<importer::Port>& ports) {
     std::vector<std::string> texts;
+    texts.reserve(ports.size());
     for (const importer::Port& port : ports)
       texts.push_back(fmt::format("'{}' {}", port.name, model::declared_type(port)));
     return fmt::to_string(fmt::join(texts, ", "));

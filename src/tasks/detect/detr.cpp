@@ -73,7 +73,8 @@ class Detr final : public Detector {
 
   // The counts need only the truth, so that a step finds them without running the model.
   std::vector<LossTerm> loss(const ir::Values& raw, const ir::Value& truth) const override {
-    const ir::Value logits = raw[scoring_], boxes = decode(raw).boxes;
+    const ir::Value& logits = raw[scoring_];
+    const ir::Value boxes = decode(raw).boxes;
     const ir::Values wanted = importer::run_procedure(
         "MatchQueries", {ir::softmax(ir::stop_gradient(logits), 2), ir::stop_gradient(boxes), truth},
         {logits.type(), boxes.type(), {DType::Float32, {logits.dim(0), logits.dim(1), 1}}}, match_queries);

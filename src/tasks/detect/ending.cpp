@@ -72,6 +72,7 @@ std::optional<Ending> Ending::of(const model::Network& network) {
 
   ending.example_ = blank_pictures(network.file());
   std::vector<std::string> names;
+  names.reserve(ending.layers_.size());
   for (const LastLayer& layer : ending.layers_) names.push_back(layer.output);
   const Types types = ending.types_at(names);
   const int64_t height = ending.example_[0].shape()[has_channels_last(network.file().inputs()[0]) ? 1 : 2];
@@ -211,10 +212,12 @@ Arrays Ending::run_tail(const Arrays& raw) const {
     }
   });
   std::vector<size_t> positions;
+  positions.reserve(names.size());
   for (const std::string& name : names) positions.push_back(*planted.position_of(name));
   std::ranges::sort(positions);
   std::vector<model::StoredForm> forms;
   Arrays values;
+  forms.reserve(positions.size());
   for (const size_t position : positions)
     forms.emplace_back(values.emplace_back(std::exchange(planted.parameters[position].value, {})).type());
   std::vector<std::string> outputs;

@@ -85,6 +85,7 @@ bool ObjectClasses::adopt_names(const data::Column& column) {
 std::vector<int64_t> ObjectClasses::places_among(const ObjectClasses& old) const {
   if (names.empty() || old.names.empty()) return count == old.count ? all_axes(count) : Axes(count, -1);
   std::vector<int64_t> places;
+  places.reserve(names.size());
   for (const std::string& name : names) places.push_back(place_of_name(name, old.names));
   return places;
 }

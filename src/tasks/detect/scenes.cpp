@@ -26,6 +26,7 @@ data::Images pictures_in(const data::Table& table) {
 data::Size usual_canvas(const data::Images& images, const data::Preparation& preparation) {
   const int64_t count = std::min<int64_t>(images.rows, 9);
   std::vector<data::Size> sizes;
+  sizes.reserve(count);
   for (int64_t i = 0; i < count; ++i) sizes.push_back(images.at(i * images.rows / count).size());
   std::ranges::sort(sizes, [](data::Size a, data::Size b) { return a.width * b.height < b.width * a.height; });
   return data::placement_of(sizes[count / 2], preparation).canvas;

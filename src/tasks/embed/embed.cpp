@@ -76,7 +76,7 @@ std::string recognise_embed(Job& job) {
 
 class Embed final : public Task {
  public:
-  explicit Embed(Job& job) : Task(job.recipe.outputs), pooling_(Pooling::of(job)), prompts_(Prompts::of(job)) {
+  explicit Embed(Job& job) : Task(job.recipe.outputs), pooling_(Pooling::of(job)), prompts_(EmbedPrompts::of(job)) {
     const bool has_scores = job.target() != nullptr && text_count(job) == 2;
     job.recipe.loss = job.purpose == Purpose::Predict ? "" : has_scores ? "cosine" : "contrastive";
     if (!job.options.loss.empty() && criterion_for("embed", job.options.loss).name != job.recipe.loss &&
@@ -254,7 +254,7 @@ class Embed final : public Task {
   }
 
   Pooling pooling_;
-  Prompts prompts_;
+  EmbedPrompts prompts_;
   bool is_contrastive_ = true;
   bool has_labels_ = false;
   double top_score_ = 1;

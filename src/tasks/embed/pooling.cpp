@@ -71,7 +71,7 @@ Pooling Pooling::of(Job& job) {
 
 // Each mode but the maximum is a weighted sum, whichever side the padding is on.
 ir::Value Pooling::apply(const ir::Value& output, const ir::Value& real) const {
-  const ir::Value x = at_least_float32(output);
+  ir::Value x = at_least_float32(output);
   if (x.rank() == 2) return x;
   const ir::Value mask = ir::expand_dims(ir::convert(real, x.dtype()), 2);
   if (mode == "max") return ir::reduce(ir::Fn::Max, ir::select(ir::greater(mask, 0), x, -1e9), {1});

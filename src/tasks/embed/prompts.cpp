@@ -7,11 +7,11 @@
 namespace burnish::tasks {
 namespace {
 
-Prompts prompts_in_files(const std::string& model_path) {
+EmbedPrompts prompts_in_files(const std::string& model_path) {
   const data::Setting config = data::settings_beside(model_path, "config_sentence_transformers.json");
   const data::Setting named = config["prompts"];
   const std::string usual = config["default_prompt_name"] ? named[config["default_prompt_name"].text()].text() : "";
-  Prompts prompts{named["query"].text_or(usual), {}, usual};
+  EmbedPrompts prompts{named["query"].text_or(usual), {}, usual};
   for (const char* name : {"document", "passage", "corpus"}) {
     if (prompts.document.empty()) prompts.document = named[name].text_or("");
   }
@@ -24,11 +24,11 @@ Prompts prompts_in_files(const std::string& model_path) {
 
 }  // namespace
 
-Prompts Prompts::of(Job& job) {
-  Prompts prompts =
+EmbedPrompts EmbedPrompts::of(Job& job) {
+  EmbedPrompts prompts =
       job.recorded && job.recorded->task == "embed"
-          ? Prompts{job.recorded_setting("embed", "query_prompt"), job.recorded_setting("embed", "document_prompt"),
-                    job.recorded_setting("embed", "prompt")}
+          ? EmbedPrompts{job.recorded_setting("embed", "query_prompt"),
+                         job.recorded_setting("embed", "document_prompt"), job.recorded_setting("embed", "prompt")}
           : prompts_in_files(job.table.options.model.empty() ? job.network.path : job.table.options.model);
   for (const auto& [name, prompt] :
        {std::pair("query_prompt", prompts.query), std::pair("document_prompt", prompts.document),
@@ -38,7 +38,7 @@ Prompts Prompts::of(Job& job) {
   return prompts;
 }
 
-std::vector<std::string> Prompts::for_columns(const std::vector<data::Column>& columns, bool is_retrieval) const {
+std::vector<std::string> EmbedPrompts::for_columns(const std::vector<data::Column>& columns, bool is_retrieval) const {
   std::vector<std::string> prompts;
   for (const data::Column& column : columns) {
     const auto is_named = [&](std::initializer_list<std::string_view> names) {

@@ -20,12 +20,12 @@ size_t rows_to_take(std::span<const data::TokenIds> prompts) {
 
 }  // namespace
 
-std::vector<std::string> Speaker::answer_all(const model::Session& session, const std::vector<data::TokenIds>& prompts,
-                                             int64_t max_tokens) const {
+std::vector<Answer::Fields> Speaker::answer_all(const model::Session& session,
+                                                const std::vector<data::TokenIds>& prompts, int64_t max_tokens) const {
   model::Decoder decoder(session, graph);
-  std::vector<std::string> texts;
-  while (texts.size() < prompts.size()) {
-    const auto rest = std::span(prompts).subspan(texts.size());
+  std::vector<Answer::Fields> lines;
+  while (lines.size() < prompts.size()) {
+    const auto rest = std::span(prompts).subspan(lines.size());
     const size_t count = graph.fixed_rows > 0 ? std::min<size_t>(graph.fixed_rows, rest.size()) : rows_to_take(rest);
     std::vector<data::TokenIds> group(rest.begin(), rest.begin() + static_cast<int64_t>(count));
     if (count > 1 && graph.fixed_rows == 0) group.resize(kRowsTogether, rest[0]);  // which spares other plans
@@ -33,12 +33,13 @@ std::vector<std::string> Speaker::answer_all(const model::Session& session, cons
         decoder.generate(group, {.max_tokens = max_tokens, .end_ids = end_ids()});
     for (size_t row = 0; row < count; ++row) {
       AnswerText answer(*this, group[row]);
-      std::string& text = texts.emplace_back();
+      std::string text;
       for (const int32_t token : answers[row]) text += answer.add(token);
-      text += answer.finish();
+      lines.push_back({{"text", {text + answer.finish()}}});
+      if (std::ssize(answers[row]) == max_tokens) lines.back().push_back({"truncated", {int64_t{1}}});
     }
   }
-  return texts;
+  return lines;
 }
 
 // Decoded after its prompt, a continuation keeps the space that parts it from that.

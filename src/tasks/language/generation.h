@@ -1,5 +1,6 @@
 #pragma once
 
+#include "burnish/answer.h"
 #include "model/generation/decoder.h"
 #include "tasks/language/prompts.h"
 
@@ -17,8 +18,8 @@ struct Speaker {
   const data::TokenIds& end_ids() const { return chat ? chat->end_ids() : tokenizer->settings().end_ids; }
 
   /// The likeliest answer to each prompt.
-  std::vector<std::string> answer_all(const model::Session& session, const std::vector<data::TokenIds>& prompts,
-                                      int64_t max_tokens) const;
+  std::vector<Answer::Fields> answer_all(const model::Session& session, const std::vector<data::TokenIds>& prompts,
+                                         int64_t max_tokens) const;
 };
 
 /// An answer's text, as its tokens come. The pieces are whole characters.

@@ -52,7 +52,7 @@ void require_causal(Job& job) {
       architecture.ends_with("CausalLM") || architecture.ends_with("LMHeadModel"))
     return;
   Arrays inputs = job.example(std::max<int64_t>(job.network.fixed_batch(), 1));
-  const Array ids = inputs[feed::token_port(file) - file.inputs().data()];
+  const Array& ids = inputs[feed::token_port(file) - file.inputs().data()];
   if (ids.rank() != 2 || ids.shape()[1] < 2) return;
   const model::Session session(job.network);
   const auto program = session.compile([&](model::Trace& model, const ir::Values& given) {

@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "core/errors.h"
+#include "data/text.h"
 #include "feed/decoder_graph.h"
 #include "graph/builder.h"
 #include "tasks/language/documents.h"
@@ -34,7 +35,7 @@ Labels labels_beside_tokens(const data::Column* labels, const data::Column* ids)
   const auto row_of = [](const data::Column& column, int64_t row) {
     std::vector<double> values;
     if (const auto* lists = column.as<data::Ragged>()) {
-      for (const std::string& item : lists->items(row)) values.push_back(std::atof(item.c_str()));
+      for (const std::string& item : lists->items(row)) values.push_back(data::parse_number(item).value_or(0));
       return values;
     }
     const data::Dense numbers = column.dense();
@@ -185,11 +186,8 @@ std::vector<Answer::Fields> NextToken::decode(const Outcome& outcome) const {
     if (tokens.real.data<float>()[i] != 0)
       prompts[i / tokens.ids.shape()[1]].push_back(static_cast<int32_t>(tokens.ids.data<int64_t>()[i]));
   }
-  std::vector<Answer::Fields> answers;
-  const auto speaker = std::static_pointer_cast<const Speaker>(outcome.loader.context);
-  for (std::string& text : speaker->answer_all(outcome.session, prompts, max_tokens_))
-    answers.push_back({{"text", {std::move(text)}}});
-  return answers;
+  return std::static_pointer_cast<const Speaker>(outcome.loader.context)
+      ->answer_all(outcome.session, prompts, max_tokens_);
 }
 
 }  // namespace burnish::tasks

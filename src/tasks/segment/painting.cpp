@@ -57,6 +57,7 @@ Drawing stored_mask(const data::Mask& mask, const MaskCoding& coding) {
 data::Picture overlaid(const data::Picture& picture, const data::Mask& mask, const MaskCoding& coding) {
   const data::Picture bytes = data::shrunk(picture, std::max(picture.height, picture.width));
   std::vector<MaskColour> colours;
+  colours.reserve(coding.classes());
   for (int64_t i = 0; i < coding.classes(); ++i) colours.push_back(colour_of_class(i, coding));
   const Axes rows = data::nearest_sources({0, mask.height, picture.height, 0, picture.height});
   const Axes columns = data::nearest_sources({0, mask.width, picture.width, 0, picture.width});

@@ -108,8 +108,10 @@ class Seq2Seq final : public Task {
     std::vector<Answer::Fields> answers;
     model_.for_each_decoder(outcome.session, outcome.results, [&](model::Decoder& decoder, int64_t rows) {
       for (const data::TokenIds& ids : decoder.generate(std::vector(rows, model_.prompt()),
-                                                        {.max_tokens = max_tokens_, .end_ids = model_.end_ids()}))
+                                                        {.max_tokens = max_tokens_, .end_ids = model_.end_ids()})) {
         answers.push_back({{"text", {std::string(data::trimmed(model_.tokenizer().decode(ids)))}}});
+        if (std::ssize(ids) == max_tokens_) answers.back().push_back({"truncated", {int64_t{1}}});
+      }
     });
     return answers;
   }

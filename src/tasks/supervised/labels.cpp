@@ -95,7 +95,7 @@ bool LabelSet::are_indices_below(int64_t count) const {
 
 std::string LabelSet::listed() const {
   constexpr size_t kMostListed = 20;
-  const std::span first(names.data(), std::min(names.size(), kMostListed));
+  std::span first(names.data(), std::min(names.size(), kMostListed));
   return fmt::format("{}{}", first, first.size() < names.size() ? " and more" : "");
 }
 
@@ -153,7 +153,7 @@ data::Dense Classes::indices_of(const data::Column& column, std::string_view adv
     return {{DType::Int64, {column.rows()}}, indices.finish().storage()};
   }
 
-  const data::Dense numbers = column.dense();
+  data::Dense numbers = column.dense();
   const std::map<double, int64_t> values = values_in(column, numbers);
   const bool is_binary_mask = count == 2 && !values.contains(1);
   std::map<double, int64_t> renumbered;

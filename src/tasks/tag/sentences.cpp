@@ -236,6 +236,7 @@ std::vector<std::string> items_of(const data::Column& column, int64_t row) {
   const Array values = Array::uninitialized({numbers.type.dtype, {numbers.type.size() / numbers.rows()}});
   numbers.read(row, 1, values.data());
   std::vector<std::string> items;
+  items.reserve(values.size());
   for (int64_t i = 0; i < values.size(); ++i) items.push_back(fmt::to_string(values.get<double>(i)));
   return items;
 }
