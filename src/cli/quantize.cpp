@@ -65,7 +65,7 @@ void quantize_command(const QuantizeArguments& arguments) {
 void add_quantize(const Command& program) {
   const auto [command, arguments] =
       add_command(program, quantize_command, "quantize", "Round a model to 8 or 4 bits, and score it before and after",
-                  "model.onnx --bits 8 --data train.npz --out small.onnx");
+                  "wide.onnx --bits 8 --data test.npz --out small.onnx");
   arguments.model.add_to(command);
   arguments.data.add_as_optional_to(command,
                                     "Samples that calibrate and score the model. Default: only weights are rounded");
