@@ -58,9 +58,9 @@ size_t DataSampler::prepare(Trainer& trainer) {
   require_short_batches(trainer);
   const int64_t count = shards_whole_batches_ ? batch_size_ : ceil_div(batch_size_, replicas_.size());
   const BatchList first = loader_.batches_of(std::span(samples_).first(count), count);
-  loader_.collate(*std::ranges::max_element(first, {}, &std::vector<int64_t>::size), augmentation_, example_);
+  example_samples_ = *std::ranges::max_element(first, {}, &std::vector<int64_t>::size);
   const bool accumulates = samples_per_step_ > batch_size_ || !loader_.may_pad;
-  size_t bytes = trainer.prepare(example_, accumulates);
+  size_t bytes = trainer.prepare(example(), accumulates);
   const std::vector<int64_t> taken = loader_.length_of ? visited() : std::vector<int64_t>();
   if (taken.empty()) return bytes;
 
@@ -75,6 +75,8 @@ size_t DataSampler::prepare(Trainer& trainer) {
                   {}, batch);
   return std::max(bytes, trainer.prepare(batch, accumulates));
 }
+
+const feed::Batch& DataSampler::example() { return queue_.get(example_samples_, augmentation_); }
 
 int64_t DataSampler::seek(int64_t steps) {
   const int64_t epoch = std::max<int64_t>(ceil_div(steps, steps_per_epoch()), 1);

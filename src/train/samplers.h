@@ -23,7 +23,7 @@ class Sampler {
   virtual size_t prepare(Trainer& trainer) = 0;
 
   /// A batch that is known to be sound. It stays as it is.
-  virtual const feed::Batch& example() const = 0;
+  virtual const feed::Batch& example() = 0;
 
   /// Goes to where a run is after so many steps, and gives that epoch, from 1.
   virtual int64_t seek(int64_t steps) = 0;
@@ -49,7 +49,7 @@ class DataSampler final : public Sampler {
   std::vector<int64_t> visited() const;
 
   size_t prepare(Trainer& trainer) override;
-  const feed::Batch& example() const override { return example_; }
+  const feed::Batch& example() override;
   int64_t seek(int64_t steps) override;
   std::optional<StepData> peek() override;
   void advance() override;
@@ -73,7 +73,7 @@ class DataSampler final : public Sampler {
   int64_t step_ = 0;  // within the epoch
   BatchList current_, next_;
   feed::BatchQueue queue_;
-  feed::Batch example_;
+  std::vector<int64_t> example_samples_;  // not their batch, which may be large
 };
 
 /// All the samples of some loaders, collated, as the batches of one step.
@@ -100,7 +100,7 @@ class GivenSampler final : public Sampler {
   GivenSampler(feed::Loader first, Next next, const TrainOptions& options);
 
   size_t prepare(Trainer& trainer) override { return trainer.prepare(example_); }
-  const feed::Batch& example() const override { return example_; }
+  const feed::Batch& example() override { return example_; }
   int64_t seek(int64_t /*steps*/) override { return 1; }
   std::optional<StepData> peek() override;
   void advance() override;
