@@ -22,7 +22,7 @@ class Sampler {
   /// Prepares the trainer for the batches to come, and gives the bytes that it will hold.
   virtual size_t prepare(Trainer& trainer) = 0;
 
-  /// A batch that is known to be sound. It stays as it is.
+  /// A batch that is known to be sound. It may take the place of the one that a step was given.
   virtual const feed::Batch& example() = 0;
 
   /// Goes to where a run is after so many steps, and gives that epoch, from 1.
