@@ -56,13 +56,16 @@ struct Tokens {
   Array labels;  // int64, with kIgnoredLabel for padding; absent if the sequences have none
 };
 
+/// An input of token ids whose padding changes no result, so that a step need not compute it.
+struct PaddedIds {
+  size_t input;
+  Array real;  // as `Tokens::real`
+};
+
 /// What a step reads: the model's inputs, and the targets of its task.
 struct BatchArrays {
   Arrays inputs, targets;
-
-  /// Where padding changes no result, so that a step need not compute it: `Tokens::real`, for the ids in this input.
-  Array real_tokens;
-  size_t ids_input = 0;
+  std::vector<PaddedIds> padded;
 };
 
 /// Some samples, collated.

@@ -209,8 +209,7 @@ class InputMatcher {
       }
       tokens.collate(sequences, batch);
       // A model with a fixed length is padded whatever that does to it.
-      if (tokens.length == 0) batch.real_tokens = batch.tokens.real;
-      batch.ids_input = ids_input;
+      if (tokens.length == 0) batch.padded.push_back({ids_input, batch.tokens.real});
     });
     return true;
   }

@@ -44,7 +44,7 @@ void Loader::collate(Samples chosen, const std::optional<Augmentation>& augmenta
   batch.samples.assign(chosen.begin(), chosen.end());
   batch.inputs.resize(input_count);
   batch.targets.clear();
-  batch.real_tokens = {};
+  batch.padded.clear();
   batch.scratch.reset();
   for (const Collator& collator : collators) collator(batch, augmentation);
   table.require_unchanged();

@@ -1,5 +1,6 @@
 #include "ops/attention.h"
 
+#include <array>
 #include <cmath>
 #include <numeric>
 #include <span>
@@ -94,7 +95,8 @@ class AttentionKernel final : public Kernel {
           gemm_scratch_(scratch + k_.range_floats()),
           weights_(gemm_scratch_ + k_.gemm_.scratch_floats),
           packed_keys_(weights_ + k_.block_floats()),
-          gradients_(packed_keys_ + k_.packed_floats(k_.width_)),
+          panels_(packed_keys_ + k_.packed_floats(k_.width_)),
+          gradients_(panels_ + k_.panels_floats()),
           packed_values_(gradients_ + k_.block_floats()) {}
 
     void open(int64_t head) {
@@ -105,17 +107,22 @@ class AttentionKernel final : public Kernel {
         in_[i] = {arguments_.in(i) + operand.batch.locate(head), operand.row_step, operand.column_step};
       }
       if (in_[kBias].data != earlier_bias) find_visible_keys();
+      in_panels_ = {};
       pack(in_[kKeys], k_.width_, packed_keys_);
       if (is_backward()) pack(in_[kValues].transposed(), k_.value_width_, packed_values_);
     }
 
     void forward(int64_t share) {
-      float* y = arguments_.out() + head_ * k_.queries_ * k_.value_width_;
+      const int64_t width = k_.value_width_;
+      float* y = arguments_.out() + head_ * k_.queries_ * width;
       for (int64_t block = share; block < k_.blocks(); block += k_.shares_) {
         const Range rows = k_.rows_of(block), keys = visible_[block];
-        weigh(rows, keys);
-        multiply({weights_ + keys.begin, k_.score_step_, 1}, in_[kValues].from(keys.begin),
-                 {rows.size(), k_.value_width_, keys.size()}, y + rows.begin * k_.value_width_);
+        score(in_[kQueries].from(rows.begin), packed_keys_, k_.width_, rows.size(), keys, weights_);
+        std::array<float, kQueriesInBlock> inverse_sums{};
+        for (int64_t row = 0; row < rows.size(); ++row) inverse_sums[row] = exponentiate(rows, row, keys);
+        float* results = y + rows.begin * width;
+        sum_over_keys(weights_, rows.size(), keys, in_[kValues], width, results);
+        for (int64_t row = 0; row < rows.size(); ++row) k_.rows_.scale(results + row * width, inverse_sums[row], width);
       }
     }
 
@@ -133,31 +140,21 @@ class AttentionKernel final : public Kernel {
         if (dbias != nullptr) std::fill_n(dbias, all.size() * k_.keys_, 0.0F);
         if (rows.size() == 0) continue;
         const Matrix dy = in_[kOperands].from(rows.begin);
-        weigh(rows, keys);
+        score(in_[kQueries].from(rows.begin), packed_keys_, k_.width_, rows.size(), keys, weights_);
         score(dy, packed_values_, value_width, rows.size(), keys, gradients_);
         for (int64_t row = 0; row < rows.size(); ++row) {
-          float* gradient = gradients_ + row * k_.score_step_ + keys.begin;
-          k_.rows_.softmax_backward(false, weights_ + row * k_.score_step_ + keys.begin, gradient, keys.size(),
-                                    gradient);
-          if (dbias != nullptr) std::copy_n(gradient, keys.size(), dbias + row * k_.keys_ + keys.begin);
-          constexpr float kNoBias = 0;
-          k_.rows_.scale_and_shift(gradient, row_of(kFactor, rows.begin + row, keys), {&kNoBias, 0}, keys.size());
+          const int64_t first = row * k_.score_step_ + keys.begin;
+          k_.rows_.pull_back_powers(weights_ + first, exponentiate(rows, row, keys),
+                                    row_of(kFactor, rows.begin + row, keys), keys.size(), gradients_ + first,
+                                    dbias != nullptr ? dbias + row * k_.keys_ + keys.begin : nullptr);
         }
-        const Matrix dscores{gradients_ + keys.begin, k_.score_step_, 1};
-        multiply({weights_ + keys.begin, 1, k_.score_step_}, dy, {keys.size(), value_width, rows.size()},
-                 dv + keys.begin * value_width, true);
-        multiply(dscores.transposed(), in_[kQueries].from(rows.begin), {keys.size(), width, rows.size()},
-                 dk + keys.begin * width, true);
-        multiply(dscores, in_[kKeys].transposed().from(keys.begin), {rows.size(), width, keys.size()},
-                 dq + rows.begin * width);
+        add_over_queries(weights_, rows.size(), keys, dy, value_width, dv);
+        add_over_queries(gradients_, rows.size(), keys, in_[kQueries].from(rows.begin), width, dk);
+        sum_over_keys(gradients_, rows.size(), keys, in_[kKeys].transposed(), width, dq + rows.begin * width);
       }
     }
 
    private:
-    struct Sizes {
-      int64_t m, n, depth;
-    };
-
     bool is_backward() const { return k_.is_backward_; }
 
     simd::StridedRow row_of(size_t operand, int64_t row, Range keys) const {
@@ -213,33 +210,51 @@ class AttentionKernel final : public Kernel {
                         gemm_scratch_);
     }
 
-    void weigh(Range rows, Range keys) const {
-      score(in_[kQueries].from(rows.begin), packed_keys_, k_.width_, rows.size(), keys, weights_);
-      for (int64_t row = rows.begin; row < rows.end; ++row) {
-        float* weights = weights_ + (row - rows.begin) * k_.score_step_ + keys.begin;
-        k_.rows_.scale_and_shift(weights, row_of(kFactor, row, keys), row_of(kBias, row, keys), keys.size());
-        k_.rows_.softmax(false, weights, keys.size(), weights);
-        if (k_.guarded_ && std::isnan(weights[0])) std::fill_n(weights, keys.size(), 0.0F);
-      }
+    // Turns a row of the block's scores into powers, and gives the inverse of their sum.
+    float exponentiate(Range rows, int64_t row, Range keys) const {
+      float* scores = weights_ + row * k_.score_step_ + keys.begin;
+      const simd::Powers powers = k_.rows_.exponentiate(scores, row_of(kFactor, rows.begin + row, keys),
+                                                        row_of(kBias, rows.begin + row, keys), keys.size());
+      if (!k_.guarded_ || !std::isnan(powers.sum)) return 1 / powers.sum;
+      std::fill_n(scores, keys.size(), 0.0F);
+      return 0;
     }
 
-    void multiply(const Matrix& a, const Matrix& b, Sizes sizes, float* c, bool adds = false) const {
-      const simd::Gemm gemm{.m = sizes.m,
-                            .n = sizes.n,
-                            .depth = sizes.depth,
-                            .a_rows = {a.row_step},
-                            .c_rows = {sizes.n},
-                            .a_step = a.column_step,
+    // c = scores · b, where b has a row for each key. Blocks that see the same keys share its packing.
+    void sum_over_keys(const float* scores, int64_t rows, Range keys, const Matrix& b, int64_t width, float* c) {
+      const simd::Gemm gemm{.m = rows,
+                            .n = width,
+                            .depth = keys.size(),
+                            .a_rows = {k_.score_step_},
+                            .c_rows = {width},
                             .b_step = b.row_step,
                             .b_column = b.column_step};
-      k_.gemm_.multiply(gemm, {a.data, b.data, c, {.addend = adds ? c : nullptr}}, {0, sizes.m}, {0, sizes.n},
-                        gemm_scratch_);
+      if (keys.begin != in_panels_.begin || keys.end != in_panels_.end)
+        k_.gemm_.pack(gemm, b.from(keys.begin).data, {0, width}, panels_);
+      in_panels_ = keys;
+      k_.gemm_.multiply(gemm, {scores + keys.begin, panels_, c, {}, true}, {0, rows}, {0, width}, gemm_scratch_);
+    }
+
+    // c += scoresᵀ · b, where b has a row for each query of the block, and c for each key.
+    void add_over_queries(const float* scores, int64_t rows, Range keys, const Matrix& b, int64_t width,
+                          float* c) const {
+      const simd::Gemm gemm{.m = keys.size(),
+                            .n = width,
+                            .depth = rows,
+                            .a_rows = {1},
+                            .c_rows = {width},
+                            .a_step = k_.score_step_,
+                            .b_step = b.row_step,
+                            .b_column = b.column_step};
+      c += keys.begin * width;
+      k_.gemm_.multiply(gemm, {scores + keys.begin, b.data, c, {.addend = c}}, {0, gemm.m}, {0, width}, gemm_scratch_);
     }
 
     const AttentionKernel& k_;
     const Arguments& arguments_;
     Range* visible_;  // the keys that each block sees
-    float *gemm_scratch_, *weights_, *packed_keys_, *gradients_, *packed_values_;
+    float *gemm_scratch_, *weights_, *packed_keys_, *panels_, *gradients_, *packed_values_;
+    Range in_panels_{};  // the keys whose rows `panels_` holds
     int64_t head_ = -1;
     std::array<Matrix, kOperands + 1> in_{};
   };
@@ -255,8 +270,12 @@ class AttentionKernel final : public Kernel {
   int64_t block_floats() const { return std::min(queries_, kQueriesInBlock) * score_step_; }
   int64_t packed_floats(int64_t depth) const { return ceil_div(keys_, gemm_.panel_width) * gemm_.panel_floats(depth); }
 
+  int64_t panels_floats() const {
+    return ceil_div(is_backward_ ? width_ : value_width_, gemm_.panel_width) * gemm_.panel_floats(keys_);
+  }
+
   int64_t thread_floats() const {
-    return range_floats() + gemm_.scratch_floats + block_floats() + packed_floats(width_) +
+    return range_floats() + gemm_.scratch_floats + block_floats() + packed_floats(width_) + panels_floats() +
            (is_backward_ ? block_floats() + packed_floats(value_width_) : 0);
   }
 

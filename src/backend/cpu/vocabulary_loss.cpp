@@ -106,13 +106,12 @@ class VocabularyLossKernel final : public Kernel {
         const int64_t label = ir::checked_index(arguments.in<int64_t>(kLabels)[token], classes_);
         float* x = block.logits + row * logit_step_;
         const float chosen = x[label];
-        const float log_total = rows_.softmax(false, x, classes_, x);
-        arguments.out(0)[token] = log_total - chosen;
+        constexpr float kOne = 1, kZero = 0;
+        const auto [highest, sum] = rows_.exponentiate(x, {&kOne, 0}, {&kZero, 0}, classes_);
+        arguments.out(0)[token] = highest - chosen + std::log(sum);
         if (!is_backward_) continue;
-        x[label] -= 1;
-        constexpr float kNoBias = 0;
-        const float* cotangent = arguments.in(kCotangent) + token * cotangent_step_;
-        if (*cotangent != 1) rows_.scale_and_shift(x, {cotangent, 0}, {&kNoBias, 0}, classes_);
+        x[label] -= sum;
+        rows_.scale(x, arguments.in(kCotangent)[token * cotangent_step_] / sum, classes_);
       }
     });
   }

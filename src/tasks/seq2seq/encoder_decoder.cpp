@@ -120,6 +120,13 @@ void EncoderDecoder::add_targets(feed::Loader& loader, const feed::Sequences& se
       std::copy(ids.begin(), ids.end() - 1, tokens.data<int64_t>() + row * width);
       std::copy(ids.begin() + 1, ids.end(), labels.data<int64_t>() + row * width);
     }
+    // Beside an encoder of sound or pictures, the decoder's padding costs too little to be worth more plans.
+    if (!batch.padded.empty()) {
+      const Array real = batch.scratch.take({DType::Float32, tokens.shape()});
+      std::transform(labels.data<int64_t>(), labels.data<int64_t>() + labels.size(), real.data<float>(),
+                     [](int64_t label) { return label != feed::kIgnoredLabel ? 1.0F : 0.0F; });
+      batch.padded.push_back({position, real});
+    }
     return labels;
   });
 }

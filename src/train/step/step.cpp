@@ -7,7 +7,6 @@
 
 #include "autodiff/vjp.h"
 #include "backend/threads.h"
-#include "compile/pack_tokens.h"
 #include "compile/passes.h"
 #include "compile/recompute.h"
 #include "core/available_memory.h"
@@ -221,7 +220,7 @@ class Step::Implementation {
     input_count_ = batch.inputs.size();
     const auto [footprint, keeps_rows_apart] = survey(batch);
     const bool can_be_cut = keeps_rows_apart && rows_of(batch) > 1 && !objective_.couples_samples;
-    if (device_ == nullptr && batch.real_tokens) ids_input_ = batch.ids_input;
+    if (device_ == nullptr) kept_tokens_ = KeptTokens(batch);
     if (device_ == nullptr) require_room_to_train(weights_, optimizer_);
     for (size_t i = 0; i < weights_.size(); ++i)
       weights_[i] = runtime::to_device(forms_[i].store(weights_[i]), device_);
@@ -247,7 +246,7 @@ class Step::Implementation {
 
   void cache_gradients_if_large(const compile::Footprint& footprint, const Batch& batch) {
     constexpr double kLarge = 512 << 20;
-    if (static_cast<double>(footprint.activation_bytes) * kept_share(batch.real_tokens) < kLarge) return;
+    if (static_cast<double>(footprint.activation_bytes) * kept_tokens_.share_of(batch) < kLarge) return;
     Objective on_stored = objective_;
     on_stored.predict = [this](const Values& stored, const Values& inputs, ir::Reader& reader) {
       return objective_.predict(restored(stored), inputs, reader);
@@ -260,7 +259,7 @@ class Step::Implementation {
   // A batch whose loss is the sum of its micro-batches'.
   const Batch& separable(const Batch& batch) {
     if (!cache_) return batch;  // NOLINT(bugprone-return-const-ref-from-parameter)
-    const Batch inputs{batch.inputs, {}, batch.real_tokens};
+    const Batch inputs{batch.inputs, {}, batch.padded};
     return with_gradients_ = cache_->with_gradients(batch, weights_, micro_batch_rows(inputs, rows_of(inputs)));
   }
 
@@ -321,12 +320,11 @@ class Step::Implementation {
   Values gradient(const Values& all, ir::Reader& reader, bool accumulates) const {
     const size_t count = weights_.size();
     const size_t first_target = 2 * count + input_count_;
-    const size_t end = all.size() - (ids_input_ ? 2 : 0);
+    const size_t end = all.size() - kept_tokens_.array_count();
     const Values predictions = objective_.predict(restored(all), part(all, 2 * count, first_target), reader);
     Values totals = compile::canonicalize(objective_.loss(predictions, part(all, first_target, end)));
     if (device_ == nullptr) totals = compile::fuse_vocabulary_loss(totals);
-    if (ids_input_ && all[end + 1].size() == all[2 * count + *ids_input_].size())
-      totals = compile::pack_tokens(totals, all[2 * count + *ids_input_], {all[end], all[end + 1]});
+    totals = kept_tokens_.pack(totals, part(all, 2 * count, first_target), part(all, end, all.size()));
     if (device_ == nullptr) totals = compile::fuse_attention(totals);
     Values outputs = ir::gradients(totals[0], part(all, 0, count));
     for (size_t i = 0; accumulates && i < count; ++i) outputs[i] = outputs[i] + all[count + i];
@@ -343,7 +341,7 @@ class Step::Implementation {
   int64_t micro_batch_rows(const Batch& batch, int64_t shard) const {
     if (shard == 0) return 0;
     const int64_t elements_per_row = input_elements(batch) / rows_of(batch);
-    const double share = ids_input_ ? kept_share(batch.real_tokens) : 1;
+    const double share = kept_tokens_.share_of(batch);
     return arrangement_.micro_batch_rows(
         shard, static_cast<int64_t>(share * bytes_per_element_ * static_cast<double>(elements_per_row)));
   }
@@ -354,10 +352,8 @@ class Step::Implementation {
     for (const Arrays* arrays : {&batch.inputs, &batch.targets}) {
       for (const Array& array : *arrays) worker.inputs.push_back(is_whole ? array : array.rows(first, rows));
     }
-    if (!ids_input_) return;
-    const auto [kept, places] =
-        KeptTokens::of(is_whole || !batch.real_tokens ? batch.real_tokens : batch.real_tokens.rows(first, rows));
-    worker.inputs.insert(worker.inputs.end(), {kept, places});
+    for (const Array& array : kept_tokens_.arrays_for(batch, first, is_whole ? 0 : rows))
+      worker.inputs.push_back(array);
   }
 
   Objective objective_;
@@ -373,7 +369,7 @@ class Step::Implementation {
   std::vector<size_t> backward_order_;
   std::vector<StoredForm> forms_;
   size_t input_count_ = 0, total_count_ = 0;
-  std::optional<size_t> ids_input_;  // set where padding is left out
+  KeptTokens kept_tokens_;
   Arrangement arrangement_;
   std::optional<GradientCache> cache_;
   Batch with_gradients_;

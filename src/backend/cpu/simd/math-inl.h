@@ -29,11 +29,25 @@ HWY_INLINE V keeping_nan(V x, V result) { return hn::IfThenElse(hn::IsNaN(x), x,
 
 HWY_INLINE V exp(V x) { return keeping_nan(x, hn::Exp(kTag, hn::Min(x, splat(89)))); }
 
+constexpr float kLn2High = 0.693359375F;  // so few bits that its product with an exponent is exact
+constexpr auto kLn2Low = static_cast<float>(std::numbers::ln2 - kLn2High);
+
+// For x <= 0, in half the instructions of `exp`. What would be denormal is zero.
+HWY_INLINE V exp_below_one(V x) {
+  // A minimax fit of exp(r) for |r| <= ln(2) / 2, with relative error 2e-9.
+  constexpr float kFit[] = {1, 1, 0.49999994F, 0.166664287F, 0.0416680165F, 0.00837437063F, 0.00138434069F};
+  // Adding this rounds to a whole number, and leaves its biased exponent in the lowest bits.
+  constexpr float kRounder = 0x1.8p23F + 127;
+  const V rounded = hn::MulAdd(x, splat(std::numbers::log2e_v<float>), splat(kRounder));
+  const V n = rounded - splat(kRounder);
+  const V r = hn::NegMulAdd(n, splat(kLn2Low), hn::NegMulAdd(n, splat(kLn2High), x));
+  const V power = hn::BitCast(kTag, hn::ShiftLeft<23>(hn::BitCast(hn::RebindToUnsigned<Tag>(), rounded)));
+  return hn::IfThenZeroElse(hn::Lt(x, splat(-87.33F)), polynomial(r, kFit) * power);
+}
+
 // For x from -20 to 89. With x = n ln 2 + r it is 2^n expm1(r) + (2^n - 1), taken at half its size as n may be 128.
 HWY_INLINE V bounded_expm1(V x) {
   constexpr float kSeries[] = {1.0F / 2, 1.0F / 6, 1.0F / 24, 1.0F / 120, 1.0F / 720, 1.0F / 5040};
-  constexpr float kLn2High = 0.693359375F;  // so few bits that its product with n is exact
-  constexpr auto kLn2Low = static_cast<float>(std::numbers::ln2 - kLn2High);
   const hn::RebindToSigned<Tag> integers;
   const auto exponent = hn::NearestInt(x * splat(std::numbers::log2e_v<float>));
   const V n = hn::ConvertTo(kTag, exponent);

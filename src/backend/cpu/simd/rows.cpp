@@ -99,29 +99,81 @@ void reduce_columns(Fn fn, const float* x, int64_t rows, int64_t row_stride, int
   with_reduction(fn, [&]<Fn kFn>() { fold_columns<kFn>(x, rows, row_stride, columns, y); });
 }
 
-void scale_and_shift(float* x, StridedRow factor, StridedRow bias, int64_t length) {
-  if ((factor.step != 0 && factor.step != 1) || (bias.step != 0 && bias.step != 1)) {
-    for (int64_t i = 0; i < length; ++i) x[i] = x[i] * factor.data[i * factor.step] + bias.data[i * bias.step];
-    return;
-  }
-  const V same_factor = splat(*factor.data), same_bias = splat(*bias.data);
+void scale(float* x, float factor, int64_t length) {
   for_each_vector(0, length, [&](int64_t i, auto access) BURNISH_INLINE {
-    access.store(hn::MulAdd(access.load(x + i), factor.step == 0 ? same_factor : access.load(factor.data + i),
-                            bias.step == 0 ? same_bias : access.load(bias.data + i)),
-                 x + i);
+    access.store(access.load(x + i) * splat(factor), x + i);
   });
 }
 
-float softmax(bool logarithm, const float* x, int64_t length, float* y) {
-  // A NaN need not win here: it spoils the sum.
-  V highest = splat(-INFINITY);
-  for_each_vector(0, length, [&](int64_t i, auto access) BURNISH_INLINE {
-    highest = hn::Max(highest, access.padded(access.load(x + i), highest));
+// Calls body(load), where load(index, access) gives a vector of the row.
+template <class Body>
+HWY_INLINE auto with_loads(StridedRow row, const Body& body) {
+  if (row.step == 0) return body([same = splat(*row.data)](int64_t, auto) BURNISH_INLINE { return same; });
+  return body([data = row.data](int64_t i, auto access) BURNISH_INLINE { return access.load(data + i); });
+}
+
+bool is_loadable(StridedRow row) { return row.step == 0 || row.step == 1; }
+
+// In every lane. A NaN need not win: it spoils the sum of the powers.
+template <class Term>
+HWY_INLINE V highest_of(int64_t length, const Term& term) {
+  V even = splat(-INFINITY), odd = even;
+  int64_t i = 0;
+  for (; i + 2 * kLanes <= length; i += 2 * kLanes) {
+    even = hn::Max(even, term(i, Whole{}));
+    odd = hn::Max(odd, term(i + kLanes, Whole{}));
+  }
+  for_each_vector(i, length, [&](int64_t k, auto access) BURNISH_INLINE {
+    even = hn::Max(even, access.padded(term(k, access), even));
   });
-  highest = hn::MaxOfLanes(kTag, highest);
+  return hn::MaxOfLanes(kTag, hn::Max(even, odd));
+}
+
+Powers exponentiate(float* x, StridedRow factor, StridedRow bias, int64_t length) {
+  constexpr float kOne = 1, kZero = 0;
+  if (!is_loadable(factor) || !is_loadable(bias)) {
+    for (int64_t i = 0; i < length; ++i) x[i] = x[i] * factor.data[i * factor.step] + bias.data[i * bias.step];
+    factor = {&kOne, 0};
+    bias = {&kZero, 0};
+  }
+  const V highest = with_loads(factor, [&](const auto& factor_at) BURNISH_INLINE {
+    return with_loads(bias, [&](const auto& bias_at) BURNISH_INLINE {
+      return highest_of(length, [&](int64_t i, auto access) BURNISH_INLINE {
+        const V score = hn::MulAdd(access.load(x + i), factor_at(i, access), bias_at(i, access));
+        access.store(score, x + i);
+        return score;
+      });
+    });
+  });
+  return {hn::GetLane(highest), fold<Fn::Add>(length, [&](int64_t i, auto access) BURNISH_INLINE {
+            const V power = exp_below_one(access.load(x + i) - highest);
+            access.store(power, x + i);
+            return power;
+          })};
+}
+
+void pull_back_powers(float* powers, float inverse_sum, StridedRow factor, int64_t length, float* dy, float* dbias) {
+  constexpr float kOne = 1;
+  const V mean = splat(fold<Fn::Add>(length, [&](int64_t i, auto access) BURNISH_INLINE {
+    const V weight = access.load(powers + i) * splat(inverse_sum);
+    access.store(weight, powers + i);
+    return weight * access.load(dy + i);
+  }));
+  with_loads(is_loadable(factor) ? factor : StridedRow{&kOne, 0}, [&](const auto& factor_at) BURNISH_INLINE {
+    for_each_vector(0, length, [&](int64_t i, auto access) BURNISH_INLINE {
+      const V cotangent = access.load(powers + i) * (access.load(dy + i) - mean);
+      if (dbias != nullptr) access.store(cotangent, dbias + i);
+      access.store(cotangent * factor_at(i, access), dy + i);
+    });
+  });
+  for (int64_t i = 0; !is_loadable(factor) && i < length; ++i) dy[i] *= factor.data[i * factor.step];
+}
+
+void softmax(bool logarithm, const float* x, int64_t length, float* y) {
+  const V highest = highest_of(length, [&](int64_t i, auto access) BURNISH_INLINE { return access.load(x + i); });
   const float total = fold<Fn::Add>(length, [&](int64_t i, auto access) BURNISH_INLINE {
     const V shifted = access.load(x + i) - highest;
-    const V power = keeping_nan(shifted, hn::Exp(kTag, shifted));
+    const V power = exp_below_one(shifted);
     access.store(logarithm ? shifted : power, y + i);
     return power;
   });
@@ -130,7 +182,6 @@ float softmax(bool logarithm, const float* x, int64_t length, float* y) {
   for_each_vector(0, length, [&](int64_t i, auto access) BURNISH_INLINE {
     access.store(hn::MulAdd(access.load(y + i), factor, offset), y + i);
   });
-  return hn::GetLane(highest) + std::log(total);
 }
 
 void softmax_backward(bool logarithm, const float* y, const float* dy, int64_t length, float* dx) {
@@ -193,8 +244,9 @@ void layer_norm_backward(const NormRow& row, float mean, float inverse_deviation
 }  // namespace
 
 const RowRoutines& row_routines() {
-  static constexpr RowRoutines kRoutines{reduce_rows,      reduce_columns, scale_and_shift,    softmax,
-                                         softmax_backward, layer_norm,     layer_norm_backward};
+  static constexpr RowRoutines kRoutines{reduce_rows,      reduce_columns,   scale,
+                                         exponentiate,     pull_back_powers, softmax,
+                                         softmax_backward, layer_norm,       layer_norm_backward};
   return kRoutines;
 }
 
