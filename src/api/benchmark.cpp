@@ -9,6 +9,7 @@
 #include "api/model_state.h"
 #include "core/errors.h"
 #include "feed/synthetic.h"
+#include "model/inference.h"
 #include "tasks/raw_outputs.h"
 #include "tasks/synthetic_target.h"
 #include "train/settings.h"
@@ -54,7 +55,7 @@ void time_inference(const model::Network& network, const Arrays& inputs, Pass& p
   Arrays outputs;
   for (bool more = true; more;) {
     const auto start = std::chrono::steady_clock::now();
-    session.run(session.inference(), inputs, outputs);
+    model::infer(session, inputs, outputs);
     more = pass.wants_more_after(std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count());
   }
 }
