@@ -327,9 +327,9 @@ class Step::Implementation {
     const size_t end = all.size() - kept_tokens_.array_count();
     const Values predictions = objective_.predict(restored(all), part(all, 2 * count, first_target), reader);
     Values totals = compile::canonicalize(objective_.loss(predictions, part(all, first_target, end)));
-    if (device_ == nullptr) totals = compile::fuse_vocabulary_loss(totals);
+    totals = compile::fuse_vocabulary_loss(totals);
     totals = kept_tokens_.pack(totals, part(all, 2 * count, first_target), part(all, end, all.size()));
-    if (device_ == nullptr) totals = compile::fuse_attention(totals);
+    totals = compile::fuse_attention(totals);
     Values outputs = ir::gradients(totals[0], part(all, 0, count));
     for (size_t i = 0; accumulates && i < count; ++i) outputs[i] = outputs[i] + all[count + i];
     outputs.insert(outputs.end(), totals.begin(), totals.end());
