@@ -41,29 +41,30 @@ Value dequantize(const Call& n) {
   return convert(convert(x, step.dtype()) * spread(n, step), dtype);
 }
 
-// float32 holds a sum of this many products of 8-bit numbers exactly. So integer products run on the tuned kernels, a
+// float32 holds a sum of this many products of 8-bit numbers exactly. So a result that is wanted as int32 is computed a
 // piece of the summed axis at a time.
 constexpr int64_t kExactTerms = 256;
 
 template <class Product>
-Value sum_of_pieces(const Call& n, int64_t length, int64_t piece, Product product) {
+Value sum_of_pieces(const Call& n, const Value& whole, int64_t length, int64_t piece, Product product) {
   n.count_parts(length / piece, 16);
   Values terms;
   for (int64_t start = 0; start < length || terms.empty(); start += piece) {
     terms.push_back(product(start, std::min(piece, length - start)));
   }
-  return whole_numbers(terms, DType::Int32);
+  return whole_numbers(whole, DType::Int32, terms);
 }
 
 Value integer_convolution(const Call& n, const Value& x, const Value& x_zero, const Value& w, const Value& w_zero) {
   const Value image = centred(x, x_zero, 1);
   const Value filters = centred(w, w_zero, 0);
-  convolve(n, image, filters, {});  // checks the shapes
+  const Value whole = convolve(n, image, filters, {});
   const int64_t taps = element_count(spatial_shape(w));
   if (taps > kExactTerms || (n.get_count("group", 1) > 1 && taps * w.dim(1) > kExactTerms)) {
-    return convert(convolve(n, convert(image, DType::Float64), convert(filters, DType::Float64), {}), DType::Int32);
+    return whole_numbers(whole, DType::Int32,
+                         {convolve(n, convert(image, DType::Float64), convert(filters, DType::Float64), {})});
   }
-  return sum_of_pieces(n, w.dim(1), kExactTerms / taps, [&](int64_t start, int64_t length) {
+  return sum_of_pieces(n, whole, w.dim(1), kExactTerms / taps, [&](int64_t start, int64_t length) {
     return convolve(n, length == w.dim(1) ? image : slice(image, 1, start, length), slice(filters, 1, start, length),
                     {});
   });
@@ -93,7 +94,7 @@ Value to_integers(const Value& scaled, const Value& zero_point, DType dtype) {
   const Value rounded = map(Fn::Round, {x});
   const Value shifted = stop_gradient(zero_point ? rounded + convert(as_float(zero_point), wide) : rounded);
   const Value level = clamp(shifted, least, least + count - 1);
-  return whole_numbers({level + select(equal(level, shifted), x - stop_gradient(x), 0)}, dtype);
+  return whole_numbers(level + select(equal(level, shifted), x - stop_gradient(x), 0), dtype);
 }
 
 Values quantize_dynamically(const Value& x) {
@@ -116,8 +117,8 @@ Value centred(const Value& x, const Value& zero_point, int64_t axis) {
 Value integer_matmul(const Call& n, const Value& a, const Value& a_zero, const Value& b, const Value& b_zero) {
   const Value left = centred(a, a_zero, -2);
   const Value right = centred(b, b_zero, -1);
-  matmul(left, right);  // checks the shapes
-  return sum_of_pieces(n, left.dim(-1), kExactTerms, [&](int64_t start, int64_t length) {
+  const Value whole = matmul(left, right);
+  return sum_of_pieces(n, whole, left.dim(-1), kExactTerms, [&](int64_t start, int64_t length) {
     return matmul(slice(left, -1, start, length), slice(right, right.rank() == 1 ? 0 : -2, start, length));
   });
 }
