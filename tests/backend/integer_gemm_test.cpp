@@ -19,9 +19,10 @@ class IntegerProducts : public OnEachInstructionSet {
     return static_cast<int8_t>(std::clamp(std::normal_distribution(0.0, spread)(engine_), -128.0, 127.0));
   }
 
-  // Segments overlap, as a convolution's windows do.
-  void expect_exact(const cpu::simd::IntegerUnit& unit, double spread, bool has_zero_points) {
-    const int64_t m = between(1, 55), n = between(1, 150), segments = between(1, 3), depth = between(1, 70);
+  // Segments overlap, as a convolution's windows do. A deep product is never widened to 16 bits.
+  void expect_exact(const cpu::simd::IntegerUnit& unit, double spread, bool has_zero_points, bool is_deep) {
+    const int64_t m = between(1, is_deep ? 9 : 55), n = between(1, 90), segments = is_deep ? 3 : between(1, 3),
+                  depth = is_deep ? between(350, 400) : between(1, 70);
     SCOPED_TRACE(fmt::format("{}: {} x {} x {} x {}, spread {}", unit.name, m, n, segments, depth, spread));
     std::vector<uint8_t> levels(3 * m + 5 * segments + depth + 8);
     for (uint8_t& level : levels) level = between(0, 2) == 0 ? between(0, 255) : 255;
@@ -63,7 +64,7 @@ ON_EACH_INSTRUCTION_SET(IntegerProducts);
 TEST_P(IntegerProducts, AreExactOnEveryUnit) {
   for (const cpu::simd::IntegerUnit* unit : cpu::simd::integer_units()) {
     for (const double spread : {0, 5, 20, 30, 45, 200}) {
-      for (int trial = 0; trial < 8; ++trial) expect_exact(*unit, spread, trial % 2 == 1);
+      for (int trial = 0; trial < 6; ++trial) expect_exact(*unit, spread, trial % 2 == 1, trial < 2);
     }
   }
 }

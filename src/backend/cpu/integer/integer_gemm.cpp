@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <numeric>
 #include <random>
 
 #include "backend/threads.h"
@@ -80,12 +81,13 @@ struct SplitPanel {
       ++packed.excess_counts[vector];
     }
   }
-
-  // In quarters of a step of one vector.
-  int64_t cost(int64_t steps) const {
-    return steps * packed.vectors * (packed.joins_steps ? 3 : 4) + 5 * std::ssize(excess_steps);
-  }
 };
+
+// In quarters of a step of one vector.
+int64_t cost_of(const simd::IntegerPanel& panel, int64_t steps) {
+  const int64_t excess = std::accumulate(panel.excess_counts.begin(), panel.excess_counts.end(), int64_t{0});
+  return steps * panel.vectors * (panel.joins_steps ? 3 : 4) + 5 * excess;
+}
 
 int32_t wrapping_product(int32_t a, int32_t b) {
   return static_cast<int32_t>(static_cast<uint32_t>(a) * static_cast<uint32_t>(b));
@@ -116,15 +118,6 @@ bool gives_plain_sums(const simd::IntegerUnit& unit) {
 
 }  // namespace
 
-void IntegerResult::write(const simd::LevelRoutines& routines, const int32_t* sums, int64_t sums_step, simd::Range rows,
-                          simd::Range columns) const {
-  const simd::SumBlock block{
-      sums, sums_step, rows.size(), columns.size(), scales + columns.begin, bias + columns.begin};
-  const int64_t first = rows.begin * step + columns.begin;
-  if (rounding) return routines.sums_to_levels(block, *rounding, static_cast<uint8_t*>(y) + first, step);
-  routines.sums_to_floats(block, static_cast<float*>(y) + first, step);
-}
-
 IntegerGemm::IntegerGemm(const simd::IntegerUnit& unit, const ByteMatrix& weights, int threads)
     : unit_(unit),
       segment_(weights.segment),
@@ -133,6 +126,15 @@ IntegerGemm::IntegerGemm(const simd::IntegerUnit& unit, const ByteMatrix& weight
   backend::parallel_ranges(threads, std::ssize(panels_), [&](int64_t begin, int64_t end, int) {
     for (int64_t i = begin; i < end; ++i) pack(weights, i * unit.panel_width(), panels_[i]);
   });
+  // Widened weights take twice the memory, which a large matrix would spend its time reading.
+  constexpr int64_t kMostWidened = 1 << 19;
+  const simd::ShortRoutines* routines = simd::short_routines();
+  const int64_t depth = steps_ * unit.step;
+  if (routines != nullptr && depth <= ShortGemm::kMostDepth && depth * weights.columns <= kMostWidened &&
+      saturates_often()) {
+    widened_.emplace(*routines, weights, unit.step);
+    panels_.clear();
+  }
   const auto has_zero_points = [](const Panel& panel) {
     return std::ranges::any_of(panel.zero_points, [](int32_t zero_point) { return zero_point != 0; });
   };
@@ -171,9 +173,9 @@ void IntegerGemm::pack(const ByteMatrix& weights, int64_t first_column, Panel& p
   panel.packed.vectors = vectors;
   if (unit_.saturates) {
     SplitPanel best(packed, steps_, vectors, unit_.lanes, true);
-    if (best.cost(steps_) > 4 * steps_ * vectors) {
+    if (cost_of(best.packed, steps_) > 4 * steps_ * vectors) {
       SplitPanel apart(packed, steps_, vectors, unit_.lanes, false);
-      if (apart.cost(steps_) < best.cost(steps_)) best = std::move(apart);
+      if (cost_of(apart.packed, steps_) < cost_of(best.packed, steps_)) best = std::move(apart);
     }
     packed = std::move(best.weights);
     panel.excess_steps = std::move(best.excess_steps);
@@ -184,6 +186,15 @@ void IntegerGemm::pack(const ByteMatrix& weights, int64_t first_column, Panel& p
   std::ranges::copy(packed, aligned);
   panel.packed.weights = aligned;
   panel.packed.excess_steps = panel.excess_steps.data();
+}
+
+bool IntegerGemm::saturates_often() const {
+  int64_t cost = 0, vectors = 0;
+  for (const Panel& panel : panels_) {
+    cost += cost_of(panel.packed, steps_);
+    vectors += panel.packed.vectors;
+  }
+  return cost > 5 * steps_ * vectors;
 }
 
 Axes IntegerGemm::steps_of(const Axes& segments) const {
@@ -205,6 +216,7 @@ void IntegerGemm::sum_strip(const Panel& panel, const LevelMatrix& a, std::span<
 
 void IntegerGemm::multiply(const LevelMatrix& a, simd::Range rows, simd::Range columns, const IntegerResult& result,
                            int64_t first_column) const {
+  if (widened_) return widened_->multiply(a, rows, columns, result, first_column);
   // These weights stay in the second-level cache while every row passes.
   constexpr int64_t kBlockBytes = 192 << 10;
   const simd::LevelRoutines& routines = simd::level_routines();

@@ -108,40 +108,61 @@ void subtract_products(int32_t* sums, int64_t step, int64_t rows, const int32_t*
   }
 }
 
-template <int kPixels>
-HWY_INLINE void depthwise_tile(const LevelWindows& windows, int64_t pixel, int64_t channel, const int32_t* weights,
-                               const int32_t* start, int32_t* to) {
-  Words sums[kPixels][2];
-  const uint8_t* pixels[kPixels];
-  const auto each = [&](const auto& body) BURNISH_INLINE {
-    unrolled<kPixels>(
-        [&](int p) BURNISH_INLINE { unrolled<2>([&](int v) BURNISH_INLINE { body(sums[p][v], p, v * kLanes); }); });
-  };
-  unrolled<kPixels>([&](int p) BURNISH_INLINE { pixels[p] = windows.pixels[pixel + p] + channel; });
-  each([&](Words& sum, int, int64_t j) BURNISH_INLINE { sum = load_words(start + j); });
-  for (int64_t tap = 0; tap < windows.tap_count; ++tap, weights += kWidestIntegerPanel) {
-    const int64_t at = windows.taps[tap];
-    each([&](Words& sum, int p, int64_t j) BURNISH_INLINE {
-      sum = sum + hn::WidenMulPairwiseAdd(kWords, hn::BitCast(kHalves, widened(pixels[p] + at + j)),
-                                          hn::BitCast(kHalves, load_words(weights + j)));
-    });
-  }
-  each([&](Words& sum, int p, int64_t j)
-           BURNISH_INLINE { hn::StoreU(sum, kWords, to + (pixel + p) * kWidestIntegerPanel + j); });
+// Interleaving works within blocks of 16 bytes. So of four vectors of sums, each has four channels of each block.
+int64_t depthwise_place(int64_t channel) {
+  const int64_t within = channel % kByteLanes;
+  return channel - within + within % 16 / 4 * kLanes + within / 16 * 4 + within % 4;
 }
 
-void depthwise(const LevelWindows& given, int64_t channel, int64_t channels, const int32_t* weights,
-               const int32_t* start, int32_t* sums) {
-  constexpr int kPixels = 4;
+template <int kBlock = 0>
+HWY_INLINE void store_blocks(Words sums, int32_t* to) {
+  hn::StoreU(hn::ExtractBlock<kBlock>(sums), hn::Full128<int32_t>(), to + 16 * kBlock);
+  if constexpr (4 * (kBlock + 1) < kLanes) store_blocks<kBlock + 1>(sums, to);
+}
+
+template <int kPixels>
+HWY_INLINE void depthwise_tile(const LevelWindows& windows, int64_t pixel, int64_t channel, const int16_t* weights,
+                               const int32_t* start, int32_t* to) {
+  Words sums[kPixels][4];
+  const uint8_t* pixels[kPixels];
+  unrolled<kPixels>([&](int p) BURNISH_INLINE {
+    pixels[p] = windows.pixels[pixel + p] + channel;
+    unrolled<4>([&](int v) BURNISH_INLINE { sums[p][v] = load_words(start + v * kLanes); });
+  });
+  const Bytes zeros = hn::Zero(kBytes);
+  for (int64_t tap = 0; tap < windows.tap_count; tap += 2, weights += 2 * kWidestIntegerPanel) {
+    const int64_t at = windows.taps[tap], next = windows.taps[std::min(tap + 1, windows.tap_count - 1)];
+    unrolled<kPixels>([&](int p) BURNISH_INLINE {
+      const Bytes first = hn::LoadU(kBytes, pixels[p] + at), second = hn::LoadU(kBytes, pixels[p] + next);
+      const Bytes halves[] = {hn::InterleaveLower(kBytes, first, second), hn::InterleaveUpper(kBytes, first, second)};
+      unrolled<4>([&](int v) BURNISH_INLINE {
+        const Bytes pairs = v % 2 == 0 ? hn::InterleaveLower(kBytes, halves[v / 2], zeros)
+                                       : hn::InterleaveUpper(kBytes, halves[v / 2], zeros);
+        sums[p][v] = sums[p][v] + hn::WidenMulPairwiseAdd(kWords, hn::BitCast(kHalves, pairs),
+                                                          hn::LoadU(kHalves, weights + v * kPair));
+      });
+    });
+  }
+  unrolled<kPixels>([&](int p) BURNISH_INLINE {
+    unrolled<4>([&](int v)
+                    BURNISH_INLINE { store_blocks(sums[p][v], to + (pixel + p) * kWidestIntegerPanel + 4 * v); });
+  });
+}
+
+void depthwise(const LevelWindows& given, int64_t channel, int64_t channels, const DepthwiseFilters& filters,
+               int32_t* sums) {
   const LevelWindows windows = given;
-  for (int64_t j = 0; j < channels; j += kPair) {
+  for (int64_t j = 0; j < channels; j += kByteLanes) {
+    HWY_ALIGN int32_t start[kByteLanes];
+    for (int64_t i = 0; i < kByteLanes; i += kLanes) {
+      hn::Store(load_words(filters.sums + j + i) * hn::Set(kWords, -filters.zero_point), kWords, start + i);
+    }
+    const int16_t* weights = filters.weights + 2 * j;
     int64_t pixel = 0;
-    for (; pixel + kPixels <= windows.pixel_count; pixel += kPixels) {
-      depthwise_tile<kPixels>(windows, pixel, channel + j, weights + j, start + j, sums + j);
+    for (; pixel + 2 <= windows.pixel_count; pixel += 2) {
+      depthwise_tile<2>(windows, pixel, channel + j, weights, start, sums + j);
     }
-    for (; pixel < windows.pixel_count; ++pixel) {
-      depthwise_tile<1>(windows, pixel, channel + j, weights + j, start + j, sums + j);
-    }
+    if (pixel < windows.pixel_count) depthwise_tile<1>(windows, pixel, channel + j, weights, start, sums + j);
   }
 }
 
@@ -199,7 +220,8 @@ void look_up(const uint8_t* table, const uint8_t* x, int64_t count, uint8_t* y) 
 }
 
 template <bool kMultiplies>
-void combine_as(const ScaledLevels a, const ScaledLevels b, int64_t count, const LevelRounding& rounding, uint8_t* y) {
+void combine_as(ScaledLevels a, ScaledLevels b, int64_t rows, int64_t count, const LevelRounding& rounding,
+                uint8_t* y) {
   const Rounder rounder(rounding);
   const auto number = [&](const uint8_t* left, const uint8_t* right) BURNISH_INLINE {
     const V p = hn::ConvertTo(kTag, widened(left)) - splat(a.zero_point);
@@ -209,17 +231,19 @@ void combine_as(const ScaledLevels a, const ScaledLevels b, int64_t count, const
   const auto pair_at = [&](const uint8_t* left, const uint8_t* right) BURNISH_INLINE {
     return rounder.pair(number(left, right), number(left + kLanes, right + kLanes));
   };
-  int64_t i = 0;
-  for (; i + kPair <= count; i += kPair) hn::StoreU(pair_at(a.levels + i, b.levels + i), kBytesOfPair, y + i);
-  if (i == count) return;
-  const PaddedCopy<uint8_t, kPair> left(a.levels + i, count - i);
-  const PaddedCopy<uint8_t, kPair> right(b.levels + i, count - i);
-  hn::StoreN(pair_at(left.elements, right.elements), kBytesOfPair, y + i, count - i);
+  for (; rows > 0; --rows, a.levels += a.step, b.levels += b.step, y += count) {
+    int64_t i = 0;
+    for (; i + kPair <= count; i += kPair) hn::StoreU(pair_at(a.levels + i, b.levels + i), kBytesOfPair, y + i);
+    if (i == count) continue;
+    const PaddedCopy<uint8_t, kPair> left(a.levels + i, count - i);
+    const PaddedCopy<uint8_t, kPair> right(b.levels + i, count - i);
+    hn::StoreN(pair_at(left.elements, right.elements), kBytesOfPair, y + i, count - i);
+  }
 }
 
-void combine(bool multiplies, const ScaledLevels& a, const ScaledLevels& b, int64_t count,
+void combine(bool multiplies, const ScaledLevels& a, const ScaledLevels& b, int64_t rows, int64_t count,
              const LevelRounding& rounding, uint8_t* y) {
-  (multiplies ? combine_as<true> : combine_as<false>)(a, b, count, rounding, y);
+  (multiplies ? combine_as<true> : combine_as<false>)(a, b, rows, count, rounding, y);
 }
 
 template <int kVectors>
@@ -291,9 +315,9 @@ void finish_totals(const float* totals, int64_t step, int64_t rows, int64_t colu
 }  // namespace
 
 const LevelRoutines& level_routines() {
-  static constexpr LevelRoutines kRoutines{sums_to_floats, sums_to_levels, subtract_products, depthwise,
-                                           max_pool,       quantize,       look_up,           combine,
-                                           sum_rows,       round_blocks,   finish_totals};
+  static constexpr LevelRoutines kRoutines{sums_to_floats,  sums_to_levels, subtract_products, depthwise,
+                                           depthwise_place, max_pool,       quantize,          look_up,
+                                           combine,         sum_rows,       round_blocks,      finish_totals};
   return kRoutines;
 }
 

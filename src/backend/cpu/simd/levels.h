@@ -29,10 +29,18 @@ struct LevelWindows {
   int64_t tap_count;
 };
 
-/// Levels that stand for (level - zero_point) * scale.
+/// Rows of levels that stand for (level - zero_point) * scale.
 struct ScaledLevels {
   const uint8_t* levels;
+  int64_t step;
   float scale, zero_point;
+};
+
+/// For kWidestIntegerPanel channels, each at its `depthwise_place`.
+struct DepthwiseFilters {
+  const int16_t* weights;  // [pair of taps][place][2]
+  const int32_t* sums;
+  int32_t zero_point;  // of the levels
 };
 
 struct LevelRoutines {
@@ -43,10 +51,10 @@ struct LevelRoutines {
   void (*subtract_products)(int32_t* sums, int64_t step, int64_t rows, const int32_t* row_factors,
                             const int32_t* column_factors);
 
-  /// Up to kWidestIntegerPanel channels from `channel` on, in whole pairs of vectors. `weights` and `sums` have rows
-  /// of that many, and `start` is one. A weight is the low half of its word, and the high half is zero.
-  void (*depthwise)(const LevelWindows& windows, int64_t channel, int64_t channels, const int32_t* weights,
-                    const int32_t* start, int32_t* sums);
+  /// Up to kWidestIntegerPanel channels from `channel` on, in whole vectors of levels. `sums` has rows of that many.
+  void (*depthwise)(const LevelWindows& windows, int64_t channel, int64_t channels, const DepthwiseFilters& filters,
+                    int32_t* sums);
+  int64_t (*depthwise_place)(int64_t channel);
   void (*max_pool)(const LevelWindows& windows, int64_t channels, uint8_t* y);
 
   /// Rounds x / divisor.
@@ -54,7 +62,7 @@ struct LevelRoutines {
   void (*look_up)(const uint8_t* table, const uint8_t* x, int64_t count, uint8_t* y);
 
   /// Rounds the sum or the product of what the levels stand for.
-  void (*combine)(bool multiplies, const ScaledLevels& a, const ScaledLevels& b, int64_t count,
+  void (*combine)(bool multiplies, const ScaledLevels& a, const ScaledLevels& b, int64_t rows, int64_t count,
                   const LevelRounding& rounding, uint8_t* y);
 
   /// y[j] = the sum over rows of x[row * step + j] - zero_point.
