@@ -34,6 +34,6 @@ class FrozenMatrix {
 };
 
 KernelPtr make_times_frozen(const KernelRequest& request, Bf16Unit unit);
-KernelPtr make_frozen_vocabulary_loss(const KernelRequest& request, Bf16Unit unit);
+KernelPtr make_frozen_vocabulary_loss(const KernelRequest& request, Bf16Unit unit, bool in_8_bits = false);
 
 }  // namespace burnish::cpu

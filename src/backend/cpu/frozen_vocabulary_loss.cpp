@@ -3,6 +3,7 @@
 
 #include "backend/cpu/batched_gemm.h"
 #include "backend/cpu/frozen_matrix.h"
+#include "backend/cpu/integer/rounded_gemm.h"
 #include "backend/cpu/product.h"
 #include "backend/cpu/simd/functions.h"
 #include "backend/cpu/simd/rows.h"
@@ -19,7 +20,7 @@ class FrozenVocabularyLossKernel final : public Kernel {
  public:
   using enum ir::FrozenVocabularyLoss::Position;
 
-  FrozenVocabularyLossKernel(const KernelRequest& request, Bf16Unit unit)
+  FrozenVocabularyLossKernel(const KernelRequest& request, Bf16Unit unit, bool in_8_bits)
       : op_(*op_as<ir::FrozenVocabularyLoss>(request)),
         matrix_(request, op_.format),
         is_backward_(request.inputs.size() > kCotangent),
@@ -31,10 +32,18 @@ class FrozenVocabularyLossKernel final : public Kernel {
         block_(round_up(std::min(tokens_, kMostTokens), simd::kMostLanes)),
         gemm_(gemm_routines_for(unit, tokens_, classes_, width_)),
         threads_(static_cast<int>(std::min<int64_t>(threads_for_product(request, tokens_ * width_ * classes_),
-                                                    ceil_div(classes_, kPartClasses)))) {}
+                                                    ceil_div(classes_, kPartClasses)))) {
+    if (!in_8_bits) return;
+    ir::FrozenFormat format = op_.format;
+    rounded_ = RoundedGemm::of(request, format);
+    format.is_transposed = !format.is_transposed;
+    if (is_backward_) rounded_transpose_ = RoundedGemm::of(request, format);
+  }
 
-  std::string_view implementation() const override { return rounds_operands() ? "online_bf16" : "online"; }
-  bool rounds_operands() const override { return gemm_.is_bf16; }
+  std::string_view implementation() const override {
+    return rounded_ ? "online_int8" : gemm_.is_bf16 ? "online_bf16" : "online";
+  }
+  bool rounds_operands() const override { return gemm_.is_bf16 || rounded_; }
 
   size_t scratch_bytes() const override {
     return (threads_ * thread_floats() + block_ * (width_ + 1)) * sizeof(float) + tokens_ * sizeof(int64_t);
@@ -103,7 +112,9 @@ class FrozenVocabularyLossKernel final : public Kernel {
     if (is_backward_) std::fill_n(share.means, rows * width_, 0.0F);
     for (int64_t first = classes.begin; first < classes.end; first += kPartClasses) {
       const int64_t count = std::min(kPartClasses, classes.end - first);
-      const FrozenMatrix::Part part = matrix_.widen(arguments, {0, width_}, {first, first + count}, share.weights);
+      const FrozenMatrix::Part part =
+          rounded_ ? FrozenMatrix::Part{}
+                   : matrix_.widen(arguments, {0, width_}, {first, first + count}, share.weights);
       const simd::Gemm to_logits{.m = rows,
                                  .n = count,
                                  .depth = width_,
@@ -112,14 +123,27 @@ class FrozenVocabularyLossKernel final : public Kernel {
                                  .b_step = part.depth_step,
                                  .b_column = part.output_step};
       const float* bias = has_bias_ ? arguments.in(kBias) + first : nullptr;
-      gemm_.multiply(to_logits, {block.features, part.data, share.logits, {.bias = bias}}, {0, rows}, {0, count},
-                     share.gemm_scratch);
+      if (rounded_) {
+        rounded_->multiply({block.features, width_, share.logits, kLogitStep, rows, {.bias = bias}}, {0, width_},
+                           {first, first + count}, share.gemm_scratch);
+      } else {
+        gemm_.multiply(to_logits, {block.features, part.data, share.logits, {.bias = bias}}, {0, rows}, {0, count},
+                       share.gemm_scratch);
+      }
       for (int64_t row = 0; row < rows; ++row) {
         const int64_t label = label_of(arguments, block.tokens[row]) - first;
-        if (label >= 0 && label < count) block.chosen[row] = share.logits[row * kLogitStep + label];
+        const bool has_label = label >= 0 && label < count;
+        if (has_label) block.chosen[row] = share.logits[row * kLogitStep + label];
         exponentiate(share, row, count);
+        // The label's share is added at the end, so that where it is nearly one, rounded weights leave no error.
+        if (has_label) share.logits[row * kLogitStep + label] = 0;
       }
       if (!is_backward_) continue;
+      if (rounded_) {
+        rounded_transpose_->multiply({share.logits, kLogitStep, share.means, width_, rows, {.addend = share.means}},
+                                     {first, first + count}, {0, width_}, share.gemm_scratch);
+        continue;
+      }
       const simd::Gemm to_means{.m = rows,
                                 .n = width_,
                                 .depth = count,
@@ -172,7 +196,8 @@ class FrozenVocabularyLossKernel final : public Kernel {
     const int64_t label = label_of(arguments, token);
     const FrozenMatrix::Part own = matrix_.widen(arguments, {0, width_}, {label, label + 1}, scratch);
     const float cotangent = arguments.in(kCotangent)[token * cotangent_step_];
-    for (int64_t k = 0; k < width_; ++k) dx[k] = (dx[k] - own.data[k * own.depth_step]) * cotangent;
+    const float missing = -std::expm1(-arguments.out(0)[token]);
+    for (int64_t k = 0; k < width_; ++k) dx[k] = (dx[k] - missing * own.data[k * own.depth_step]) * cotangent;
   }
 
   ir::FrozenVocabularyLoss op_;
@@ -183,18 +208,19 @@ class FrozenVocabularyLossKernel final : public Kernel {
   const simd::GemmRoutines& gemm_;
   const simd::RowRoutines& rows_ = simd::row_routines();
   int threads_;
+  std::shared_ptr<const RoundedGemm> rounded_, rounded_transpose_;
 };
 
 }  // namespace
 
-KernelPtr make_frozen_vocabulary_loss(const KernelRequest& request, Bf16Unit unit) {
+KernelPtr make_frozen_vocabulary_loss(const KernelRequest& request, Bf16Unit unit, bool in_8_bits) {
   using enum ir::FrozenVocabularyLoss::Position;
   const Layout& bias = request.inputs[kBias].layout;
   if (!FrozenMatrix::is_readable(request, op_as<ir::FrozenVocabularyLoss>(request)->format) ||
       !request.inputs[kFeatures].layout.is_dense() || !request.inputs[kLabels].layout.is_dense() ||
       !(bias.is_dense() || bias.is_uniform()))
     return nullptr;
-  return std::make_unique<FrozenVocabularyLossKernel>(request, unit);
+  return std::make_unique<FrozenVocabularyLossKernel>(request, unit, in_8_bits);
 }
 
 }  // namespace burnish::cpu
