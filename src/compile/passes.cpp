@@ -25,7 +25,7 @@ ir::Values optimize(const ir::Values& outputs, const backend::Backend& backend, 
   ir::Values values = merge_zero_padding(canonicalize(widen_halves(outputs)));
   // These serve a CPU's caches.
   if (backend.device() == nullptr) {
-    values = block_scan_weights(keep_weights_narrow(values, backend));
+    values = block_scan_weights(keep_weights_narrow(compute_on_levels(values), backend));
     if (!keeps_weights_narrow(values)) values = slice_batch(values, threads);
   }
   values = legalize(keep_levels_packed(prune_scans(fuse_attention(values)), backend), backend);

@@ -56,6 +56,9 @@ ir::Values keep_weights_narrow(const ir::Values& outputs, const backend::Backend
 /// Lets a product of a few rows read block-quantised weights as they are stored.
 ir::Values keep_levels_packed(const ir::Values& outputs, const backend::Backend& backend);
 
+/// Finds the 8-bit integers that quantised operators hold in floats, and computes on them: see ops/levels.h.
+ir::Values compute_on_levels(const ir::Values& outputs);
+
 /// Decomposes the composites that the back end has no kernel for, and reduces one run of axes at a time.
 ir::Values legalize(const ir::Values& outputs, const backend::Backend& backend);
 

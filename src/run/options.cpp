@@ -294,7 +294,7 @@ Options for_loading(Loading& loading) {
       value("precision", "NAME", execution.precision,
             with_default("Mixed precision: what products and convolutions may round their operands to",
                          execution.precision))
-          .one_of({"fp32", "tf32", "bf16"}),
+          .one_of({"fp32", "tf32", "bf16", "int8"}),
   };
   return joined(
       {{value("adapter", "FILE", loading.adapter, "A LoRA adapter to apply to the model first, or PEFT's folder")},

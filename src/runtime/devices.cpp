@@ -15,7 +15,7 @@ cuda::Precision precision_named(const std::string& name) {
   if (name == "fp32") return cuda::Precision::Float32;
   if (name == "tf32") return cuda::Precision::TensorFloat32;
   if (name == "bf16") return cuda::Precision::BFloat16;
-  reject("'{}' is not a precision; use fp32, tf32 or bf16", name);
+  reject("'{}' is not a precision; use fp32, tf32, bf16 or int8", name);
 }
 
 // Negative if the name is not a GPU's.
@@ -30,7 +30,10 @@ int ordinal_in(std::string_view device) {
 }  // namespace
 
 const backend::Backend& backend_for(const std::string& device, const std::string& precision) {
-  const cuda::Precision chosen = precision_named(precision);
+  if (precision == "int8" && device == "cpu") return cpu::int8_cpu_backend();
+  if (precision == "int8" && ordinal_in(device) >= 0)
+    reject("only the CPU computes in int8; on '{}' use the precision bf16, tf32 or fp32", device);
+  const cuda::Precision chosen = precision_named(precision == "int8" ? "fp32" : precision);
   if (device == "cpu")
     return cpu::cpu_backend(chosen == cuda::Precision::BFloat16 ? cpu::bf16_unit() : cpu::Bf16Unit::None);
   const int ordinal = ordinal_in(device);

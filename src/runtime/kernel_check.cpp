@@ -69,12 +69,14 @@ std::optional<std::string> KernelCheck::first_difference(const backend::Argument
     for (const Complex& value : wanted) {
       if (std::isfinite(std::abs(value))) scale = std::max(scale, std::abs(value));
     }
-    const double allowed = is_inexact(actual.dtype()) ? tolerance * scale + kNegligible : 0;
+    // A number near the middle of two levels may be rounded to either.
+    const double allowed = is_inexact(actual.dtype()) ? tolerance * scale + kNegligible : may_round ? 1 : 0;
     for (int64_t i = 0; i < actual.size(); ++i) {
       const auto got = actual.get<Complex>(i);
       const bool both_nan = std::isnan(std::abs(got)) && std::isnan(std::abs(wanted[i]));
       if (got == wanted[i] || both_nan || std::abs(got - wanted[i]) <= allowed) continue;
-      if (allowed > 0 && is_explained_by_noise(output, i, std::abs(got - wanted[i]), may_round)) continue;
+      if (is_inexact(actual.dtype()) && is_explained_by_noise(output, i, std::abs(got - wanted[i]), may_round))
+        continue;
       return fmt::format("element {} of output {} is {}, where the reference gives {}", i, output, got.real(),
                          wanted[i].real());
     }

@@ -4,6 +4,7 @@
 #include <functional>
 
 #include "backend/cpu/frozen_matrix.h"
+#include "backend/cpu/integer/factories.h"
 #include "backend/cpu/kernels.h"
 #include "backend/cpu/sparse/factories.h"
 #include "backend/fused_ops.h"
@@ -44,6 +45,7 @@ bool has_empty(const Types& types) {
 
 Factory factory_for(const ir::Op& op, const Types& inputs, const Types& outputs, Bf16Unit unit) {
   if (has_empty(inputs)) return nullptr;
+  if (const KernelFactory factory = integer_factory_for(op)) return factory;
   if (is_one_of<ir::SparseProductBackward>(op)) return make_sparse_product;
   if (is_one_of<backend::Copy, ir::Concat, ir::Embed>(op)) return make_copy;
   if (is_one_of<ir::Gather>(op)) return make_gather;
@@ -94,7 +96,8 @@ Factory unfused_factory_for(const ir::Op& op, const Types& inputs, const Types& 
 
 class CpuBackend final : public backend::Backend {
  public:
-  explicit CpuBackend(Bf16Unit unit) : unit_(unit) {}
+  explicit CpuBackend(Bf16Unit unit, bool rounds_to_8_bits = false)
+      : unit_(unit), rounds_to_8_bits_(rounds_to_8_bits) {}
 
   std::string_view name() const override { return "cpu"; }
   std::shared_ptr<void> allocate(size_t bytes) const override { return allocate_bytes(bytes); }
@@ -104,6 +107,8 @@ class CpuBackend final : public backend::Backend {
   }
 
   KernelPtr make_kernel(const KernelRequest& request) const override {
+    if (const KernelFactory rounding = rounds_to_8_bits_ ? rounding_factory_for(request) : nullptr)
+      return rounding(request);
     Types inputs;
     for (const OperandSpec& input : request.inputs) inputs.push_back(input.type());
     Factory factory = unfused_factory_for(*request.op, inputs, request.outputs);
@@ -113,6 +118,7 @@ class CpuBackend final : public backend::Backend {
 
  private:
   Bf16Unit unit_;
+  bool rounds_to_8_bits_;
 };
 
 }  // namespace
@@ -122,6 +128,12 @@ const backend::Backend& cpu_backend(Bf16Unit unit) {
   static const std::array backends{CpuBackend(Bf16Unit::None), CpuBackend(Bf16Unit::Emulated),
                                    CpuBackend(Bf16Unit::Avx512), CpuBackend(Bf16Unit::Amx)};
   return backends.at(static_cast<size_t>(unit));
+}
+
+const backend::Backend& int8_cpu_backend() {
+  instruction_set();
+  static const CpuBackend backend(Bf16Unit::None, true);
+  return backend;
 }
 
 }  // namespace burnish::cpu
