@@ -189,6 +189,7 @@ ifndef BENCH
 	PYTHONPATH=$(BUILD)/python:$(ENV)/genai $(PYTHON) bench/generation.py --folder $(BUILD)/real-models
 	$(PYTHON) bench/whisper.py --folder $(BUILD)/real-models
 	$(PYTHON) bench/text/text_bench.py --language-models $(BUILD)/real-models/smollm2
+	PYTHONPATH=$(BUILD)/python $(PYTHON) bench/quantized.py
 	$(PYTHON) bench/streaming.py
 	$(PYTHON) bench/detection/detection_bench.py --packages $(ENV)/ultralytics $(addprefix --voc ,$(wildcard ../shared/data/bccd))
 	$(PYTHON) assay/bench/bench.py $(BUILD)

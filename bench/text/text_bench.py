@@ -132,11 +132,11 @@ def compare_lora(arguments: argparse.Namespace) -> None:
         peers = [
             f"{statistics.mean(peer['seconds'][1:]):.2f} s, {peer['megabytes']:.0f} MB" for peer in (plain, frugal)
         ]
-        for model in arguments.language_models:
+        for model, precision in itertools.product(arguments.language_models, arguments.precisions):
             options = "--lora 8 --lr 1e-4 --batch-size 1 --no-shuffle --log log.jsonl --out adapter.safetensors"
-            tuned = ours(f"train {model.resolve()} --data tokens.npz {options}", folder)
+            tuned = ours(f"train {model.resolve()} --data tokens.npz --precision {precision} {options}", folder)
             seconds = statistics.mean(logged(folder, "seconds")[1:])
-            cells = [model.name, str(length), f"{seconds:.2f} s, {tuned.megabytes:.0f} MB"]
+            cells = [f"{model.name}, {precision}", str(length), f"{seconds:.2f} s, {tuned.megabytes:.0f} MB"]
             cells += [re.findall(r"(\S+ \S+) of memory", tuned.messages)[0], *peers]
             cells += [f"**{statistics.mean(plain['seconds'][1:]) / seconds:.2f}**"]
             print(f"| {' | '.join(cells)} | {tuned.megabytes / frugal['megabytes']:.2f} |", flush=True)
@@ -152,6 +152,7 @@ def main() -> None:
     parser.add_argument("--rows", type=int, default=1600, help="queries; half as many pairs, and a quarter sentences")
     parser.add_argument("--language-models", type=Path, nargs="*", help="folders with exports of SmolLM2-135M-Instruct")
     parser.add_argument("--lengths", type=int, nargs="+", default=[512, 2048])
+    parser.add_argument("--precisions", nargs="+", default=["fp32", "int8"], help="of burnish's LoRA steps")
     arguments = parser.parse_args()
     folder, data, rows = arguments.folder, arguments.data, arguments.rows
     if not data.exists():
