@@ -138,7 +138,9 @@ Value as_integer_convolution(const Node& node, const Values& inputs) {
 }
 
 Value as_level_pool(const Window& window, const Value& x) {
-  const auto source = always_meets_input(window) ? FixedLevels::of(x) : std::nullopt;
+  // The kernel reads the padding too.
+  constexpr int64_t kMostTaps = 1024;
+  const auto source = always_meets_input(window) && window.taps() <= kMostTaps ? FixedLevels::of(x) : std::nullopt;
   return source ? source->numbers(make<MaxPoolLevels>({source->levels}, window)) : Value();
 }
 

@@ -45,6 +45,16 @@ def test_lora_follows_float32_and_repeats_its_bits():
     np.testing.assert_allclose(loss_in_onnx_runtime("a.onnx"), loss_in_onnx_runtime("c.onnx"), rtol=0.01)
 
 
+@pytest.mark.parametrize("how", ["--bits 4", "--bits 8 --data data.npz"])
+def test_lora_on_a_quantised_file(how):
+    burnish(f"quantize model.onnx {how} --out small.onnx")
+    line = f"{TRAIN} --lora 4".replace("model.onnx", "small.onnx")
+    result = burnish(f"{line} --precision int8 --out a.onnx", env=os.environ | {"BURNISH_VERBOSE": "1"})
+    assert "MatMul,int8" in result.stderr
+    burnish(f"{line} --out b.onnx")
+    np.testing.assert_allclose(loss_in_onnx_runtime("a.onnx"), loss_in_onnx_runtime("b.onnx"), rtol=0.02)
+
+
 def test_weights_that_train_are_not_rounded():
     burnish(f"{TRAIN} --precision int8 --out a.onnx")
     asked = logged_losses()

@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from making import Case, f32, floats, node, parse
+from making import Case, f32, floats, i64, node, parse
 from onnxruntime import quantization
 from onnxruntime.quantization import QuantFormat, QuantType
 from test_onnx_quantised import Samples, quantised
@@ -129,3 +129,48 @@ def test_float_weights_that_the_graph_quantises_and_a_result_that_is_read_twice(
     np.testing.assert_allclose(y, case.oracle()[0], 0, 0.0301)
     np.testing.assert_allclose(raw, case.oracle()[1], 0, 1e-5)
     assert "IntegerMatMul" in kernels
+
+
+# Each goes on from d, which is x in levels, and v, a square matrix in levels, so that a wrong axis would still fit.
+NEAR_MISSES = [
+    "p = MatMul(d, v)  z = Add(p, column)",
+    "p = MatMul(d, v)  z = Mul(column, p)",
+    "p = MatMul(d, v)  t = Transpose(p)  z = Add(t, row)",
+    "p = MatMul(d, v)  a = Add(p, row)  m = Mul(a, row)  z = Div(m, minus)",
+    "p = MatMul(d, v)  z = Div(row, p)",
+    "p = MatMul(d, v)  a = Add(p, row)  z = Mul(p, a)",
+    "p = MatMul(d, v)  c = Relu(p)  z = Sub(c, p)",
+    "z = Gemm<transA = 1, transB = 1, alpha = 0.5, beta = 2.0>(d, v, row)",
+    "z = MatMul(v, d)",
+    "u = DequantizeLinear<axis = 0>(levels, steps)  z = MatMul(d, u)",
+    "e = DequantizeLinear<axis = 1>(q, steps)  z = MatMul(e, v)",
+    "e = Sub(d, step)  z = MatMul(e, v)",
+    "e = Mul(d, minus)  z = MatMul(e, v)",
+    "t = Transpose(q)  e = DequantizeLinear(t, step, middle)  z = Add(d, e)",
+    "e = Mul(d, row)  z = Tanh(e)",
+    "e = Neg(d)  f = Max(d, e)  z = Sqrt(f)",
+    "p = MatMul(d, v)  z = Concat<axis = 0>(d, p, x)",
+    "e = Reshape(d, image)  f = Mul(e, minus)  z = MaxPool<kernel_shape = [2, 2]>(f)",
+    "e = Reshape(d, image)  z = AveragePool<kernel_shape = [3, 3], pads = [1, 1, 1, 1]>(e)",
+    "z = ReduceMean(d, first)",
+]
+
+
+@pytest.mark.parametrize("middle", NEAR_MISSES)
+@pytest.mark.parametrize("zero_point", [np.array(120, np.uint8), np.array(-9, np.int8)], ids=["uint8", "int8"])
+def test_what_only_resembles_a_quantised_layer(middle, zero_point):
+    body = f"""(float[20,20] x) => (float[] y) {{
+        q = QuantizeLinear(x, step, middle)  d = DequantizeLinear(q, step, middle)  v = DequantizeLinear(levels, steps)
+        {middle}  r = QuantizeLinear(z, step, middle)  y = DequantizeLinear(r, step, middle) }}"""
+    constants = {
+        "step": f32(0.03),
+        "middle": zero_point,
+        "minus": f32(-0.7),
+        "row": floats(20),
+        "column": floats(20, 1),
+    }
+    constants |= {"levels": any_levels(np.int8, 20, 20), "steps": f32(_rng.uniform(0.001, 0.004, 20))}
+    case = Case(parse(body, constants | {"image": i64([1, 4, 10, 10]), "first": i64([0])}), {"x": floats(20, 20)})
+    (ours,), (theirs,) = case.run(), case.oracle()
+    np.testing.assert_allclose(ours, theirs, 0, 0.0301)
+    assert np.mean(ours != theirs) < 0.1
