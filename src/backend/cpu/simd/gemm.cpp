@@ -46,6 +46,10 @@ struct Strip {
   const float* next_a;
   int64_t next_lines;
 
+  // This strip's share of the next product's B. Each segment of a tile fetches this many cache lines of it.
+  const float* next_b = nullptr;
+  int64_t next_b_lines = 0;
+
   int64_t columns;
   float* c;
 
@@ -82,6 +86,9 @@ HWY_INLINE void tile(const Strip& strip, const float* b, int64_t column) {
   }
 
   for (int64_t s = 0; s < strip.block.segments; ++s) {
+    for (int64_t line = 0; line < strip.next_b_lines; ++line) {
+      __builtin_prefetch(strip.next_b + column / kPanel * strip.b_panel + (s * strip.next_b_lines + line) * 16, 0, 2);
+    }
     int64_t at = strip.a_segments[strip.block.segment + s];
 #pragma GCC unroll 2
     for (int64_t k = strip.block.steps; k > 0; --k, at += a_step, b += b_step) {
@@ -255,12 +262,26 @@ int64_t consecutive_tiles(const Offsets& a_rows, int64_t row, int64_t end) {
   return count / kTileRows;
 }
 
+// With few rows, B would arrive from memory while only the first strip works. So each strip fetches a share of the next
+// product's. That is spread over the sum, by cutting it into segments.
+void spread_fetching(const Gemm& gemm, int64_t rows, Strip& strip) {
+  constexpr int64_t kSteps = 32, kMostRows = 128;
+  strip.next_b_lines = 0;
+  if (strip.next_b == nullptr || rows > kMostRows || gemm.segments != 1 || gemm.a_segments[0] != 0 ||
+      strip.block.steps % kSteps != 0)
+    return;
+  strip.block = {0, strip.block.steps / kSteps, 0, kSteps};
+  strip.a_segments = {kSteps * gemm.a_step};
+  strip.next_b_lines = ceil_div(kSteps * kPanel / 16, ceil_div(rows, kTileRows));
+}
+
 // `strip` comes with B and C set for a block of columns.
 void multiply_block(const Gemm& gemm, const float* a, const Block& block, Range rows, Strip& strip,
                     float* packed_rows) {
   const bool packs = gemm.a_step > 16 && strip.columns > 2 * kPanel;
   const bool is_dense = gemm.a_step == 1 && gemm.a_rows.table == nullptr && gemm.a_rows.stride == block.steps;
   const int64_t next_lines = is_dense ? ceil_div(kTileRows * block.steps / 16, ceil_div(strip.columns, kPanel)) : 0;
+  const Offsets a_rows = gemm.a_rows, c_rows = gemm.c_rows;  // which no store to the strip can alias
   a += block.step * gemm.a_step;
   for (int64_t row = rows.begin; row < rows.end;) {
     if (const int64_t tiles = packs ? consecutive_tiles(gemm.a_rows, row, rows.end) : 0; tiles > 0) {
@@ -268,7 +289,7 @@ void multiply_block(const Gemm& gemm, const float* a, const Block& block, Range 
       strip.block = {0, 1, 0, block.depth()};
       strip.a_segments = {};
       strip.a_step = kTileRows;
-      strip.next_lines = 0;
+      strip.next_lines = strip.next_b_lines = 0;
       for (int64_t t = 0; t < tiles; ++t, row += kTileRows) {
         for (int64_t r = 0; r < kTileRows; ++r) {
           strip.a[r] = packed_rows + t * block.depth() * kTileRows + r;
@@ -284,13 +305,23 @@ void multiply_block(const Gemm& gemm, const float* a, const Block& block, Range 
     strip.block = block;
     strip.a_segments = gemm.a_segments;
     strip.a_step = gemm.a_step;
-    for (int64_t r = 0; r < height; ++r, ++row) {
-      strip.a[r] = a + gemm.a_rows[row];
-      strip.c_rows[r] = gemm.c_rows[row];
+    if (a_rows.table == nullptr && c_rows.table == nullptr && height == kTileRows) {
+      unrolled<kTileRows>([&](int r) BURNISH_INLINE {
+        strip.a[r] = a + (row + r) * a_rows.stride;
+        strip.c_rows[r] = (row + r) * c_rows.stride;
+      });
+    } else {
+      for (int64_t r = 0; r < height; ++r) {
+        strip.a[r] = a + a_rows[row + r];
+        strip.c_rows[r] = c_rows[row + r];
+      }
     }
+    row += height;
     strip.next_a = strip.a[0] + height * block.steps;
     strip.next_lines = row < rows.end ? next_lines : 0;
+    spread_fetching(gemm, rows.size(), strip);
     run_strip_of(height, strip);
+    strip.next_b += strip.block.segments * strip.next_b_lines * 16;
   }
 }
 
@@ -328,6 +359,7 @@ void multiply(const Gemm& gemm, const GemmOperands& operands, Range rows, Range 
           strip.b = scratch;
         }
         const bool is_last = segment + segments >= gemm.segments && step + steps >= gemm.depth;
+        strip.next_b = operands.next_b != nullptr ? operands.next_b + (strip.b - operands.b) : nullptr;
         strip.finish = operands.finish.from(column, column).for_part(strip.c, segment == 0 && step == 0, is_last);
         multiply_block(gemm, operands.a, block, rows, strip, scratch + kBlockFloats);
       }

@@ -37,6 +37,9 @@ struct GemmOperands {
 
   /// If set, `b` is what `pack` made from all its columns.
   bool is_packed = false;
+
+  /// What `b` will be in the next product of the same shape, if it is packed and the caller knows.
+  const float* next_b = nullptr;
 };
 
 /// The tile rows and the scratch of the float32 routines.
