@@ -163,11 +163,14 @@ void StridedCopy::copy_parts(Element* to, const Element* from, int64_t first_par
     const int64_t outer = part / column_bands / row_bands;
     const int64_t row = part / column_bands % row_bands * kBandRows;
     const int64_t column = part % column_bands * band_columns_;
-    const int64_t height = std::min(kBandRows, rows_.length - row);
+    // Bands of a few columns are too small to take one at a time.
+    const int64_t bands = columns_.length <= kBandRows ? std::min(end_part - part, row_bands - row / kBandRows) : 1;
+    part += bands - 1;
+    const int64_t height = std::min(bands * kBandRows, rows_.length - row);
     const int64_t width = std::min(band_columns_, columns_.length - column);
     Element* target = to + to_outer_.locate(outer) + row * rows_.to + column * columns_.to;
     const Element* source = from + from_outer_.locate(outer) + row * rows_.from + column * columns_.from;
-    if (columns_.to == 1 && (columns_.from == 1 || columns_.from == 0)) {
+    if (width > 3 && columns_.to == 1 && (columns_.from == 1 || columns_.from == 0)) {
       for (int64_t r = 0; r < height; ++r, target += rows_.to, source += rows_.from) {
         columns_.from == 1 ? std::copy_n(source, width, target) : std::fill_n(target, width, *source);
       }
@@ -182,6 +185,14 @@ void StridedCopy::copy_parts(Element* to, const Element* from, int64_t first_par
             transpose_square(target + r * rows_.to + c, rows_.to, source + r + c * columns_.from, columns_.from);
           }
         }
+      }
+      // A colour picture goes channels-last.
+      for (const Axis down = rows_, across = columns_; width == 3 && r < height; ++r) {
+        Element* pixel = target + r * down.to;
+        const Element* first = source + r * down.from;
+        pixel[0] = first[0];
+        pixel[across.to] = first[across.from];
+        pixel[2 * across.to] = first[2 * across.from];
       }
       for (; r < height; ++r) {
         for (int64_t c = left; c < right; ++c) {

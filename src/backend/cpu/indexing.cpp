@@ -31,7 +31,8 @@ class GatherKernel final : public Kernel {
     backend::parallel_ranges(threads_, table_.outer * table_.count, [&](int64_t begin, int64_t end, int) {
       int64_t outer = begin / table_.count;
       for (int64_t slice = begin, i = begin % table_.count; slice < end; ++slice) {
-        const int64_t index = ir::checked_index(arguments.in<int64_t>(1)[i], table_.length);
+        int64_t index = arguments.in<int64_t>(1)[i];
+        if (index < 0 || index >= table_.length) index = ir::checked_index(index, table_.length);
         std::byte* to = arguments.out<std::byte>() + slice * slice_bytes_;
         const std::byte* from = arguments.in<std::byte>(0) + (outer * table_.length + index) * slice_bytes_;
         slice_bytes_ == sizeof(float) ? std::memcpy(to, from, sizeof(float)) : std::memcpy(to, from, slice_bytes_);
