@@ -84,8 +84,9 @@ class Winograd : public ProductKernel {
     in_ = source_.channels;
     out_ = target_.channels;
     tiles_ = target[0] * tiling_.image_tiles();
-    zeros_.resize(std::max(in_, out_));
-    streams_tiles_ = tiles_ > out_;
+    zeros_.resize(round_up(std::max(in_, out_), 16));
+    // A last block of channels could be too narrow to transform.
+    streams_tiles_ = tiles_ > out_ || (op.direction == Direction::ToWeights && out_ % 16 != 0);
     constexpr int64_t kBlockTiles = 8 * simd::kTileRows;
     constexpr int64_t kBlockChannels = 64;
     block_tiles_ = streams_tiles_
@@ -168,11 +169,11 @@ class WinogradApply final : public Winograd {
       for (int64_t point = 0; point < kWinogradPoints; ++point) {
         const simd::Gemm gemm{
             .m = counts[point], .n = channels.size(), .depth = in_, .a_rows = {in_}, .c_rows = {channels.size()}};
-        const float* filters = packed_
-                                   ? packed_.get() + point * plane_stride(filter_floats(out_)) + channels.begin * in_
-                                   : space.filters[point];
-        gemm_.multiply(gemm, {space.inputs[point], filters, space.outputs[point], {}, true}, {0, gemm.m}, {0, gemm.n},
-                       space.packing);
+        const int64_t stride = plane_stride(filter_floats(out_));
+        const float* filters = packed_ ? packed_.get() + point * stride + channels.begin * in_ : space.filters[point];
+        const float* next = packed_ && point + 1 < kWinogradPoints ? filters + stride : nullptr;
+        gemm_.multiply(gemm, {space.inputs[point], filters, space.outputs[point], {}, true, next}, {0, gemm.m},
+                       {0, gemm.n}, space.packing);
       }
       transforms_.transform_output(block_of(target_, tiles, channels, space), space.outputs, finish, arguments.out());
     });
@@ -289,10 +290,12 @@ KernelPtr make_winograd_convolution(const KernelRequest& request, const ir::Conv
   constexpr int64_t kFewestTiles = 12;
   const ir::ConvGeometry& geometry = op.geometry;
   const ir::Window& window = geometry.window;
-  if (window.size != Shape{3, 3} || window.strides != Axes{1, 1} || geometry.groups != 1 ||
-      geometry.x.back() % 16 != 0 || geometry.y.back() % 16 != 0) {
+  const bool reversed = op.direction == Direction::ToInput;
+  const int64_t in = (reversed ? geometry.y : geometry.x).back();
+  const int64_t out = (reversed ? geometry.x : geometry.y).back();
+  if (window.size != Shape{3, 3} || window.strides != Axes{1, 1} || geometry.groups != 1 || in < 16 || in % 2 != 0 ||
+      out < (op.direction == Direction::ToWeights ? 16 : 12))
     return nullptr;
-  }
   // The transforms take back a part of what is saved.
   constexpr double kMostMultiplications = 0.6;
   const simd::Tiling tiling = tiling_of(geometry.y, window);

@@ -191,7 +191,8 @@ HWY_INLINE void transform_patches(const TileBlock& block, const float* x, const 
                   BURNISH_INLINE { pixels[place] = at < 0 ? block.zeros : x + at + channels.begin; },
               [&](int place, bool has_point, int64_t at)
                   BURNISH_INLINE { points[place] = has_point ? to.data + at : block.spare; });
-    for (int64_t channel = 0; channel < channels.size(); channel += 16) {
+    for (int64_t line = 0; line < channels.size(); line += 16) {
+      const int64_t channel = std::min(line, channels.size() - 16);  // a ragged line overlaps the one before it
       transform_line<Transform>(
           [&](int place, int64_t lane) BURNISH_INLINE {
             if (lane == 0) __builtin_prefetch(pixels[place] + channel + next_tile, 0, 2);
@@ -211,6 +212,20 @@ void transform_cotangent(const TileBlock& block, const float* dy, Planes to) {
   transform_patches<Cotangent>(block, dy, to);
 }
 
+// The last channels, short of a line. What is read beyond them is not stored.
+template <class Transform, class Read, class Write>
+HWY_NOINLINE void transform_ragged_line(int64_t count, const Read& read, const Write& write) {
+  constexpr int kPlaces = Transform::kTo * Transform::kTo;
+  float results[kPlaces][16];
+  transform_line<Transform>(
+      read, [&](int place, int64_t lane, V value) BURNISH_INLINE { store(value, results[place] + lane); });
+  for (int place = 0; place < kPlaces; ++place) {
+    for_each_vector(0, count, [&](int64_t lane, auto access) BURNISH_INLINE {
+      write(place, lane, load(results[place] + lane), access);
+    });
+  }
+}
+
 void transform_output(const TileBlock& block, Planes from, const Finish& shared_finish, float* y) {
   const Finish finish = shared_finish.from(block.channels.begin, block.channels.begin);
   const Bounds bounds = bounds_of(finish);
@@ -225,7 +240,8 @@ void transform_output(const TileBlock& block, Planes from, const Finish& shared_
     walk.step([&](int place, int64_t at) BURNISH_INLINE { offsets[place] = at; },
               [&](int place, bool has_point, int64_t at)
                   BURNISH_INLINE { points[place] = has_point ? from.data + at : block.zeros; });
-    for (int64_t channel = 0; channel < channels; channel += 16) {
+    int64_t channel = 0;
+    for (; channel + 16 <= channels; channel += 16) {
       transform_line<Output>(
           [&](int place, int64_t lane) BURNISH_INLINE {
             if (lane == 0) __builtin_prefetch(points[place] + channel + kAhead);
@@ -239,6 +255,14 @@ void transform_output(const TileBlock& block, Planes from, const Finish& shared_
             store(finished(value, finish, bounds, at, channel + lane, Whole{}), y + at);
           });
     }
+    if (channel == channels) continue;
+    transform_ragged_line<Output>(
+        channels - channel,
+        [&points, channel](int place, int64_t lane) BURNISH_INLINE { return load(points[place] + channel + lane); },
+        [=, &offsets](int place, int64_t lane, V value, auto access) BURNISH_INLINE {
+          const int64_t at = offsets[place] + channel + lane;
+          if (offsets[place] >= 0) access.store(finished(value, finish, bounds, at, channel + lane, access), y + at);
+        });
   }
 }
 
@@ -253,12 +277,18 @@ void transform_filters(Planes from, int64_t count, Planes to) {
 void gather_filters(Planes from, int64_t rows, int64_t channels, int64_t row_stride, const float* addend, Planes to) {
   for (int64_t row = 0; row < rows; ++row) {
     for (int64_t channel = 0; channel < channels; channel += 16) {
-      transform_line<FilterAdjoint>([&](int place, int64_t lane)
-                                        BURNISH_INLINE { return load(from[place] + row * channels + channel + lane); },
-                                    [&](int place, int64_t lane, V value) BURNISH_INLINE {
-                                      const int64_t at = place * to.stride + row * row_stride + channel + lane;
-                                      store(addend != nullptr ? value + load(addend + at) : value, to.data + at);
-                                    });
+      const auto read = [=](int place, int64_t lane)
+                            BURNISH_INLINE { return load(from[place] + row * channels + channel + lane); };
+      const auto write = [=](int place, int64_t lane, V value, auto access) BURNISH_INLINE {
+        const int64_t at = place * to.stride + row * row_stride + channel + lane;
+        access.store(addend != nullptr ? value + access.load(addend + at) : value, to.data + at);
+      };
+      if (channel + 16 > channels) {
+        transform_ragged_line<FilterAdjoint>(channels - channel, read, write);
+      } else {
+        transform_line<FilterAdjoint>(
+            read, [&](int place, int64_t lane, V value) BURNISH_INLINE { write(place, lane, value, Whole{}); });
+      }
     }
   }
 }

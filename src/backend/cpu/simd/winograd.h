@@ -7,7 +7,8 @@
 #include "backend/cpu/simd/gemm.h"
 
 // The transforms of Winograd's F(4x4, 3x3), which turn a convolution into 36 matrix products with a quarter of the
-// multiplications. Channel counts are multiples of 16.
+// multiplications. They take 16 channels at a time: what they transform into planes has at least that many,
+// and planes and the pixel of padding may be read that far beyond their ends.
 namespace burnish::cpu::simd {
 
 constexpr int64_t kWinogradPoints = 36;
