@@ -156,6 +156,32 @@ TEST(Function, ReplaysAScanBodyInEitherDirection) {
   }
 }
 
+TEST(Function, ThreadsTakePartsOfARecurrencesBatchUnlessSamplesMix) {
+  Random random(3);
+  for (int trial = 0; trial < 12; ++trial) {
+    const int64_t length = random.between(6, 9);
+    const int64_t batch = trial % 4 == 3 ? 19 : 18;
+    const int mixing = trial % 3;
+    const Array weights = random.array({DType::Float32, {64, 128}}, -0.2, 0.2);
+    const auto recurrence = [&](const Values& x) {
+      return scan({x[0], -x[0]}, {x[1]}, length, trial % 2 == 0,
+                  [&](const Values& state, const Values& rows) -> Values {
+                    const Value gates = matmul(state[0], constant(weights)) + rows[0] + x[2];
+                    Value cell = sigmoid(slice(gates, 1, 0, 64)) * state[1] + ir::tanh(slice(gates, 1, 64, 64));
+                    if (mixing == 1) cell = cell - reverse(state[1], 0);
+                    if (mixing == 2) cell = cell * x[0];
+                    return {ir::tanh(cell), cell, concat({cell, state[0]}, 1)};
+                  });
+    };
+    const Arrays inputs{random.floats({batch, 64}), random.floats({length, batch, 128}), random.floats({128})};
+    expect_as_reference(recurrence, inputs);
+    const auto profile = std::make_shared<runtime::Profile>();
+    compiled(recurrence, {.threads = 3, .profile = profile})(inputs);
+    const auto is_part = [](const runtime::KernelTime& time) { return time.shapes.starts_with("6x64"); };
+    EXPECT_EQ(std::ranges::any_of(profile->kernels(), is_part), mixing == 0 && batch == 18) << trial;
+  }
+}
+
 TEST(Function, VerboseModeWritesAStartAndAnExecLine) {
   setenv("BURNISH_VERBOSE", "1", 1);
   const auto function = compiled([](const Values& x) {
