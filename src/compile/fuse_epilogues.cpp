@@ -63,6 +63,25 @@ struct Product {
     return epilogue.addend = true;
   }
 
+  // Takes arithmetic with a fixed number for each channel into fixed filters and their bias, as a batch norm needs.
+  bool fold(Fn fn, const Value& other) {
+    const auto* convolution = dynamic_cast<const Convolution*>(op.get());
+    const auto is_fixed = [](const Value& x) { return x.node()->is_static(); };
+    if (convolution == nullptr || convolution->direction != Convolution::Direction::Forward || !is_open() ||
+        epilogue.addend || !is_fixed(other) || !std::all_of(inputs.begin() + 1, inputs.end(), is_fixed))
+      return false;
+    const Value numbers = as_bias(other, shape());
+    if (!numbers) return false;
+    if (fn == Fn::Mul) inputs[1] = inputs[1] * numbers;
+    if (epilogue.bias) {
+      inputs.back() = map(fn, {inputs.back(), numbers});
+    } else if (fn != Fn::Mul) {
+      inputs.push_back(fn == Fn::Sub ? -numbers : numbers);
+      epilogue.bias = true;
+    }
+    return true;
+  }
+
   bool limit(Epilogue::Limit kind, const Values& operands) {
     const auto low = uniform_value(operands[operands.size() - 2]);
     const auto high = uniform_value(operands.back());
@@ -82,11 +101,13 @@ class Fuser {
   Values operator()(const NodePtr& node, const Values& inputs) const {
     const auto* op = node->as<Elementwise>();
     if (op == nullptr || node->is_static()) return {};
-    const size_t candidates = op->fn == Fn::Add ? 2 : 1;
+    const size_t candidates = op->fn == Fn::Add || op->fn == Fn::Mul ? 2 : 1;
+    const bool may_fold = backend_.device() == nullptr && (candidates == 2 || op->fn == Fn::Sub);
     for (size_t position = 0; position < candidates; ++position) {
       auto product = sole_product(node->inputs()[position], inputs[position]);
       if (!product) continue;
-      if ((op->fn == Fn::Add && product->add(inputs[1 - position])) ||
+      if ((may_fold && product->fold(op->fn, inputs[1 - position])) ||
+          (op->fn == Fn::Add && product->add(inputs[1 - position])) ||
           (op->fn == Fn::Clamp && product->limit(Epilogue::Limit::Clamp, inputs)) ||
           (op->fn == Fn::Gate && product->limit(Epilogue::Limit::Gate, inputs))) {
         if (!backend_.takes_epilogue(*product->op, product->epilogue)) continue;

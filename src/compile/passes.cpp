@@ -29,6 +29,7 @@ ir::Values optimize(const ir::Values& outputs, const backend::Backend& backend, 
     if (!keeps_weights_narrow(values)) values = slice_batch(values, threads);
   }
   values = legalize(keep_levels_packed(prune_scans(fuse_attention(values)), backend), backend);
+  if (backend.device() == nullptr) values = split_long_sums(values, threads);
   values = merge_common(backend.before_fusion(simplify(values)));
   return backend.after_fusion(fuse_elementwise(fuse_epilogues(values, backend), backend));
 }

@@ -43,6 +43,9 @@ ir::Values block_scan_weights(const ir::Values& outputs);
 /// Where every output has a row for each sample, loops over slices of the batch that stay in cache.
 ir::Values slice_batch(const ir::Values& outputs, int threads);
 
+/// Gives each thread its own rows of a weight's gradient over many rows, so that it need not read the others'.
+ir::Values split_long_sums(const ir::Values& outputs, int threads);
+
 /// Drops the stacked results of a Scan that nothing reads.
 ir::Values prune_scans(const ir::Values& outputs);
 

@@ -134,8 +134,9 @@ TEST_P(Products, WinogradOnAnyEdgeAndDilation) {
       window.pad_after[axis] = random_.between(0, dilation);
       x.push_back(dilation * random_.between(5, 7) + random_.between(0, 3));
     }
-    x.push_back(16);
-    chosen += check_convolution(random_, x, x[0] > 2 ? 80 : 16, window, 1).contains("Convolution/winograd") ? 1 : 0;
+    x.push_back(random_.pick<int64_t>({16, 16, 18, 24}));
+    const int64_t out = x[0] > 2 ? random_.between(66, 80) : random_.between(12, 21);
+    chosen += check_convolution(random_, x, out, window, 1).contains("Convolution/winograd") ? 1 : 0;
   }
   EXPECT_GE(chosen, 16);
 }
@@ -151,6 +152,30 @@ TEST_P(Products, ARowOrTwoTakeSeveralPanelsAtOnce) {
     };
     expect_as_reference(layer, {random_.floats({m, k}), b, random_.floats({n}), random_.floats({m, n})});
   }
+}
+
+TEST_P(Products, FixedFiltersTakeInABatchNorm) {
+  for (int trial = 0; trial < 8; ++trial) {
+    const int64_t groups = trial % 2 == 0 ? 1 : 6;
+    const Array filters = random_.floats({3, 3, 6 / groups, 6});
+    const Arrays vectors{random_.floats({6}), random_.floats({6}), random_.floats({6}), random_.floats({6})};
+    const bool is_shared = trial >= 6;
+    const auto layer = [&](const Values& x) -> Values {
+      Value y = convolution(x[0], constant(filters), Window::of({3, 3}), groups);
+      if (trial % 4 >= 2) y = y + constant(vectors[0]);
+      const Value normal = (y - constant(vectors[1])) * constant(vectors[2]) + constant(vectors[3]);
+      return {is_shared ? normal * (constant(vectors[1]) - y) : relu(normal)};
+    };
+    EXPECT_EQ(expect_as_reference(layer, {random_.floats({2, 7, 9, 6})}).contains("Map/highway"), is_shared);
+  }
+}
+
+TEST_P(Products, ThreadsShareALongSumOfAWeightsGradient) {
+  const auto layers = [](const Values& x) -> Values {
+    return {matmul(reshape(convolution(x[0], x[1], Window::of({1, 1})), {-1, 9}), x[2])};
+  };
+  const Arrays inputs{random_.floats({2, 30, 27, 5}), random_.floats({1, 1, 5, 9}), random_.floats({9, 4})};
+  EXPECT_THAT(expect_as_reference(with_gradients(layers), inputs), Contains("Reduce/highway"));
 }
 
 TEST_P(Products, ConvolutionsThatSpanBlocks) {

@@ -121,6 +121,7 @@ const std::vector<Formula>& formulas() {
   using High = Leaf<5, true>;
   using Soft = Call<Sigmoid, X>;
   using Hard = Call<Clamp, Call<Add, Call<Mul, A, X>, B>, Low, High>;
+  using Shifted = Call<Clamp, Call<Add, X, B>, Low, High>;  // as Paddle spells hard-swish
   using SiluGradient =
       Call<Add, Call<Scale, T, Soft>, Call<Scale, Call<Scale, T, X>, Call<Mul, Soft, Call<Sub, A, Soft>>>>;
   using HardSwishGradient =
@@ -130,9 +131,9 @@ const std::vector<Formula>& formulas() {
   using GeluGradient = Call<Scale, T, Call<GeluSlope, X>>;
   using LeakyRelu = Call<Select, Call<Less, A, X>, X, Call<Mul, B, X>>;
   static const std::vector<Formula> all =
-      formulas_of<SiluGradient, HardSwishGradient, Call<Scale, Hard, T>, Call<Mul, Hard, T>, Hard, SigmoidGradient,
-                  TanhGradient, GeluGradient, LeakyRelu, Call<Mul, Soft, T>, Call<Clamp, X, Low, High>,
-                  Call<Gate, T, X, Low, High>>();
+      formulas_of<SiluGradient, HardSwishGradient, Call<Div, Call<Mul, Shifted, T>, A>, Call<Scale, Hard, T>,
+                  Call<Mul, Hard, T>, Hard, SigmoidGradient, TanhGradient, GeluGradient, LeakyRelu, Call<Mul, Soft, T>,
+                  Call<Clamp, X, Low, High>, Call<Gate, T, X, Low, High>>();
   return all;
 }
 
