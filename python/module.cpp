@@ -79,6 +79,7 @@ void bind_model(nb::module_& module) {
            })
       .def("weights", &Model::weights, WithoutGil())
       .def("run", &Model::run, WithoutGil())
+      .def("run_on_common_arrays", run_on_common_arrays, nb::arg().none(), nb::arg(), nb::arg())
       .def("vjp", &Model::vjp, WithoutGil())
       .def("jvp", &Model::jvp, WithoutGil())
       .def("set_weights", &Model::set_weights, WithoutGil())

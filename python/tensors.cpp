@@ -5,6 +5,8 @@
 #include <nanobind/stl/vector.h>
 
 #include <array>
+#include <list>
+#include <optional>
 
 #include "burnish/tensor.h"
 
@@ -98,7 +100,73 @@ nb::list to_strings(const Tensor& tensor) {
   return elements;
 }
 
+// By their format in Python's buffer protocol.
+constexpr auto kCommonTypes = std::to_array<std::pair<std::string_view, DType>>({
+    {"f", DType::Float32},
+    {"l", DType::Int64},
+    {"i", DType::Int32},
+    {"d", DType::Float64},
+    {"B", DType::UInt8},
+    {"?", DType::Bool},
+});
+
+class BorrowedArray {
+ public:
+  explicit BorrowedArray(nb::handle array) {
+    if (PyObject_GetBuffer(array.ptr(), &view_, PyBUF_C_CONTIGUOUS | PyBUF_FORMAT) != 0) PyErr_Clear();
+  }
+  BorrowedArray(const BorrowedArray&) = delete;
+  BorrowedArray& operator=(const BorrowedArray&) = delete;
+  ~BorrowedArray() { PyBuffer_Release(&view_); }
+
+  // Absent unless it is dense, aligned and of a common type.
+  std::optional<Tensor> tensor() const {
+    if (view_.obj == nullptr || view_.len == 0 || reinterpret_cast<uintptr_t>(view_.buf) % view_.itemsize != 0)
+      return {};
+    for (const auto& [format, dtype] : kCommonTypes) {
+      if (format == view_.format && std::cmp_equal(size_of(dtype), view_.itemsize))
+        return Tensor::wrap(view_.buf, Shape(view_.shape, view_.shape + view_.ndim), dtype);
+    }
+    return {};
+  }
+
+ private:
+  Py_buffer view_{};
+};
+
 }  // namespace
+
+nb::object run_on_common_arrays(const Model& model, nb::handle inputs, nb::handle array_type, nb::handle convert) {
+  if (!PyDict_CheckExact(inputs.ptr())) return nb::none();
+  std::list<BorrowedArray> borrowed;
+  TensorMap tensors;
+  for (const auto [name, array] : nb::borrow<nb::dict>(inputs)) {
+    std::string_view text;
+    if (!array.type().is(array_type) || !nb::try_cast(name, text)) return nb::none();
+    const std::optional<Tensor> tensor = borrowed.emplace_back(array).tensor();
+    if (!tensor) return nb::none();
+    tensors.emplace(text, *tensor);
+  }
+  std::vector<std::string> names;
+  {
+    const nb::gil_scoped_release release;
+    tensors = model.run(tensors);
+    if (tensors.size() == 1) {
+      names.push_back(tensors.begin()->first);
+    } else {
+      for (const auto& port : model.info().outputs) names.push_back(port.name);
+    }
+  }
+  nb::dict outputs;
+  for (const std::string& name : names) {
+    const nb::object tensor = nb::cast(tensors.at(name), nb::rv_policy::copy);
+    const auto& held = nb::cast<const Tensor&>(tensor);
+    const bool is_common =
+        std::ranges::count(kCommonTypes, held.dtype(), &std::pair<std::string_view, DType>::second) > 0;
+    outputs[nb::cast(std::string_view(name))] = is_common ? nb::cast(to_numpy(held)) : convert(tensor);
+  }
+  return outputs;
+}
 
 void bind_tensors(nb::module_& module) {
   nb::class_<Tensor>(module, "Tensor")

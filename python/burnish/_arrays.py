@@ -11,10 +11,6 @@ from burnish._errors import Error, InputError
 # NumPy lacks these, and DLPack cannot carry ml_dtypes' versions. In the library each takes a whole byte.
 _NARROW_INTEGERS = {"int4": np.int8, "int2": np.int8, "uint4": np.uint8, "uint2": np.uint8}
 
-# A tiny model takes less time than the checks that other types need.
-_COMMON_NAMES = frozenset({"float32", "float64", "float16", "int64", "int32", "int8", "uint8", "bool"})
-_COMMON_DTYPES = frozenset(map(np.dtype, _COMMON_NAMES))
-
 
 def _is_narrow_float(name: str) -> bool:
     return name.startswith(("bfloat", "float8_", "float6_", "float4_"))
@@ -27,8 +23,6 @@ def _encoded(element: Any) -> bytes:
 
 
 def _to_tensor(value: Any) -> Tensor:
-    if type(value) is np.ndarray and value.dtype in _COMMON_DTYPES and value.flags.carray:
-        return Tensor.from_array(value, "")
     if not isinstance(value, np.ndarray) and hasattr(value, "__dlpack__"):
         return Tensor.from_array(value, "")
     if type(value) is not np.ndarray and np.ma.is_masked(value):
@@ -51,7 +45,7 @@ def _to_tensor(value: Any) -> Tensor:
 
 def to_tensors(arrays: Mapping[str, Any]) -> dict[str, Tensor]:
     """Shares the memory of those that are dense and in row-major order."""
-    if type(arrays) is not dict and not isinstance(arrays, Mapping):
+    if not isinstance(arrays, Mapping):
         raise InputError(f"expected a dict of arrays by name, not {type(arrays).__name__}")
     tensors = {}
     for name, value in arrays.items():
@@ -69,14 +63,11 @@ def to_tensors(arrays: Mapping[str, Any]) -> dict[str, Tensor]:
     return tensors
 
 
-def _to_numpy(tensor: Tensor) -> np.ndarray:
-    name = tensor.dtype
-    if name in _COMMON_NAMES:
-        return tensor.to_numpy()
-    if name == "string":
+def to_array(tensor: Tensor) -> np.ndarray:
+    if tensor.dtype == "string":
         texts = [element.decode(errors="surrogateescape") for element in tensor.to_strings()]
         return np.array(texts, object).reshape(tensor.shape)
-    array = tensor.to_numpy()
+    array, name = tensor.to_numpy(), tensor.dtype
     if name not in _NARROW_INTEGERS and not _is_narrow_float(name):
         return array
     try:
@@ -89,7 +80,7 @@ def _to_numpy(tensor: Tensor) -> np.ndarray:
 
 
 def to_arrays(tensors: Mapping[str, Tensor], order: Iterable[str]) -> dict[str, np.ndarray]:
-    return {name: _to_numpy(tensors[name]) for name in order}
+    return {name: to_array(tensors[name]) for name in order}
 
 
 def to_read_only_arrays(tensors: Mapping[str, Tensor]) -> dict[str, np.ndarray]:

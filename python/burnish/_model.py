@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from burnish import _core, _generation, _notebook, _options, _training
-from burnish._arrays import to_arrays, to_read_only_arrays, to_tensors
+from burnish._arrays import to_array, to_arrays, to_read_only_arrays, to_tensors
 from burnish._core import ExecutionOptions, Options
 from burnish._datasets import Data, dataset, is_table
 from burnish._errors import InputError
@@ -64,8 +64,8 @@ class Model:
 
     def run(self, inputs: Mapping[str, Any]) -> dict[str, np.ndarray]:
         """Outputs by name, from NumPy or DLPack arrays by name."""
-        results = self._core.run(to_tensors(inputs))
-        return to_arrays(results, self.outputs if len(results) > 1 else results)
+        outputs = self._core.run_on_common_arrays(inputs, np.ndarray, to_array)
+        return to_arrays(self._core.run(to_tensors(inputs)), self.outputs) if outputs is None else outputs
 
     def vjp(
         self, inputs: Mapping[str, Any], cotangents: Mapping[str, Any], wrt: str | Iterable[str]
