@@ -28,7 +28,7 @@ Footprint footprint_of(const ir::Values& outputs) {
     footprint.activation_bytes += static_cast<int64_t>(node->types()[0].bytes());
     const ir::Value* weight = &node->inputs()[1];
     while (weight->made_by<ir::View>() != nullptr) weight = &weight->input(0);
-    if (!weight->node()->inputs().empty()) continue;
+    if (!weight->node()->inputs().empty() && !weight->node()->is_static()) continue;
     // Each slice transforms a 3x3 convolution's filters, which costs more than reading them.
     const auto* convolution = node->as<ir::Convolution>();
     const bool is_transformed = convolution != nullptr && convolution->geometry.window.size == Shape{3, 3};

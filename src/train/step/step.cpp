@@ -7,6 +7,7 @@
 
 #include "autodiff/vjp.h"
 #include "backend/threads.h"
+#include "backend/weights_held_once.h"
 #include "compile/passes.h"
 #include "compile/recompute.h"
 #include "core/available_memory.h"
@@ -80,6 +81,7 @@ class Step::Implementation {
   void join(distributed::Group& replicas) { replicas_ = replicas.size() > 1 ? &replicas : nullptr; }
 
   size_t prepare(const Batch& given, bool accumulates) {
+    const backend::WeightsHeldOnce once;
     set_up(given, accumulates);
     const Batch& batch = separable(given);
     size_t weight_bytes = 0;
@@ -107,6 +109,7 @@ class Step::Implementation {
   }
 
   void accumulate(const Batch& given, bool is_last) {
+    const backend::WeightsHeldOnce once;
     set_up(given);
     if (device_step_) fail("this step was prepared to take one batch for each update");
     const backend::FlushDenormals flush;
@@ -115,6 +118,7 @@ class Step::Implementation {
     const bool sends = is_last && exchange_;
     if (sends) exchange_->expect(workers_for(rows), std::max(workers_for(rows), filled_workers()));
     backend::parallel_ranges(workers_for(rows), rows, [&](int64_t begin, int64_t end, int number) {
+      const backend::WeightsHeldOnce on_this_thread;
       Worker& worker = workers_[number];
       const std::function<void(size_t)> send = [this, number](size_t output) {
         if (output < weights_.size()) exchange_->mark_final(number, output);
