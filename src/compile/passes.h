@@ -49,6 +49,10 @@ ir::Values prune_scans(const ir::Values& outputs);
 /// Computes float16 and bfloat16 in float32, which has tuned kernels. Only outputs and explicit conversions round.
 ir::Values widen_halves(const ir::Values& outputs);
 
+/// Has products, lookups and the vocabulary's loss widen frozen 4-, 8- and 16-bit matrices a part at a time, so that no
+/// float32 copy is kept. Products do so in training, and else where they have many rows and the model is large.
+ir::Values keep_weights_narrow(const ir::Values& outputs, const backend::Backend& backend);
+
 /// Lets a product of a few rows read block-quantised weights as they are stored.
 ir::Values keep_levels_packed(const ir::Values& outputs, const backend::Backend& backend);
 

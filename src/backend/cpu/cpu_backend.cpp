@@ -3,6 +3,7 @@
 #include <array>
 #include <functional>
 
+#include "backend/cpu/frozen_matrix.h"
 #include "backend/cpu/kernels.h"
 #include "backend/cpu/sparse/factories.h"
 #include "backend/fused_ops.h"
@@ -69,6 +70,9 @@ Factory factory_for(const ir::Op& op, const Types& inputs, const Types& outputs,
   if (is_one_of<ir::TimesCache>(op)) return make_times_cache;
   if (const auto* product = dynamic_cast<const ir::TimesBlocks*>(&op))
     return product->format.bits >= 4 && product->format.block % 8 == 0 ? make_times_blocks : nullptr;
+  if (is_one_of<ir::TimesFrozen>(op)) return [unit](const KernelRequest& r) { return make_times_frozen(r, unit); };
+  if (is_one_of<ir::FrozenVocabularyLoss>(op))
+    return [unit](const KernelRequest& r) { return make_frozen_vocabulary_loss(r, unit); };
   if (const auto* scatter = dynamic_cast<const ir::Scatter*>(&op))
     return scatter->fn == ir::Fn::Add ? make_scatter : nullptr;
   return nullptr;

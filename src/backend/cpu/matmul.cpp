@@ -1,6 +1,7 @@
 #include "backend/cpu/batched_gemm.h"
 #include "backend/cpu/packed_weights.h"
 #include "backend/cpu/product.h"
+#include "backend/weights_held_once.h"
 
 namespace burnish::cpu {
 namespace {
@@ -40,8 +41,8 @@ class MatMulKernel final : public ProductKernel {
     if (!b.constant || element_count(batch_of(b.layout).shape) != 1) return;
     // So many rows pay for packing as they go, which spares a large model a second copy of its weights.
     constexpr int64_t kManyRows = 384, kLargeWeights = 1 << 16;
-    if (!rounds_operands() && request.outputs[0].shape.end()[-2] >= kManyRows && b.type().size() >= kLargeWeights)
-      return;
+    const bool spares = request.outputs[0].shape.end()[-2] >= kManyRows || backend::WeightsHeldOnce::applies();
+    if (!rounds_operands() && spares && b.type().size() >= kLargeWeights) return;
     packed_ = packed_weights_if_room(b, packed_format(gemm_.routines()), gemm_.packed_floats(),
                                      [&](const float* source, float* packed) { gemm_.pack(source, packed); });
   }
