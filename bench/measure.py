@@ -11,10 +11,10 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from peers import BUILD, LEARNING_RATE
+from peers import LEARNING_RATE
 
 HERE = Path(__file__).resolve().parent
-BURNISH = BUILD / "bin/burnish"
+BURNISH = Path(os.environ.get("BURNISH_BUILD_DIR", HERE.parent / "build/release")) / "bin/burnish"
 ROUND_SECONDS = 0.6
 
 

@@ -64,8 +64,7 @@ class Model:
 
     def run(self, inputs: Mapping[str, Any]) -> dict[str, np.ndarray]:
         """Outputs by name, from NumPy or DLPack arrays by name."""
-        results = self._core.run(to_tensors(inputs))
-        return to_arrays(results, self.outputs if len(results) > 1 else results)
+        return to_arrays(self._core.run(to_tensors(inputs)), self.outputs)
 
     def vjp(
         self, inputs: Mapping[str, Any], cotangents: Mapping[str, Any], wrt: str | Iterable[str]
