@@ -21,7 +21,6 @@ class AtomicFile {
 
   void write(const void* data, size_t size);
   void write(std::string_view text) { write(text.data(), text.size()); }
-  int descriptor() const { return descriptor_; }
 
   mode_t mode() const;
 

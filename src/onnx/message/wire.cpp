@@ -103,7 +103,53 @@ class Stripper {
   int64_t nodes_ = 0, parts_ = 0;
 };
 
+class Splicer {
+ public:
+  Splicer(const char* bytes, const std::map<size_t, std::string_view>& data) : bytes_(bytes), data_(data) {}
+
+  // Gives the size of what it adds to `pieces`.
+  size_t splice(Part part, ByteRange range, std::vector<WirePiece>& pieces) {
+    if (part == Part::RawData) return add(data_.at(initializers_ - 1), pieces);
+    const size_t end = range.offset + range.size;
+    size_t total = 0, copied = range.offset;
+    for (size_t position = range.offset, size = 0; position < end; position += size) {
+      const size_t start = position;
+      const uint64_t tag = take_varint(bytes_, position, end);
+      size = take_size(tag, bytes_, position, end);
+      const Part child = (tag & 7) == kDelimited ? child_of(part, tag >> 3) : Part::Other;
+      if (child == Part::Tensor ? !data_.contains(initializers_++) : child != Part::Graph && child != Part::RawData)
+        continue;
+      total += add({bytes_ + copied, start - copied}, pieces);
+      const size_t place = pieces.size();
+      pieces.emplace_back();
+      const size_t inner = splice(child, {position, size}, pieces);
+      auto& header = std::get<std::string>(pieces[place]);
+      append_varint(header, tag);
+      append_varint(header, inner);
+      total += header.size() + inner;
+      copied = position + size;
+    }
+    return total + add({bytes_ + copied, end - copied}, pieces);
+  }
+
+ private:
+  static size_t add(std::string_view bytes, std::vector<WirePiece>& pieces) {
+    pieces.emplace_back(bytes);
+    return bytes.size();
+  }
+
+  const char* bytes_;
+  const std::map<size_t, std::string_view>& data_;
+  size_t initializers_ = 0;
+};
+
 }  // namespace
+
+std::vector<WirePiece> with_raw_data(std::string_view model, const std::map<size_t, std::string_view>& data) {
+  std::vector<WirePiece> pieces;
+  Splicer(model.data(), data).splice(Part::Model, {0, model.size()}, pieces);
+  return pieces;
+}
 
 std::string without_raw_data(std::span<const std::byte> model) {
   return Stripper(reinterpret_cast<const char*>(model.data())).strip(Part::Model, {0, model.size()}, 0);

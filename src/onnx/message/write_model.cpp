@@ -1,6 +1,5 @@
 #include <onnx/onnx_pb.h>
 
-#include <cerrno>
 #include <climits>
 #include <filesystem>
 
@@ -12,6 +11,7 @@
 #include "onnx/message/message.h"
 #include "onnx/message/metadata.h"
 #include "onnx/message/tensors.h"
+#include "onnx/message/wire.h"
 
 namespace burnish::importer {
 namespace {
@@ -79,16 +79,31 @@ void write_model(const Message& message, const Arrays& weights, const Metadata& 
   onnx::ModelProto proto = *message.proto;
   write_metadata(proto, metadata);
   const std::vector<StoredWeight> stored = stored_weights(*proto.mutable_graph());
+  // The main graph's large initializers are written from where they lie. A linear model's go back into its attributes.
+  const auto& initializers = proto.graph().initializer();
+  const bool is_classical = std::ranges::any_of(
+      proto.graph().node(), [](const onnx::NodeProto& node) { return node.domain() == "ai.onnx.ml"; });
+  Arrays large;
+  std::map<size_t, std::string_view> raw_data;
+  auto place = initializers.begin();  // they come first among the weights, in order
   for (size_t i = 0; i < weights.size(); ++i) {
+    while (place != initializers.end() && &*place != stored[i].tensor) ++place;
     if (message.external[i] || (inline_bytes > INT_MAX && weights[i].bytes() > kSmallBytes)) {
       if (!side_file) side_file.emplace(side_file_path(message, paths), file.mode());
       side_file->store(weights[i], *stored[i].tensor);
+    } else if (place != initializers.end() && !is_classical && weights[i].bytes() > kSmallBytes) {
+      const Array& bytes = large.emplace_back(raw_bytes(weights[i]));
+      raw_data[place - initializers.begin()] = {bytes.data<char>(), bytes.bytes()};
+      store_inline(Array::zeros({DType::UInt8, {1}}), *stored[i].tensor);
     } else {
       store_inline(weights[i], *stored[i].tensor);
     }
   }
   restore_attribute_weights(*proto.mutable_graph());
-  if (!proto.SerializeToFileDescriptor(file.descriptor())) fail("{}: cannot write it: {}", path, std::strerror(errno));
+  std::string outline;
+  if (!proto.SerializeToString(&outline)) fail("{}: the model is too large for protobuf to write", path);
+  for (const WirePiece& piece : with_raw_data(outline, raw_data))
+    std::visit([&](std::string_view bytes) { file.write(bytes); }, piece);
   file.sync();  // so that the two files appear together
   if (side_file) side_file->commit();
   file.commit();
