@@ -99,7 +99,11 @@ class Prover {
 
   Premises premises_of(const Claim& claim) {
     const Node& node = *claim.value.node();
-    if (node.as<RandomUniform>() != nullptr) return {{{node.inputs()[0], Claim::kShared}}};
+    if (node.as<RandomUniform>() != nullptr) {
+      const Value& keys = node.inputs()[0];
+      const bool has_key_each = keys.size() == batch_ && claim.stride * batch_ == claim.value.size();
+      return {{{keys, has_key_each ? 1 : Claim::kShared}}};
+    }
     if (const auto* scan = node.as<Scan>()) return through_loop(claim, *scan);
     if (Premises found = through_own_indices(claim)) return found;
     const std::vector<Need> needs = needs_for(claim.value, part_of(claim));

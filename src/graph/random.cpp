@@ -22,16 +22,20 @@ uint64_t split_mix(uint64_t seed, uint64_t position) {
 std::string RandomUniform::attributes() const { return fmt::format("stream={} {}", stream, to_string(shape)); }
 
 Types RandomUniform::infer(const Types& inputs) const {
-  if (inputs[0] != Type{DType::UInt64, {}}) reject("a random key is a uint64 scalar, not {}", to_string(inputs[0]));
+  const Type& keys = inputs[0];
+  if (keys.dtype != DType::UInt64 || keys.rank() > 1 || keys.size() == 0 || element_count(shape) % keys.size() != 0)
+    reject("a random key is a uint64 scalar, not {}", to_string(keys));
   return {{DType::Float32, shape}};
 }
 
 void RandomUniform::evaluate(const Arrays& inputs, const Arrays& outputs) const {
-  const uint64_t seed = split_mix(split_mix(*inputs[0].data<uint64_t>(), 0), stream);
-  auto* numbers = outputs[0].data<float>();
-  // 23 bits and a half are exact in float32, and reach neither end.
-  for (int64_t i = 0, count = outputs[0].size(); i < count; ++i) {
-    numbers[i] = (static_cast<float>(static_cast<int32_t>(split_mix(seed, i) >> 41)) + 0.5F) * 0x1p-23F;
+  const int64_t each = outputs[0].size() / inputs[0].size();
+  for (int64_t key = 0; key < inputs[0].size(); ++key) {
+    const uint64_t seed = split_mix(split_mix(inputs[0].data<uint64_t>()[key], 0), stream);
+    float* numbers = outputs[0].data<float>() + key * each;
+    // 23 bits and a half are exact in float32, and reach neither end.
+    for (int64_t i = 0; i < each; ++i)
+      numbers[i] = (static_cast<float>(static_cast<int32_t>(split_mix(seed, i) >> 41)) + 0.5F) * 0x1p-23F;
   }
 }
 
@@ -41,9 +45,9 @@ Value random_uniform(const Value& key, uint64_t stream, const Shape& shape) {
 
 // Box and Muller's transform.
 Value random_normal(const Value& key, uint64_t stream, const Shape& shape) {
-  const Value pairs = random_uniform(key, stream, {2, element_count(shape)});
-  const Value radius = sqrt(-2 * log(slice(pairs, 0, 0, 1)));
-  return reshape(radius * map(Fn::Cos, {2 * std::numbers::pi * slice(pairs, 0, 1, 1)}), shape);
+  const Value pairs = random_uniform(key, stream, {key.size(), 2, element_count(shape) / key.size()});
+  const Value radius = sqrt(-2 * log(slice(pairs, 1, 0, 1)));
+  return reshape(radius * map(Fn::Cos, {2 * std::numbers::pi * slice(pairs, 1, 1, 1)}), shape);
 }
 
 }  // namespace burnish::ir

@@ -6,7 +6,6 @@
 #include "backend/cuda/passes.h"
 #include "graph/builder.h"
 #include "graph/op_kinds.h"
-#include "ops/softmax.h"
 
 namespace burnish::cuda {
 namespace {
@@ -67,7 +66,7 @@ using Replacements = std::unordered_map<const Node*, Values>;
 // cuDNN's kernels make NaN of a row whose mask hides every key, so each row of the mask is raised until its largest is
 // zero. A row that was all minus infinity then gets its result by selection. In one that was all of some huge finite
 // number, the scores were lost in the sum, as they are with a query of zeros; such a row adds no gradient to the keys.
-void replace(const SpelledAttention& old, const AttentionOffer& is_taken, Replacements& replacements) {
+void replace(const FoundAttention& old, const AttentionOffer& is_taken, Replacements& replacements) {
   const auto arranged = [](const Value& x) { return swap_heads_and_rows(with_four_axes(x)); };
   const auto restored = [](const Value& x, const Shape& shape) { return reshape(swap_heads_and_rows(x), shape); };
   const auto [queries, query_factor] = unscaled(old.q);
@@ -98,23 +97,30 @@ void replace(const SpelledAttention& old, const AttentionOffer& is_taken, Replac
   }
   AttentionCall backward = call;
   backward.is_backward = true;
-  const std::string_view origin = old.weights.node()->origin();
+  const std::string_view origin = old.softmax->origin();
   if (!is_taken(call, origin) || (old.dy && !is_taken(backward, origin))) return;
 
+  const auto put = [&](const Value& before, const Value& after) {
+    Values& results = replacements[before.node().get()];
+    results.resize(before.node()->types().size());
+    results[before.index()] = after;
+  };
+  // A backward composite gets a forward call of its own, which merges with the first unless its operands are
+  // recomputed.
   Values forward = ir::apply(std::make_shared<const LibraryAttention>(call), operands);
-  const double of_nothing = old.weights.made_by<Softmax>()->guarded ? 0 : std::numeric_limits<double>::quiet_NaN();
+  const double of_nothing = old.is_guarded ? 0 : std::numeric_limits<double>::quiet_NaN();
   if (sees_nothing) forward[0] = select(sees_nothing, of_nothing, forward[0]);
-  replacements[old.y.node().get()] = {restored(forward[0], old.y.shape())};
+  if (old.y) put(old.y, restored(forward[0], old.y.shape()));
   if (!old.dy) return;
   const Value dy = sees_nothing ? select(sees_nothing, 0, arranged(old.dy)) : arranged(old.dy);
   operands.insert(operands.end(), {forward[0], forward[1], dy});
   const Values gradients = ir::apply(std::make_shared<const LibraryAttention>(backward), operands);
   const auto over = [](const Value& x, double factor) { return factor == 1 ? x : x / factor; };
-  if (old.dq) replacements[old.dq.node().get()] = {restored(over(gradients[0], query_factor), old.q.shape())};
-  if (old.dv) replacements[old.dv.node().get()] = {restored(gradients[2], old.v.shape())};
-  if (old.dkeys)
-    replacements[old.dkeys.node().get()] = {
-        matrix_transpose(restored(over(gradients[1], key_factor), matrix_transpose(old.keys).shape()))};
+  if (old.dq) put(old.dq, restored(over(gradients[0], query_factor), old.q.shape()));
+  if (old.dv) put(old.dv, restored(gradients[2], old.v.shape()));
+  const Value dk = restored(over(gradients[1], key_factor), matrix_transpose(old.keys).shape());
+  if (old.dk) put(old.dk, dk);
+  if (old.dkeys) put(old.dkeys, matrix_transpose(dk));
 }
 
 // Unlike ir::substitute, it also replaces within the replacements.
@@ -144,8 +150,8 @@ Values with_replacements(const Values& outputs, const Replacements& replacements
 
 Values choose_attention(const Values& outputs, const AttentionOffer& is_taken) {
   Replacements replacements;
-  for (const SpelledAttention& found : find_attention(outputs)) {
-    const OriginScope scope(*found.weights.node());
+  for (const FoundAttention& found : find_attention(outputs)) {
+    const OriginScope scope(*found.softmax);
     replace(found, is_taken, replacements);
   }
   return replacements.empty() ? outputs : rewrite(with_replacements(outputs, replacements), without_cancelling);

@@ -1,5 +1,3 @@
-#include <utility>
-
 #include "backend/cuda/kernels.h"
 #include "graph/assembly.h"
 
@@ -19,12 +17,6 @@ void view_as_bits(Strided& view) {
   } else {
     view.dtype = width == 2 ? DType::UInt16 : DType::UInt8;
   }
-}
-
-Strided part_of(const Strided& whole, const ir::Region& region) {
-  Layout layout = region.in(whole.layout);
-  const int64_t bytes = std::exchange(layout.offset, 0) * static_cast<int64_t>(size_of(whole.dtype));
-  return {whole.place + bytes, whole.dtype, layout, backend::alignment_of(whole.alignment | bytes)};
 }
 
 // A block turns a tile of 32 by 32 in shared memory, so that neighbouring threads both read and write neighbours.
@@ -75,6 +67,16 @@ void add_zeros(Program& program, const Place& place, size_t bytes) {
   program.add(code.for_each(static_cast<int64_t>(bytes / width), "  ((Pack<u8, kWidth>*)y)[i] = Pack<u8, kWidth>{};"));
 }
 
+// A thread has one of the new elements. The rest move only where the plan could not give the result the cache's place.
+constexpr const char* kWriteToCache =
+    R"(  const int start = (int)checked_index(*position, capacity.value - count.value + 1, fault, site);
+  if (start < 0) return;
+  for (i64 at = i; y != cache && at < size; at += thread_count) {
+    if (!is_within((int)at / width % capacity - start, count)) y[at] = cache[at];
+  }
+  const int head = i / width / count, row = i / width % count, column = i % width;
+  y[(head * capacity + start + row) * width + column] = x[head * x_head + row * x_row + column * x_column];)";
+
 }  // namespace
 
 void add_copy(Program& program, Strided from, Strided to) {
@@ -94,8 +96,29 @@ bool make_copy(Program& program, const KernelRequest& request) {
     add_zeros(program, output(0), request.outputs[0].bytes());
     regions = {embed->region};
   }
-  for (size_t i = 0; i < regions.size(); ++i)
-    add_copy(program, Strided::operand(request, i), part_of(whole, regions[i]));
+  for (size_t i = 0; i < regions.size(); ++i) add_copy(program, Strided::operand(request, i), whole.part(regions[i]));
+  return true;
+}
+
+bool make_write_to_cache(Program& program, const KernelRequest& request) {
+  if (!request.inputs[0].layout.is_dense()) return false;
+  const Type& cache = request.outputs[0];
+  const Layout& rows = request.inputs[1].layout;
+  Code code("write_to_cache");
+  code.reads("cache", stored_type(cache.dtype), input(0));
+  code.reads("x", stored_type(cache.dtype), input(1));
+  code.reads("position", "i64", input(2));
+  code.writes("y", stored_type(cache.dtype), output(0));
+  code.number("x_head", rows.strides[0]);
+  code.number("x_row", rows.strides[1]);
+  code.number("x_column", rows.strides[2]);
+  code.number("size", cache.size());
+  code.divisor("capacity", cache.shape[1]);
+  code.divisor("width", cache.shape[2]);
+  code.divisor("count", rows.shape[1]);
+  program.checks_indices(code, cache.shape[1] - rows.shape[1] + 1);
+  program.add(code.for_each(element_count(rows.shape), kWriteToCache));
+  program.works_in_place([](size_t, size_t operand) { return operand == 0; });
   return true;
 }
 

@@ -10,8 +10,12 @@
 #include "core/errors.h"
 #include "graph/builder.h"
 #include "graph/random.h"
+#include "ops/attention.h"
+#include "ops/ctc.h"
+#include "ops/kv_cache.h"
 #include "ops/layer_norm.h"
 #include "ops/softmax.h"
+#include "ops/vocabulary_loss.h"
 
 namespace burnish::cuda {
 namespace {
@@ -32,6 +36,8 @@ Factory factory_for(const ir::Op& op, const Types& inputs, const Types& outputs)
   if (is_one_of<ir::RandomUniform>(op)) return make_random;
   if (is_one_of<ir::CumulativeSum>(op)) return make_cumulative_sum;
   if (is_one_of<ir::TopPositions>(op)) return make_top_positions;
+  if (is_one_of<ir::CtcLoss, ir::CtcGradient>(op)) return make_ctc;
+  if (is_one_of<ir::WriteToCache>(op) && inputs[1].size() > 0) return make_write_to_cache;
   // For the rest, halves are widened first, and a bfloat16 is a float32 under MixedStorage.
   if (is_one_of<ir::MatMul>(product_of(op))) return make_matmul;
   if (is_one_of<ir::Convolution>(product_of(op))) return make_convolution;
@@ -43,15 +49,21 @@ Factory factory_for(const ir::Op& op, const Types& inputs, const Types& outputs)
   if (outputs.empty() || outputs[0].dtype == DType::Float64 || outputs[0].size() == 0) return nullptr;
   if (is_one_of<ir::Softmax, ir::SoftmaxBackward>(op)) return make_softmax;
   if (is_one_of<ir::LayerNorm, ir::LayerNormBackward>(op)) return make_layer_norm;
+  if (std::ranges::count(inputs, 0, &Type::size) > 0) return nullptr;
+  if (is_one_of<ir::Attention, ir::AttentionBackward>(op)) return make_blocked_attention;
+  if (is_one_of<ir::VocabularyLoss>(op)) return make_vocabulary_loss;
   return nullptr;
 }
 
 bool is_oversized(const KernelRequest& request) {
   // A complex128 moves as two elements.
   const auto exceeds = [](int64_t count, DType dtype) { return count > kMostElements / (size_of(dtype) > 8 ? 2 : 1); };
-  for (const OperandSpec& input : request.inputs) {
+  const bool is_attention = is_one_of<ir::Attention, ir::AttentionBackward>(*request.op);
+  for (size_t i = 0; i < request.inputs.size(); ++i) {
+    const OperandSpec& input = request.inputs[i];
     const auto [low, high] = backend::span_of(input.layout);
-    if (exceeds(std::max(high - low, input.type().size()), input.dtype)) return true;
+    const bool is_read_in_blocks = is_attention && (i == ir::Attention::kFactor || i == ir::Attention::kBias);
+    if (exceeds(std::max(high - low, is_read_in_blocks ? 0 : input.type().size()), input.dtype)) return true;
   }
   return std::ranges::any_of(request.outputs, [&](const Type& type) { return exceeds(type.size(), type.dtype); });
 }

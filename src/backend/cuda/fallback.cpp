@@ -19,8 +19,9 @@ using backend::KernelRequest;
 
 // These are sequential by nature, or rare.
 constexpr auto kHostOps = std::to_array<std::string_view>(
-    {"BitCast", "CountGrams", "CouplePairs", "CtcGradient", "CtcLoss", "DecodeImage", "FindDistinct", "FindKeys",
-     "ListNonzero", "MeasureImage", "PackCodes", "RequireKnown", "SuppressOverlaps", "UnpackCodes", "WalkTrees"});
+    {"AssignCells", "BitCast", "CountGrams", "CouplePairs", "DecodeImage", "FindDistinct", "FindKeys", "ListNonzero",
+     "MatchAnchors", "MatchQueries", "MeasureImage", "PackCodes", "RequireKnown", "SuppressOverlaps", "UnpackCodes",
+     "WalkTrees"});
 
 std::mutex mutex;
 std::set<std::string> kinds;

@@ -4,6 +4,7 @@
 
 #include "backend/cuda/passes.h"
 #include "graph/builder.h"
+#include "ops/attention.h"
 #include "ops/softmax.h"
 
 namespace burnish::cuda {
@@ -26,8 +27,8 @@ class AttentionFinder {
     for (const Value& output : outputs) readers_[output].emplace_back();
   }
 
-  std::optional<SpelledAttention> around(const Value& weights) const {
-    SpelledAttention found{.weights = weights};
+  std::optional<FoundAttention> around(const Value& weights) const {
+    FoundAttention found{weights.node(), weights.made_by<Softmax>()->guarded};
     const Value& scores = weights.input(0);
     bool has_scores = find_scores(scores, found);
     for (size_t side = 0; side < 2 && !has_scores && is(scores, Fn::Add) && sole_reader(scores); ++side) {
@@ -62,7 +63,7 @@ class AttentionFinder {
     return found != readers_.end() && found->second.size() == 1 ? found->second[0] : Value();
   }
 
-  bool find_scores(Value x, SpelledAttention& found) const {
+  bool find_scores(Value x, FoundAttention& found) const {
     found.scale = 1;
     for (; sole_reader(x) && as_scaling(x); x = as_scaling(x)->first) found.scale *= as_scaling(x)->second;
     if (!sole_reader(x) || x.made_by<MatMul>() == nullptr || !std::isnormal(found.scale) || found.scale < 0)
@@ -72,7 +73,7 @@ class AttentionFinder {
     return true;
   }
 
-  bool find_gradients(Value slopes, SpelledAttention& found) const {
+  bool find_gradients(Value slopes, FoundAttention& found) const {
     const Value of_weights = slopes.input(1);
     if (!sole_reader(of_weights) || of_weights.made_by<MatMul>() == nullptr) return false;
     found.dy = of_weights.input(0);
@@ -95,6 +96,31 @@ class AttentionFinder {
   std::unordered_map<Value, Values> readers_;  // with no value for an output
 };
 
+// cuDNN has one factor for all scores, and gives no gradient for a mask.
+std::optional<FoundAttention> in_composite(const NodePtr& node) {
+  const auto* forward = node->as<Attention>();
+  const auto* backward = node->as<AttentionBackward>();
+  if (forward == nullptr && (backward == nullptr || backward->gives_bias)) return std::nullopt;
+  const Values& x = node->inputs();
+  FoundAttention found{.softmax = node,
+                       .is_guarded = forward != nullptr ? forward->guarded : backward->guarded,
+                       .q = x[Attention::kQueries],
+                       .keys = x[Attention::kKeys],
+                       .v = x[Attention::kValues],
+                       .scale = uniform_value(x[Attention::kFactor]).value_or(0)};
+  if (!std::isnormal(found.scale) || found.scale < 0) return std::nullopt;
+  if (uniform_value(x[Attention::kBias]) != 0) found.mask = x[Attention::kBias];
+  if (forward != nullptr) {
+    found.y = {node, 0};
+  } else {
+    found.dy = x[Attention::kOperands];
+    found.dq = {node, 0};
+    found.dk = {node, 1};
+    found.dv = {node, 2};
+  }
+  return found;
+}
+
 }  // namespace
 
 std::optional<std::pair<Value, double>> as_scaling(const Value& x) {
@@ -105,15 +131,15 @@ std::optional<std::pair<Value, double>> as_scaling(const Value& x) {
   return number ? std::optional(std::pair(x.input(1), *number)) : std::nullopt;
 }
 
-std::vector<SpelledAttention> find_attention(const Values& outputs) {
+std::vector<FoundAttention> find_attention(const Values& outputs) {
   const AttentionFinder finder(outputs);
-  std::vector<SpelledAttention> all;
+  std::vector<FoundAttention> all;
   for (const NodePtr& node : topological_order(outputs)) {
-    const auto* op = node->as<Softmax>();
-    if (op == nullptr || op->logarithm || node->is_static()) continue;
+    if (node->is_static()) continue;
     const Type& type = node->types()[0];
     if (type.dtype != DType::Float32 || type.rank() < 3 || type.size() == 0) continue;
-    const auto found = finder.around({node, 0});
+    const auto* softmax = node->as<Softmax>();
+    const auto found = softmax != nullptr && !softmax->logarithm ? finder.around({node, 0}) : in_composite(node);
     if (found && found->q.size() > 0 && found->v.size() > 0) all.push_back(*found);
   }
   return all;

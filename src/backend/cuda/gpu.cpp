@@ -107,16 +107,17 @@ void Gpu::wait(const std::function<void()>& waiting) const {
   const int64_t site = fault[0];
   if (site == 0) return;
   fault[0] = 0;
-  const auto& [origin, length] = sites_.at(site - 1);
+  const auto& [origin, length, complaint] = sites_.at(site - 1);
+  const int64_t value = fault[1];
   try {
-    ir::checked_index(fault[1], length);
+    if (!complaint.empty()) reject("{}", fmt::format(fmt::runtime(complaint), value));
+    ir::checked_index(value, length);
   } catch (...) {
     ir::rethrow_at(origin);
   }
 }
 
-int Gpu::index_site(const std::string& origin, int64_t length) const {
-  const std::pair site(origin, length);
+int Gpu::number_of(const FaultSite& site) const {
   const auto position = std::ranges::find(sites_, site) - sites_.begin();
   if (position == std::ssize(sites_)) sites_.push_back(site);
   return static_cast<int>(position + 1);

@@ -12,6 +12,15 @@ namespace burnish::cuda {
 /// Loads the module and the driver. Rejects with which of the two is missing.
 Services& services();
 
+/// Where a kernel may meet bad input: an index that is not within `length`, unless there is another complaint.
+struct FaultSite {
+  std::string origin;
+  int64_t length = 0;
+  std::string complaint;
+
+  bool operator==(const FaultSite&) const = default;
+};
+
 class Gpu final : public Device {
  public:
   /// Rejects one that the machine does not have.
@@ -33,9 +42,9 @@ class Gpu final : public Device {
   Stream& stream() const { return stream_; }
   KernelCache& kernels() const { return kernels_; }
 
-  /// Where a kernel that meets a bad index writes its site and then the index. The next wait rejects it.
+  /// Where a kernel that meets bad input writes its site's number and then the value. The next wait rejects it.
   void* index_fault() const { return fault_.on_device; }
-  int index_site(const std::string& origin, int64_t length) const;
+  int number_of(const FaultSite& site) const;
 
  private:
   explicit Gpu(int ordinal);
@@ -49,7 +58,7 @@ class Gpu final : public Device {
   mutable KernelCache kernels_;
   mutable std::multimap<size_t, void*> spare_blocks_;
   mutable std::map<std::pair<const void*, size_t>, std::weak_ptr<void>> constants_;
-  mutable std::vector<std::pair<std::string, int64_t>> sites_;
+  mutable std::vector<FaultSite> sites_;
 };
 
 }  // namespace burnish::cuda

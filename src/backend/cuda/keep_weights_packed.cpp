@@ -4,6 +4,7 @@
 #include "backend/cuda/passes.h"
 #include "graph/builder.h"
 #include "graph/op_kinds.h"
+#include "ops/vocabulary_loss.h"
 
 namespace burnish::cuda {
 namespace {
@@ -74,7 +75,7 @@ Values keep_weights_packed(const Values& outputs) {
       const Value rows = unpacked(reapply(node, inputs)[0], inputs[0], inputs[1]);
       return rows ? Values{rows} : Values{};
     }
-    for (size_t side = 0; side < 2 && is_one_of<MatMul, Convolution>(node->op()); ++side) {
+    for (size_t side = 0; side < 2 && is_one_of<MatMul, Convolution, VocabularyLoss>(node->op()); ++side) {
       if (const Value weights = unpacked_operand(inputs[side], inputs[1 - side])) inputs[side] = weights;
     }
     return reapply(node, inputs);

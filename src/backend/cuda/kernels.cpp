@@ -1,5 +1,7 @@
 #include "backend/cuda/kernels.h"
 
+#include <utility>
+
 namespace burnish::cuda {
 
 using backend::Epilogue;
@@ -21,6 +23,46 @@ void reads_input(Code& code, const std::string& name, const KernelRequest& reque
 
 void writes_output(Code& code, const std::string& name, const KernelRequest& request, size_t position) {
   code.writes(name, element_type(request.outputs[position].dtype), output(position));
+}
+
+Strided Strided::part(const ir::Region& region) const {
+  Layout within = region.in(layout);
+  const int64_t bytes = std::exchange(within.offset, 0) * static_cast<int64_t>(size_of(dtype));
+  return {place + bytes, dtype, within, backend::alignment_of(alignment | bytes)};
+}
+
+Strided Strided::rows(int64_t first, int64_t count) const {
+  ir::Region region = ir::Region::whole(layout.shape);
+  region.starts.end()[-2] = first;
+  region.lengths.end()[-2] = count;
+  return part(region);
+}
+
+Strided Strided::transposed() const {
+  Strided turned = *this;
+  for (Axes* axes : {&turned.layout.shape, &turned.layout.strides}) std::swap(axes->end()[-2], axes->back());
+  return turned;
+}
+
+// Every block reads the whole of the other factor, so it should not be small, and a larger one than this gains little.
+int64_t rows_in_block(int64_t rows, int64_t row_length) {
+  constexpr int64_t kFewestRows = 128, kMostRows = 512, kUsualElements = 32 << 20, kTile = 64;
+  const int64_t wanted = std::clamp(kUsualElements / row_length / kTile * kTile, kFewestRows, kMostRows);
+  return std::min({rows, wanted, kMostElements / row_length});
+}
+
+void add_rows(Program& program, Code code, const Shape& shape, const std::string& body) {
+  constexpr const char* kRow = R"(  const int row = (int)blockIdx.x * (256 / kTeam) + (int)threadIdx.x / kTeam;
+  if (row >= rows) return;
+  const int start = row * length, first = start + (int)threadIdx.x % kTeam, end = start + length;
+)";
+  const int64_t length = shape.back();
+  const int64_t rows = element_count(shape) / length;
+  const int team = length <= 1024 ? 32 : kBlock;
+  code.fixed("kTeam", team);
+  code.number("rows", rows);
+  code.number("length", length);
+  program.add(code.for_blocks(ceil_div(rows, kBlock / team), kBlock, kRow + body));
 }
 
 std::string declare_epilogue(Code& code, const KernelRequest& request) {

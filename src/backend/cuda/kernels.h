@@ -6,6 +6,7 @@
 #include "backend/cuda/program.h"
 #include "backend/fused_ops.h"
 #include "graph/op_kinds.h"
+#include "graph/views.h"
 
 namespace burnish::cuda {
 
@@ -33,6 +34,10 @@ bool make_pooling(Program& program, const KernelRequest& request);
 bool make_convolution(Program& program, const KernelRequest& request);
 bool make_library_convolution(Program& program, const KernelRequest& request);
 bool make_library_attention(Program& program, const KernelRequest& request);
+bool make_blocked_attention(Program& program, const KernelRequest& request);
+bool make_vocabulary_loss(Program& program, const KernelRequest& request);
+bool make_ctc(Program& program, const KernelRequest& request);
+bool make_write_to_cache(Program& program, const KernelRequest& request);
 bool make_unpack(Program& program, const KernelRequest& request);
 
 /// These declare a node's operand or result as a parameter, of its element_type.
@@ -49,11 +54,40 @@ struct Strided {
   static Strided dense(const Place& place, const Type& type) {
     return {place, type.dtype, Layout::dense(type.shape), backend::alignment_of(type.bytes())};
   }
+  /// The same as [batch, rows, columns].
+  static Strided matrices(const Place& place, const Type& type) {
+    const Shape& shape = type.shape;
+    return dense(place, {type.dtype, {element_count(shape, 0, type.rank() - 2), shape.end()[-2], shape.back()}});
+  }
   static Strided operand(const KernelRequest& request, size_t position) {
     const OperandSpec& spec = request.inputs[position];
     return {input(position), spec.dtype, spec.layout, spec.alignment};
   }
+
+  Strided part(const ir::Region& region) const;
+
+  // Of the matrices that its last two axes make.
+  Strided rows(int64_t first, int64_t count) const;
+  Strided transposed() const;
 };
+
+/// As [batch, rows, columns], in a form that add_product reads. It is copied only if it must be.
+Strided as_matrices(Program& program, const Strided& view);
+
+/// result = a b + bias + addend. The factors are from as_matrices, or rows or transposes of such. Each matrix of the
+/// result is dense. The addend lies as the result does, and may be the result.
+struct MatrixProduct {
+  Strided a, b, result;
+  std::optional<Strided> bias, addend;
+};
+void add_product(Program& program, const MatrixProduct& product);
+
+/// How many rows of a matrix that is never held whole are computed at once.
+int64_t rows_in_block(int64_t rows, int64_t row_length);
+
+/// Runs the body on each row of a dense matrix, by a team of `kTeam` threads. It sees `row`, the flat positions `start`
+/// and `end` of the row, and `first`, from which a thread takes every kTeam-th.
+void add_rows(Program& program, Code code, const Shape& shape, const std::string& body);
 
 /// Applies instructions, numbered as in FusedMap, to views of one shape. Each of `to` gets one of the `results`.
 void add_map(Program& program, const std::vector<Strided>& from, const std::vector<Strided>& to,

@@ -3,17 +3,16 @@
 namespace burnish::cuda {
 namespace {
 
-using backend::Epilogue;
-
 // For other dtypes than float32 and bfloat16, and what cuBLASLt declines.
-constexpr const char* kPlain = R"(  const int at = i, column = i % n, row = i / n % m, matrix = i / n / m;
+constexpr const char* kPlain =
+    R"(  const int column = i % n, row = i / n % m, matrix = i / n / m, at = matrix * y_batch + row * n + column;
   const auto* left = a + (matrix * a_batch + row * a_row);
   const auto* right = b + (matrix * b_batch + column * b_column);
   A total = 0;
   for (int k = 0; k < depth; ++k) total = plus_product(total, (A)left[k * a_column], (A)right[k * b_row]);
   T value = $result;
   $epilogue
-  y[i] = value;)";
+  y[at] = value;)";
 
 // As [batch, rows, columns], if the batch axes have one stride between them and either rows or columns are contiguous.
 std::optional<ProductCall::Matrix> as_library_matrix(const Strided& view) {
@@ -32,7 +31,53 @@ std::optional<ProductCall::Matrix> as_library_matrix(const Strided& view) {
   return std::nullopt;
 }
 
-// Only the operand that needs it is copied, and one whose columns are contiguous keeps them so.
+bool add_library_call(Program& program, const MatrixProduct& product) {
+  const auto& [a, b, result, bias, addend] = product;
+  const Shape& shape = a.layout.shape;
+  if ((a.dtype != DType::Float32 && a.dtype != DType::BFloat16) || shape[2] == 0) return false;
+  const auto alignment = [](const std::optional<Strided>& x) { return x ? static_cast<uint32_t>(x->alignment) : 0; };
+  auto [call, refusal] = program.stream().plan(
+      ProductCall{shape[0], shape[1], b.layout.shape[2], shape[2], *as_library_matrix(a), *as_library_matrix(b),
+                  alignment(bias), alignment(addend), alignment(result), result.layout.strides[0],
+                  program.precision_for(a.dtype), result.dtype == DType::BFloat16});
+  if (!call) {
+    program.note_declined("cublasLt", refusal,
+                          static_cast<double>(element_count(result.layout.shape)) * static_cast<double>(shape[2]));
+    return false;
+  }
+  program.add("cublasLt", std::move(call),
+              {a.place, b.place, bias ? bias->place : Place(), addend ? addend->place : Place(), result.place});
+  return true;
+}
+
+void add_plain(Program& program, const MatrixProduct& product) {
+  const auto& [a, b, result, bias, addend] = product;
+  const DType dtype = widened(a.dtype);
+  const DType wide = is_float(dtype) ? dtype : DType::UInt64;  // which wraps as signed sums should
+  Code code("matmul");
+  code.alias("T", stored_type(dtype));
+  code.alias("A", value_type(wide));
+  for (const auto& [name, view] : {std::pair<std::string, Strided>{"a", a}, {"b", b}}) {
+    code.reads(name, element_type(view.dtype), view.place);
+    code.number(name + "_batch", view.layout.shape[0] == 1 ? 0 : view.layout.strides[0]);
+    code.number(name + "_row", view.layout.shape[1] == 1 ? 0 : view.layout.strides[1]);
+    code.number(name + "_column", view.layout.shape[2] == 1 ? 0 : view.layout.strides[2]);
+  }
+  if (bias) code.reads("bias", element_type(bias->dtype), bias->place);
+  if (addend) code.reads("addend", element_type(addend->dtype), addend->place);
+  code.writes("y", element_type(result.dtype), result.place);
+  code.number("y_batch", result.layout.strides[0]);
+  code.divisor("m", a.layout.shape[1]);
+  code.divisor("n", b.layout.shape[2]);
+  code.number("depth", a.layout.shape[2]);
+  code.snippet("result", converted(wide, dtype, "total"));
+  code.snippet("epilogue", std::string(bias ? "value += bias[column]; " : "") + (addend ? "value += addend[at];" : ""));
+  program.add(code.for_each(element_count(result.layout.shape), kPlain));
+}
+
+}  // namespace
+
+// A copy of one whose columns are contiguous keeps them so.
 Strided as_matrices(Program& program, const Strided& view) {
   const Shape& shape = view.layout.shape;
   const int64_t rank = std::ssize(shape);
@@ -58,58 +103,19 @@ Strided as_matrices(Program& program, const Strided& view) {
   return copy;
 }
 
-bool add_library_call(Program& program, const KernelRequest& request, const Strided& a, const Strided& b) {
-  const Shape& shape = a.layout.shape;
-  if ((a.dtype != DType::Float32 && a.dtype != DType::BFloat16) || shape[2] == 0) return false;
-  const Epilogue epilogue = epilogue_of(*request.op);
-  const auto alignment = [&](bool is_present, size_t position) {
-    return is_present ? static_cast<uint32_t>(request.inputs[position].alignment) : 0;
-  };
-  const Type& result = request.outputs[0];
-  auto [call, refusal] = program.stream().plan(ProductCall{
-      shape[0], shape[1], b.layout.shape[2], shape[2], *as_library_matrix(a), *as_library_matrix(b),
-      alignment(epilogue.bias, Epilogue::kBiasPosition), alignment(epilogue.addend, epilogue.addend_position()),
-      static_cast<uint32_t>(backend::alignment_of(result.bytes())), program.precision_for(a.dtype),
-      result.dtype == DType::BFloat16});
-  if (!call) {
-    program.note_declined("cublasLt", refusal, static_cast<double>(result.size()) * static_cast<double>(shape[2]));
-    return false;
-  }
-  const Place bias = epilogue.bias ? input(Epilogue::kBiasPosition) : Place();
-  const Place addend = epilogue.addend ? input(epilogue.addend_position()) : Place();
-  program.add("cublasLt", std::move(call), {a.place, b.place, bias, addend, output(0)});
-  return true;
+void add_product(Program& program, const MatrixProduct& product) {
+  if (!add_library_call(program, product)) add_plain(program, product);
 }
-
-void add_plain(Program& program, const KernelRequest& request, const Strided& a, const Strided& b) {
-  const DType dtype = widened(a.dtype);
-  const DType wide = is_float(dtype) ? dtype : DType::UInt64;  // which wraps as signed sums should
-  Code code("matmul");
-  code.alias("T", stored_type(dtype));
-  code.alias("A", value_type(wide));
-  for (const auto& [name, view] : {std::pair<std::string, Strided>{"a", a}, {"b", b}}) {
-    code.reads(name, element_type(view.dtype), view.place);
-    code.number(name + "_batch", view.layout.shape[0] == 1 ? 0 : view.layout.strides[0]);
-    code.number(name + "_row", view.layout.shape[1] == 1 ? 0 : view.layout.strides[1]);
-    code.number(name + "_column", view.layout.shape[2] == 1 ? 0 : view.layout.strides[2]);
-  }
-  writes_output(code, "y", request);
-  code.divisor("m", a.layout.shape[1]);
-  code.divisor("n", b.layout.shape[2]);
-  code.number("depth", a.layout.shape[2]);
-  code.snippet("result", converted(wide, dtype, "total"));
-  code.snippet("epilogue", declare_epilogue(code, request));
-  program.add(code.for_each(request.outputs[0].size(), kPlain));
-}
-
-}  // namespace
 
 bool make_matmul(Program& program, const KernelRequest& request) {
   if (!all_dense(request, 2)) return false;
-  const Strided a = as_matrices(program, Strided::operand(request, 0));
-  const Strided b = as_matrices(program, Strided::operand(request, 1));
-  if (!add_library_call(program, request, a, b)) add_plain(program, request, a, b);
-  const Epilogue epilogue = epilogue_of(*request.op);
+  const backend::Epilogue epilogue = epilogue_of(*request.op);
+  MatrixProduct product{as_matrices(program, Strided::operand(request, 0)),
+                        as_matrices(program, Strided::operand(request, 1)),
+                        Strided::matrices(output(0), request.outputs[0])};
+  if (epilogue.bias) product.bias = Strided::operand(request, backend::Epilogue::kBiasPosition);
+  if (epilogue.addend) product.addend = Strided::operand(request, epilogue.addend_position());
+  add_product(program, product);
   program.works_in_place(
       [=](size_t, size_t operand) { return epilogue.addend && operand == epilogue.addend_position(); });
   return true;

@@ -6,11 +6,6 @@
 namespace burnish::cuda {
 namespace {
 
-constexpr const char* kRow = R"(  const int row = (int)blockIdx.x * (256 / kTeam) + (int)threadIdx.x / kTeam;
-  if (row >= rows) return;
-  const int start = row * length, first = start + (int)threadIdx.x % kTeam, end = start + length;
-)";
-
 constexpr const char* kSoftmax = R"(  float largest = -infinity(), total = 0;
   for (int at = first; at < end; at += kTeam) largest = larger<float>(largest, x[at]);
   largest = across_team<kTeam, true>(largest);
@@ -59,16 +54,6 @@ Code over(const KernelRequest& request, std::string kind, Names inputs, Names ou
   return code;
 }
 
-void add_rows(Program& program, Code code, const Type& type, const char* body) {
-  const int64_t length = type.shape.back();
-  const int64_t rows = type.size() / length;
-  const int team = length <= 1024 ? 32 : kBlock;
-  code.fixed("kTeam", team);
-  code.number("rows", rows);
-  code.number("length", length);
-  program.add(code.for_blocks(ceil_div(rows, kBlock / team), kBlock, std::string(kRow) + body));
-}
-
 }  // namespace
 
 bool make_softmax(Program& program, const KernelRequest& request) {
@@ -78,11 +63,11 @@ bool make_softmax(Program& program, const KernelRequest& request) {
     Code code = over(request, "softmax", {"x"}, {"y"});
     code.fixed("kLogarithm", op->logarithm);
     code.fixed("kGuarded", op->guarded);
-    add_rows(program, code, request.outputs[0], kSoftmax);
+    add_rows(program, code, request.outputs[0].shape, kSoftmax);
   } else {
     Code code = over(request, "softmax_backward", {"y", "dy"}, {"dx"});
     code.fixed("kLogarithm", dynamic_cast<const ir::SoftmaxBackward&>(*request.op).logarithm);
-    add_rows(program, code, request.outputs[0], kSoftmaxBackward);
+    add_rows(program, code, request.outputs[0].shape, kSoftmaxBackward);
   }
   return true;
 }
@@ -93,11 +78,11 @@ bool make_layer_norm(Program& program, const KernelRequest& request) {
   if (const auto* op = dynamic_cast<const ir::LayerNorm*>(request.op.get())) {
     Code code = over(request, "layer_norm", {"x", "scale", "bias"}, {"y", "means", "inverses"});
     code.real("epsilon", static_cast<float>(op->epsilon));
-    add_rows(program, code, type, kLayerNorm);
+    add_rows(program, code, type.shape, kLayerNorm);
     return true;
   }
   const Names operands{"x", "scale", "means", "inverses", "dy"};
-  add_rows(program, over(request, "layer_norm_backward", operands, {"dx"}), type, kLayerNormBackward);
+  add_rows(program, over(request, "layer_norm_backward", operands, {"dx"}), type.shape, kLayerNormBackward);
   Reduction columns{ir::Fn::Add, DType::Float32, 1, type.size() / type.shape.back(), type.shape.back(), output(1)};
   add_reduction(program, columns, over(request, "reduce", operands, {}), "dy[at] * ((x[at] - means[k]) * inverses[k])");
   columns.result = output(2);

@@ -12,7 +12,7 @@ ir::Values widen_decomposed_halves(const ir::Values& outputs);
 /// Says whether cuDNN takes a call. `origin` names the node.
 using AttentionOffer = std::function<bool(const AttentionCall& call, std::string_view origin)>;
 
-/// Turns a softmax between two products, and its gradient, into LibraryAttention.
+/// Turns attention and its gradient into LibraryAttention.
 ir::Values choose_attention(const ir::Values& outputs, const AttentionOffer& is_taken);
 
 /// Turns frozen weights that are dequantised into Unpack, so that only their packed form stays on the GPU.

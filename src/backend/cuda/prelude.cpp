@@ -159,13 +159,16 @@ struct b16 {
   __device__ void operator=(float x) { bits = bfloat16_bits(x); }
 };
 
+DEVICE void report_fault(i64 value, i64* fault, int site) {
+  if (fault[0] != 0 && fault[0] != site) return;
+  fault[1] = value;
+  fault[0] = site;
+}
+
 // An index in [0, length), or -1 for one out of range, which is reported to the host.
 DEVICE i64 checked_index(i64 index, i64 length, i64* fault, int site) {
   if (index >= -length && index < length) return index < 0 ? index + length : index;
-  if (fault[0] == 0 || fault[0] == site) {
-    fault[1] = index;
-    fault[0] = site;
-  }
+  report_fault(index, fault, site);
   return -1;
 }
 

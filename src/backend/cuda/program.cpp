@@ -32,7 +32,6 @@ struct Program::Step {
 
   std::shared_ptr<LibraryCall> call;
   std::vector<Place> tensors;
-  Place workspace;
 };
 
 Program::Program(const Gpu& gpu, Precision precision, const backend::KernelRequest& request)
@@ -65,7 +64,8 @@ Place Program::constant(const Array& host) {
 }
 
 void Program::name_after(const std::string& part) {
-  if (!implementation_.ends_with(part)) implementation_ += (implementation_.empty() ? "" : "+") + part;
+  if (("+" + implementation_ + "+").find("+" + part + "+") == std::string::npos)
+    implementation_ += (implementation_.empty() ? "" : "+") + part;
 }
 
 void Program::add(const Code& code) {
@@ -77,11 +77,9 @@ void Program::add(const Code& code) {
 
 void Program::add(std::string library, std::shared_ptr<LibraryCall> call, std::vector<Place> tensors) {
   name_after(library);
-  const size_t bytes = call->workspace_bytes();
-  steps_.push_back({.name = std::move(library),
-                    .call = std::move(call),
-                    .tensors = std::move(tensors),
-                    .workspace = bytes > 0 ? scratch(bytes + LibraryCall::kWorkspaceAlignment) : Place()});
+  if (const size_t bytes = call->workspace_bytes(); bytes > 0)
+    workspace_bytes_ = std::max(workspace_bytes_, bytes + LibraryCall::kWorkspaceAlignment);
+  steps_.push_back({.name = std::move(library), .call = std::move(call), .tensors = std::move(tensors)});
 }
 
 void Program::note_declined(const std::string& library, const std::string& refusal, double multiplications) {
@@ -99,7 +97,7 @@ double Program::seconds_of(const backend::KernelRequest& request, const std::fun
   const auto allocate = [&](size_t bytes) { pointers.push_back(blocks.emplace_back(gpu_.allocate(bytes)).get()); };
   for (const backend::OperandSpec& operand : request.inputs) allocate(operand.type().bytes());
   for (const Type& type : request.outputs) allocate(type.bytes());
-  allocate(trial.scratch_bytes_);
+  allocate(trial.scratch_bytes());
   const backend::Arguments arguments{pointers.data(), pointers.data() + request.inputs.size(), pointers.back()};
   trial.launch(arguments);  // compiles and loads
   trial.synchronizes_ = false;
@@ -108,10 +106,15 @@ double Program::seconds_of(const backend::KernelRequest& request, const std::fun
   }) / kTimedRuns;
 }
 
+// A launch that waits for its own fault has its node named by the plan.
 void Program::checks_indices(Code& code, int64_t length, const std::string& suffix) const {
   code.writes("fault" + suffix, "i64", {Place::Kind::IndexFault});
-  // A launch that waits for its own fault has its node named by the plan.
-  code.number("site" + suffix, gpu_.index_site(synchronizes_ ? "" : origin_, length));
+  code.number("site" + suffix, gpu_.number_of({synchronizes_ ? "" : origin_, length}));
+}
+
+void Program::reports_faults(Code& code, std::string complaint) const {
+  code.writes("fault", "i64", {Place::Kind::IndexFault});
+  code.number("site", gpu_.number_of({.origin = synchronizes_ ? "" : origin_, .complaint = std::move(complaint)}));
 }
 
 // Generated kernels round only what they store.
@@ -141,7 +144,8 @@ void Program::run(const Step& step, const backend::Arguments& arguments) const {
   std::vector<void*> pointers;
   if (step.call) {
     for (const Place& tensor : step.tensors) pointers.push_back(address(tensor, arguments));
-    auto* workspace = static_cast<std::byte*>(address(step.workspace, arguments));
+    if (step.call->workspace_bytes() == 0) return step.call->launch(pointers.data(), nullptr);
+    auto* workspace = static_cast<std::byte*>(arguments.scratch) + scratch_bytes_;
     workspace += -reinterpret_cast<uintptr_t>(workspace) % LibraryCall::kWorkspaceAlignment;
     return step.call->launch(pointers.data(), workspace);
   }

@@ -38,12 +38,15 @@ class Program final : public backend::Kernel {
   /// Declares `fault` and `site`, with the suffix, for the prelude's checked_index.
   void checks_indices(Code& code, int64_t length, const std::string& suffix = {}) const;
 
+  /// The same for its report_fault. The run is rejected with the complaint, whose `{}` is the number that is reported.
+  void reports_faults(Code& code, std::string complaint) const;
+
   /// Says for which outputs and inputs may_overwrite is true.
   void works_in_place(std::function<bool(size_t output, size_t input)> rule) { in_place_ = std::move(rule); }
 
   std::string_view implementation() const override { return implementation_; }
   void launch(const backend::Arguments& arguments) const override;
-  size_t scratch_bytes() const override { return scratch_bytes_; }
+  size_t scratch_bytes() const override { return scratch_bytes_ + workspace_bytes_; }
   bool may_overwrite(size_t output, size_t input) const override { return in_place_ && in_place_(output, input); }
   bool is_recordable() const override { return is_recordable_; }
   bool rounds_operands() const override;
@@ -62,6 +65,7 @@ class Program final : public backend::Kernel {
   std::vector<Step> steps_;
   std::vector<std::shared_ptr<void>> constants_;
   size_t scratch_bytes_ = 0;
+  size_t workspace_bytes_ = 0;  // after the rest of the scratch; library calls take turns in it
   std::function<bool(size_t, size_t)> in_place_;
 };
 

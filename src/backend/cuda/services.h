@@ -13,7 +13,7 @@
 namespace burnish::cuda {
 
 /// Raise it with every change to this file.
-constexpr int kServicesVersion = 2;
+constexpr int kServicesVersion = 3;
 
 /// Of a library call's operands: float32, float32 that may be rounded to TF32, or stored in bfloat16. Sums are always
 /// float32.
@@ -33,6 +33,7 @@ struct ProductCall {
   Matrix a, b;
   uint32_t bias_alignment, addend_alignment;  // zero where there is none
   uint32_t result_alignment;
+  int64_t result_batch_stride;  // the addend's too. Each matrix of both is dense.
   Precision precision;
   bool gives_bfloat16;  // and then the bias and the addend are too
 };

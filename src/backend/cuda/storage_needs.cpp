@@ -5,8 +5,10 @@
 #include "backend/cuda/kernels.h"
 #include "backend/cuda/passes.h"
 #include "graph/builder.h"
+#include "ops/attention.h"
 #include "ops/layer_norm.h"
 #include "ops/softmax.h"
+#include "ops/vocabulary_loss.h"
 
 namespace burnish::cuda {
 namespace {
@@ -75,13 +77,17 @@ StorageRole storage_role_of(const Node& node) {
   if (is_one_of<View>(op)) return StorageRole::View;
   if (node.is_static() || node.types()[0].size() == 0) return StorageRole::Wide;
   if (is_one_of<backend::Copy, Concat, Embed, Gather>(op)) return StorageRole::Move;
-  if (is_one_of<MatMul, Convolution, LibraryConvolution, LibraryAttention>(product_of(op))) return StorageRole::Product;
+  if (is_one_of<MatMul, Convolution, LibraryConvolution, LibraryAttention, Attention, AttentionBackward,
+                VocabularyLoss>(product_of(op)))
+    return StorageRole::Product;
   return is_one_of<Reduce, MaxPool, SumPool, Softmax, SoftmaxBackward, LayerNorm, LayerNormBackward, Unpack>(op)
              ? StorageRole::Mixed
              : StorageRole::Wide;
 }
 
 bool is_factor(const Node& product, size_t position) {
+  if (is_one_of<Attention, AttentionBackward>(product.op()))
+    return position != Attention::kFactor && position != Attention::kBias;
   const auto* attention = product.as<LibraryAttention>();
   return attention != nullptr ? position != attention->log_sum_position() : position < 2;
 }

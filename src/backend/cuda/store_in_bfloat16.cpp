@@ -4,6 +4,7 @@
 #include "backend/cuda/passes.h"
 #include "backend/cuda/storage_needs.h"
 #include "graph/builder.h"
+#include "ops/vocabulary_loss.h"
 
 namespace burnish::cuda {
 namespace {
@@ -167,14 +168,14 @@ class Narrower {
     apply_mixed(node, operands_of(*node, &Narrower::as_stored), is_narrow ? 1 : 0);
   }
 
-  // cuDNN writes what it reads. cuBLASLt wants the bias and the addend stored as the result is.
+  // cuDNN writes what it reads. cuBLASLt wants the bias and the addend stored as the result is. Losses are not rounded.
   void add_product(const NodePtr& node) {
     const Values& inputs = node->inputs();
     const backend::Epilogue epilogue = epilogue_of(node->op());
     const auto* attention = node->as<LibraryAttention>();
     const bool adds_wide = epilogue.addend && !is_rounded(inputs[epilogue.addend_position()]);
     const bool is_narrow = attention != nullptr || node->as<LibraryConvolution>() != nullptr ||
-                           (needs_[{node, 0}].may_be_rounded() && !adds_wide);
+                           (needs_[{node, 0}].may_be_rounded() && !adds_wide && node->as<VocabularyLoss>() == nullptr);
     Values operands;
     for (size_t i = 0; i < inputs.size(); ++i) {
       const bool is_added = attention == nullptr && i < epilogue.gate_position();

@@ -14,7 +14,9 @@ using Distribution = Value (*)(const Value& key, uint64_t stream, const Shape& s
 Value draw(const Call& n, const Shape& shape, Distribution distribution = random_uniform) {
   const double seed = n.node().op == "Dropout" ? static_cast<double>(n.get_int("seed", 0)) : n.get_float("seed", 0);
   const auto [key, stream] = n.tracer().next_draw();
-  return distribution(key, stream + std::bit_cast<uint64_t>(seed), shape);
+  const bool has_rows_for_keys = key.rank() == 0 || (!shape.empty() && shape[0] % key.size() == 0);
+  return distribution(has_rows_for_keys ? key : reshape(slice(key, 0, 0, 1), {}),
+                      stream + std::bit_cast<uint64_t>(seed), shape);
 }
 
 Type declared_type(const Call& n) { return {n.get_dtype("dtype", DType::Float32), n.get_ints("shape")}; }
