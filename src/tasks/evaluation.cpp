@@ -101,14 +101,11 @@ Evaluator::Evaluator(const model::Session& session, Pipeline pipeline, const fee
         return results;
       })) {}
 
-void Evaluator::run(const model::Session& session, const feed::Loader& loader, feed::Samples samples,
-                    int64_t batch_size, const Visit& visit) const {
+void Evaluator::for_each_window(const feed::Loader& loader, feed::Samples samples, int64_t batch_size,
+                                const std::function<void(const std::vector<std::vector<int64_t>>&)>& take) const {
   // A model that mixes samples gets them one at a time, so that no result depends on its neighbours.
   if (loader.most_samples == 0 && (pipeline_.keeps_samples_apart() != true || loader.pads_only_to_train))
     batch_size = 1;
-  feed::BatchQueue queue(loader);
-  Arrays arguments;
-  Arrays results;
   const int64_t window = round_up(kSamplesSorted, loader.most_samples > 0 ? loader.most_samples : batch_size);
   for (int64_t first = 0; first < std::ssize(samples); first += window) {
     std::vector<int64_t> sorted(samples.begin() + first,
@@ -116,6 +113,34 @@ void Evaluator::run(const model::Session& session, const feed::Loader& loader, f
     if (loader.length_of) std::ranges::stable_sort(sorted, {}, loader.length_of);
     std::vector<std::vector<int64_t>> batches = loader.batches_of(sorted, batch_size);
     if (pipeline_.recipe().inputs.padding) batches = with_few_tokens(std::move(batches), loader);
+    take(batches);
+  }
+}
+
+size_t Evaluator::arena_bytes(const Arrays& operands, const feed::Loader& loader, feed::Samples samples,
+                              int64_t batch_size) const {
+  const auto size_of_batch = [&](const std::vector<int64_t>& batch) {
+    return std::ssize(batch) * (loader.length_of && !batch.empty() ? loader.length_of(batch.back()) : 1);
+  };
+  std::vector<int64_t> largest;
+  for_each_window(loader, samples, batch_size, [&](const std::vector<std::vector<int64_t>>& batches) {
+    largest = std::ranges::max(largest, std::ranges::max(batches, {}, size_of_batch), {}, size_of_batch);
+  });
+  if (largest.empty()) return 0;
+  feed::Batch batch;
+  loader.collate(largest, {}, batch);
+  Arrays arguments = batch.inputs;
+  arguments.insert(arguments.end(), batch.targets.begin(), batch.targets.end());
+  arguments.insert(arguments.end(), operands.begin(), operands.end());
+  return program_.function.arena_bytes(arguments);
+}
+
+void Evaluator::run(const model::Session& session, const feed::Loader& loader, feed::Samples samples,
+                    int64_t batch_size, const Visit& visit) const {
+  feed::BatchQueue queue(loader);
+  Arrays arguments;
+  Arrays results;
+  for_each_window(loader, samples, batch_size, [&](const std::vector<std::vector<int64_t>>& batches) {
     for (size_t i = 0; i < batches.size(); ++i) {
       const feed::Batch& batch = queue.get(batches[i]);
       if (i + 1 < batches.size()) queue.expect(batches[i + 1]);
@@ -132,7 +157,7 @@ void Evaluator::run(const model::Session& session, const feed::Loader& loader, f
       }
       visit({session, loader, batch, summary}, std::span(results).first(totals));
     }
-  }
+  });
 }
 
 Score Evaluator::score(const model::Session& session, const feed::Loader& loader, feed::Samples samples,

@@ -23,6 +23,10 @@ class Evaluator {
   Score score(const model::Session& session, const feed::Loader& loader, feed::Samples samples, int64_t batch_size,
               distributed::Group& replicas = distributed::alone(), Gallery* gallery = nullptr) const;
 
+  /// The working memory of the largest batch that `score` would run. `operands` are the session's.
+  size_t arena_bytes(const Arrays& operands, const feed::Loader& loader, feed::Samples samples,
+                     int64_t batch_size) const;
+
   /// Stores a sample's pictures, and gives their name.
   using KeepPictures = std::function<std::string(int64_t sample, const std::vector<Drawing>& drawings)>;
 
@@ -38,6 +42,8 @@ class Evaluator {
   struct Layout;
   using Visit = std::function<void(const Outcome& outcome, std::span<const Array> loss_totals)>;
 
+  void for_each_window(const feed::Loader& loader, feed::Samples samples, int64_t batch_size,
+                       const std::function<void(const std::vector<std::vector<int64_t>>& batches)>& take) const;
   void run(const model::Session& session, const feed::Loader& loader, feed::Samples samples, int64_t batch_size,
            const Visit& visit) const;
   void show_highest_losses(const model::Session& session, const feed::Loader& loader, feed::Samples samples,

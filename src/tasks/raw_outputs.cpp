@@ -11,6 +11,7 @@
 #include "graph/reference.h"
 #include "model/batch_widening.h"
 #include "model/derivatives.h"
+#include "model/inference.h"
 #include "model/ports.h"
 #include "tasks/pipeline.h"
 
@@ -154,7 +155,7 @@ Arrays raw_outputs(const model::Session& session, const data::Table& table, cons
   const feed::Loader loader = raw_inputs(session, table, options);
   Arrays results;
   if (options.batch_size == 0 && loader.whole) {
-    session.run(session.inference(), loader.whole(), results);
+    model::infer(session, loader.whole(), results);
     return results;
   }
   const importer::ModelFile& file = session.structure().file();
@@ -178,7 +179,7 @@ Arrays raw_outputs(const model::Session& session, const data::Table& table, cons
   for (size_t i = 0; i < batches.size(); ++i) {
     const feed::Batch& batch = queue.get(batches[i]);
     if (i + 1 < batches.size()) queue.expect(batches[i + 1]);
-    session.run(session.inference(), batch.inputs, results);
+    model::infer(session, batch.inputs, results);
     for (size_t k = 0; k < outputs.size(); ++k)
       is_constant[k] ? outputs[k].keep(results[k]) : outputs[k].add(results[k], batches[i]);
   }
