@@ -53,7 +53,7 @@ struct TrainPlan {
   std::vector<std::string> weights;  // those that train
   int64_t trainable_parameters = 0;
   int64_t frozen_parameters = 0;
-  size_t memory_bytes = 0;
+  size_t memory_bytes = 0;  // the process's expected peak; on a GPU, that device's
   std::string task;
   std::string loss;
   double learning_rate = 0;
@@ -169,6 +169,10 @@ struct TrainOptions {
 
   /// Gradient accumulation: a step takes `accumulate` batches, and equals one step on all of them together.
   int64_t accumulate = 1;
+
+  /// The most bytes that the run may hold. It takes smaller micro-batches and recomputes activations to fit, or is
+  /// refused. Zero for most of what the machine allows. On a GPU it counts that device's memory, and zero is no limit.
+  uint64_t memory = 0;
 
   /// Where no validation data is given: the path of some, which is read as the training data was; or the share of the
   /// data to hold out. With neither, data that has a validation split of its own is validated on that.

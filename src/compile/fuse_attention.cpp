@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <cmath>
 #include <ranges>
 #include <set>
 #include <utility>
@@ -146,7 +147,8 @@ class AttentionFuser {
       if (op == nullptr) continue;
       Values operands = operands_.at(node.get());
       for (Value& operand : operands) operand = in_finer_shape(operand, shape);
-      if (op->fn == Fn::Select)
+      // Minus infinity in the bias hides a score by itself, so the factor may stay one number.
+      if (op->fn == Fn::Select && uniform_value(operands[3 - scores]) != -INFINITY)
         factor = select(operands[0], scores == 1 ? Operand(factor) : 0, scores == 1 ? 0 : Operand(factor));
       if (op->fn == Fn::Max || op->fn == Fn::Clamp) factor = select(greater(bias, operands[1]), factor, 0);
       operands[scores] = factor;

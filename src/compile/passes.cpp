@@ -26,9 +26,9 @@ ir::Values optimize(const ir::Values& outputs, const backend::Backend& backend, 
   // These serve a CPU's caches.
   if (backend.device() == nullptr) {
     values = block_scan_weights(keep_weights_narrow(values, backend));
-    values = fuse_attention(keeps_weights_narrow(values) ? values : slice_batch(values, threads));
+    if (!keeps_weights_narrow(values)) values = slice_batch(values, threads);
   }
-  values = legalize(keep_levels_packed(prune_scans(values), backend), backend);
+  values = legalize(keep_levels_packed(prune_scans(fuse_attention(values)), backend), backend);
   values = merge_common(backend.before_fusion(simplify(values)));
   return backend.after_fusion(fuse_elementwise(fuse_epilogues(values, backend), backend));
 }

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <unordered_set>
 
+#include "compile/stretches.h"
 #include "graph/builder.h"
 #include "graph/graph.h"
 #include "graph/op_kinds.h"
@@ -45,10 +46,18 @@ class Recomputer {
     return bytes;
   }
 
-  Values rebuild(const Values& outputs) {
+  void drop_values(const Values& forward, int64_t most_bytes) {
+    const std::unordered_set<Value> read = kept_;
     for (const NodePtr& node : order_) {
       if (const Value value(node, 0); kept_.contains(value) && is_cheap(value)) drop_if_worth_it(value);
     }
+    if (kept_bytes() <= most_bytes) return;
+    const Stretches stretches = choose_stretches(forward, read, kept_, most_bytes);
+    std::erase_if(kept_, [&](const Value& value) { return stretches.nodes.contains(value.node()); });
+    kept_.insert(stretches.checkpoints.begin(), stretches.checkpoints.end());
+  }
+
+  Values rebuild(const Values& outputs) {
     const auto is_forward = [&](const NodePtr& node) { return forward_.contains(node); };
     return rewrite(
         outputs,
@@ -85,19 +94,33 @@ class Recomputer {
     kept_.insert(needed.begin(), needed.end());
   }
 
+  // A broadcast that is reshaped, as attention's shared heads are, is a copy that is larger than what it repeats.
   bool is_dropped(Value x) const {
-    while (x.made_by<View>() != nullptr) x = x.input(0);
-    return !is_always_there(x) && !kept_.contains(x);
+    bool is_copied = false;
+    for (; x.made_by<View>() != nullptr; x = x.input(0))
+      is_copied = is_copied || (x.made_by<Reshape>() != nullptr && x.input(0).made_by<Broadcast>() != nullptr);
+    return !is_always_there(x) && (is_copied || !kept_.contains(x));
   }
 
-  Value again(const Value& x) {
-    if (x.node()->is_static()) return x;
-    if (const auto found = again_.find(x); found != again_.end()) return found->second;
-    if (is_always_there(x) || kept_.contains(x)) return again_[x] = make<Barrier>({x});
-    Values inputs = x.node()->inputs();
-    for (Value& input : inputs) input = again(input);
-    const OriginScope scope(*x.node());
-    return again_[x] = reapply(x.node(), inputs)[x.index()];
+  // With a stack of its own, since a stretch may be long.
+  Value again(const Value& wanted) {
+    for (Values pending{wanted}; !pending.empty();) {
+      const Value x = pending.back();
+      const size_t waiting = pending.size();
+      if (again_.contains(x)) {
+        pending.pop_back();
+      } else if (is_always_there(x) || kept_.contains(x)) {
+        again_[x] = x.node()->is_static() ? x : make<Barrier>({x});
+      } else {
+        Values inputs = x.node()->inputs();
+        std::ranges::copy_if(inputs, std::back_inserter(pending), [&](const Value& y) { return !again_.contains(y); });
+        if (pending.size() > waiting) continue;
+        for (Value& input : inputs) input = again_.at(input);
+        const OriginScope scope(*x.node());
+        again_[x] = reapply(x.node(), inputs)[x.index()];
+      }
+    }
+    return again_.at(wanted);
   }
 
   std::vector<NodePtr> order_;
@@ -108,9 +131,11 @@ class Recomputer {
 
 }  // namespace
 
-ir::Values recompute_cheap_values(const ir::Values& outputs, const ir::Values& forward, int64_t least_bytes) {
+ir::Values recompute(const ir::Values& outputs, const ir::Values& forward, int64_t least_bytes, int64_t most_bytes) {
   Recomputer recomputer(outputs, forward);
-  return recomputer.kept_bytes() < least_bytes ? outputs : recomputer.rebuild(outputs);
+  if (recomputer.kept_bytes() < std::min(least_bytes, most_bytes)) return outputs;
+  recomputer.drop_values(forward, most_bytes);
+  return recomputer.rebuild(outputs);
 }
 
 }  // namespace burnish::compile

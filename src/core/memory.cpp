@@ -1,5 +1,6 @@
 #include "core/memory.h"
 
+#include <malloc.h>
 #include <sys/mman.h>
 
 #include <algorithm>
@@ -10,6 +11,7 @@
 #include <vector>
 
 #include "core/available_memory.h"
+#include "core/memory_use.h"
 #include "core/shape.h"
 
 namespace burnish {
@@ -18,6 +20,7 @@ namespace {
 constexpr size_t kHugePage = size_t{2} << 20;
 std::atomic<size_t> allocations{0};
 std::atomic<size_t> bytes_asked_for{0};
+std::atomic<size_t> bytes_in_use{0};
 
 constexpr std::string_view kBlock = "a tensor or its working space";
 
@@ -59,6 +62,10 @@ class SpareBlocks {
     total_ += mapping.bytes;
   }
 
+  void release() {
+    if (const std::unique_lock lock(mutex_, std::try_to_lock); lock) shrink_to(0);
+  }
+
  private:
   void shrink_to(size_t bytes) {
     for (; total_ > bytes; spare_.erase(spare_.begin())) {
@@ -72,11 +79,16 @@ class SpareBlocks {
   size_t total_ = 0;
 };
 
+// It is never destroyed, since blocks may be freed while the process exits.
+SpareBlocks& spare_blocks() {
+  static auto& spare = *new SpareBlocks;
+  return spare;
+}
+
 // Large blocks are mapped, so that freeing them returns memory to the system and huge pages can back them.
 std::shared_ptr<void> map_block(size_t bytes) {
-  static auto& spare = *new SpareBlocks;  // blocks may be freed while the process exits
   size_t room = round_up(static_cast<int64_t>(bytes + kHugePage), kHugePage / 8);
-  const std::optional<MappedBlock> used = spare.take(room);
+  const std::optional<MappedBlock> used = spare_blocks().take(room);
   // A system that overcommits would grant the block, and kill the process when it is filled.
   if (!used) require_memory(static_cast<double>(bytes), kBlock, kShrinkTheStep);
   const MappedBlock mapping =
@@ -85,7 +97,11 @@ std::shared_ptr<void> map_block(size_t bytes) {
   void* start = mapping.base;
   std::align(kHugePage, bytes, start, room);
   if (!used) madvise(start, bytes / kHugePage * kHugePage, MADV_HUGEPAGE);
-  return {start, [mapping](void*) { spare.give(mapping); }};
+  bytes_in_use.fetch_add(bytes, std::memory_order_relaxed);
+  return {start, [mapping, bytes](void*) {
+            bytes_in_use.fetch_sub(bytes, std::memory_order_relaxed);
+            spare_blocks().give(mapping);
+          }};
 }
 
 }  // namespace
@@ -96,10 +112,22 @@ std::shared_ptr<void> allocate_bytes(size_t bytes) {
   if (bytes >= kHugePage / 2) return map_block(bytes);
   void* block = std::aligned_alloc(kAlignment, round_up(static_cast<int64_t>(bytes) + 1, kAlignment));
   if (block == nullptr) reject_shortage(static_cast<double>(bytes), kBlock, kShrinkTheStep);
-  return {block, std::free};
+  bytes_in_use.fetch_add(bytes, std::memory_order_relaxed);
+  return {block, [bytes](void* freed) {
+            bytes_in_use.fetch_sub(bytes, std::memory_order_relaxed);
+            std::free(freed);
+          }};
 }
 
 size_t allocation_count() { return allocations.load(); }
 size_t allocated_bytes() { return bytes_asked_for.load(); }
+double tensor_memory() { return static_cast<double>(bytes_in_use.load()); }
+
+void release_spare_memory() {
+  spare_blocks().release();
+#ifdef __GLIBC__
+  malloc_trim(0);
+#endif
+}
 
 }  // namespace burnish

@@ -7,6 +7,7 @@
 #include "core/available_memory.h"
 #include "core/errors.h"
 #include "core/mapped_file.h"
+#include "model/exact_halves.h"
 #include "model/folder.h"
 #include "model/ports.h"
 #include "onnx/edits/split_constants.h"
@@ -86,7 +87,7 @@ void Network::restock(std::vector<importer::ModelFile::Loaded> files) {
 Arrays Network::weights_of(size_t graph) const {
   Arrays weights;
   for (const auto& [parameter, order] : graphs[graph].weights) {
-    const Array& value = parameters[parameter].value;
+    const Array value = widened_to(parameters[parameter].info.type.dtype, parameters[parameter].value);
     weights.push_back(order.empty() ? value : value.transposed(order));
   }
   return weights;

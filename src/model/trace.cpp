@@ -19,7 +19,11 @@ Trace::Trace(const Network& network, ir::Reader& reader, const std::vector<size_
     parameters_[positions[i]] = padding_row ? with_row_fixed(operands_[i], *padding_row) : operands_[i];
   }
   for (size_t i = 0; i < parameters_.size(); ++i) {
-    if (!parameters_[i]) parameters_[i] = ir::constant(network.parameters[i].value);
+    if (parameters_[i]) continue;
+    // A trainer may hold a float32 weight in bfloat16; see exact_halves.h.
+    parameters_[i] = ir::constant(network.parameters[i].value);
+    if (parameters_[i].dtype() == DType::BFloat16)
+      parameters_[i] = ir::convert(parameters_[i], network.parameters[i].info.type.dtype);
   }
 }
 

@@ -21,13 +21,23 @@ class AdamUpdate final : public Op {
     kFirstGradient,
   };
 
-  AdamUpdate(double beta1, double beta2, double epsilon) : beta1(beta1), beta2(beta2), epsilon(epsilon) {}
+  /// What is known of a row of a matrix, which spares work and changes no result.
+  enum class RowState : uint8_t {
+    AtRest,    // its gradient, its moments and the coupled decay are zero
+    Coasting,  // its gradient is zero
+    Touched,
+  };
+
+  /// With `has_row_states`, a vector of those follows the gradients.
+  AdamUpdate(double beta1, double beta2, double epsilon, bool has_row_states = false)
+      : beta1(beta1), beta2(beta2), epsilon(epsilon), has_row_states(has_row_states) {}
   std::string_view name() const override { return "AdamUpdate"; }
   std::string attributes() const override;
   Types infer(const Types& inputs) const override { return {3, inputs[kWeight]}; }
   Values decompose(const Values& inputs) const override;
 
   const double beta1, beta2, epsilon;
+  const bool has_row_states;
 };
 
 }  // namespace burnish::ir

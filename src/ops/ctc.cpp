@@ -10,17 +10,12 @@
 namespace burnish::ir {
 namespace {
 
-struct CtcAlphabet {
-  int64_t symbols, blank;
-};
-
 double log_add(double a, double b) {
   if (a < b) std::swap(a, b);
   return b == -INFINITY ? a : a + std::log1p(std::exp(b - a));
 }
 
 // One sample's alignments, in log space. The states are the labels, at odd places, with a blank around each.
-// The operands are (scores, targets, frames, lengths). A frame has a score for the blank, and then one for each label.
 class Lattice {
  public:
   Lattice(const Arrays& inputs, int64_t sample, CtcAlphabet alphabet)
@@ -104,49 +99,28 @@ class Lattice {
   std::vector<double> forward_;
 };
 
-class CtcOp : public Op {
- public:
-  explicit CtcOp(CtcAlphabet alphabet) : alphabet(alphabet) {}
-  std::string attributes() const override { return fmt::format("blank {} of {}", alphabet.blank, alphabet.symbols); }
-  bool keeps_rows_apart() const override { return true; }
-
-  const CtcAlphabet alphabet;
-};
-
-class CtcGradient final : public CtcOp {
- public:
-  using CtcOp::CtcOp;
-  std::string_view name() const override { return "CtcGradient"; }
-  Types infer(const Types& inputs) const override { return {inputs[0]}; }
-
-  void evaluate(const Arrays& inputs, const Arrays& outputs) const override {
-    for (int64_t sample = 0, next = 0; sample < inputs[0].shape()[0]; ++sample) {
-      for (const double slope : Lattice(inputs, sample, alphabet).gradient()) outputs[0].set(next++, slope);
-    }
-  }
-
-  Values jvp(const Values&, const Values&, const Values&) const override {
-    reject("the CTC loss has no second derivative; take the first alone");
-  }
-};
-
-class CtcLoss final : public CtcOp {
- public:
-  using CtcOp::CtcOp;
-  std::string_view name() const override { return "CtcLoss"; }
-  Types infer(const Types& inputs) const override { return {{inputs[0].dtype, {inputs[0].shape[0]}}}; }
-
-  void evaluate(const Arrays& inputs, const Arrays& outputs) const override {
-    for (int64_t sample = 0; sample < outputs[0].size(); ++sample)
-      outputs[0].set(sample, -Lattice(inputs, sample, alphabet).log_likelihood());
-  }
-
-  Values jvp(const Values& inputs, const Values&, const Values& tangents) const override {
-    return {sum(scale(tangents[0], make<CtcGradient>(inputs, alphabet)), {1, 2})};
-  }
-};
-
 }  // namespace
+
+std::string CtcOp::attributes() const { return fmt::format("blank {} of {}", alphabet.blank, alphabet.symbols); }
+
+void CtcGradient::evaluate(const Arrays& inputs, const Arrays& outputs) const {
+  for (int64_t sample = 0, next = 0; sample < inputs[0].shape()[0]; ++sample) {
+    for (const double slope : Lattice(inputs, sample, alphabet).gradient()) outputs[0].set(next++, slope);
+  }
+}
+
+Values CtcGradient::jvp(const Values&, const Values&, const Values&) const {
+  reject("the CTC loss has no second derivative; take the first alone");
+}
+
+void CtcLoss::evaluate(const Arrays& inputs, const Arrays& outputs) const {
+  for (int64_t sample = 0; sample < outputs[0].size(); ++sample)
+    outputs[0].set(sample, -Lattice(inputs, sample, alphabet).log_likelihood());
+}
+
+Values CtcLoss::jvp(const Values& inputs, const Values&, const Values& tangents) const {
+  return {sum(scale(tangents[0], make<CtcGradient>(inputs, alphabet)), {1, 2})};
+}
 
 // Only the scores of a sample's own labels are taken out, so the lattice's cost does not grow with the alphabet.
 Value ctc(const Value& log_probabilities, const Value& targets, const Value& frames, const Value& lengths,

@@ -4,14 +4,18 @@
 #include <set>
 #include <utility>
 
+#include "backend/weights_held_once.h"
 #include "burnish/detail/options.h"
 #include "checkpoint/checksum.h"
+#include "core/available_memory.h"
 #include "core/errors.h"
+#include "core/memory_use.h"
 #include "data/bytes.h"
 #include "data/text.h"
 #include "model/adapt/adapter_file.h"
 #include "model/adapt/lora.h"
 #include "model/class_names.h"
+#include "runtime/transfer.h"
 #include "train/automatic.h"
 #include "train/default_rates.h"
 #include "train/frozen_features.h"
@@ -69,6 +73,7 @@ ReplicaRun::ReplicaRun(model::Network network, const TrainingData& data, const T
     : options_(options),
       time_(time),
       replicas_(replicas),
+      earlier_peak_(peak_resident_memory()),
       checkpoints_(open_checkpoints(options, replicas)),
       setup_(train::set_up(std::move(network), *data.table, options, loss_function,
                            checkpoints_ ? checkpoints_->earlier_choices() : train::EarlierChoices())),
@@ -122,8 +127,7 @@ void ReplicaRun::part_data(const TrainingData& data) {
 void ReplicaRun::make_plan() {
   const model::Network& network = setup_->network;
   const std::string& loss = pipeline_.recipe().loss;
-  plan_ = {.memory_bytes = model::bytes_to_fold(network),
-           .task = pipeline_.recipe().task,
+  plan_ = {.task = pipeline_.recipe().task,
            .loss = !loss.empty()                 ? loss
                    : options_.loss_model.empty() ? "the given"
                                                  : options_.loss_model,
@@ -140,7 +144,6 @@ void ReplicaRun::make_plan() {
     if (changes && !weight.is_running_statistic) plan_.weights.push_back(weight.shown_name());
     (changes && !weight.is_running_statistic ? plan_.trainable_parameters : plan_.frozen_parameters) +=
         weight.type.size();
-    if (!changes || options_.early_stopping > 0) plan_.memory_bytes += weight.type.bytes();
     is_rounded_ = is_rounded_ || network.lora || (changes && size_of(weight.type.dtype) < sizeof(float));
   }
   if (samples_.empty()) return;
@@ -273,6 +276,7 @@ void ReplicaRun::tune_gently() {
 }
 
 train::Trainer& ReplicaRun::make_trainer() {
+  const backend::WeightsHeldOnce once;
   fit_new_head();
   cache_features();
   visited_ = {};
@@ -281,6 +285,33 @@ train::Trainer& ReplicaRun::make_trainer() {
 
 int64_t ReplicaRun::steps_per_epoch() const {
   return samples_.empty() ? INT64_MAX : ceil_div(plan_.samples, plan_.samples_per_step);
+}
+
+// Gives the bytes by which validation passes a step's arena, which it borrows.
+double ReplicaRun::fit_validation(const tasks::Evaluator& evaluator, const train::StepMemory& step) {
+  const feed::Loader& loader = validation_features_ ? *validation_features_ : validation_->loader;
+  const double room = step.workers * (step.room_in(trainer_->budget()) - step.arena) + step.arena;
+  int64_t& batch_size = validation_->batch_size = options_.batch_size;
+  for (;; batch_size = ceil_div(batch_size, 2)) {
+    const auto arena = static_cast<double>(
+        evaluator.arena_bytes(trainer_->stored_weights(), loader, validation_->samples, batch_size));
+    if (arena > room && batch_size > 1 && loader.most_samples == 0) continue;
+    train::Trial trial{.memory = step, .rows = 1};
+    trial.memory.arena += std::max(arena - step.arena, 0.0) / step.workers;
+    train::require_within(trainer_->budget(), trial, "validation");
+    batch_size = std::ranges::min(gather(replicas_, batch_size));  // they share the samples out by it
+    return std::max(arena - step.arena, 0.0);
+  }
+}
+
+// What is resident now is measured, and what is yet to be filled is added. LoRA is folded in once the step is freed.
+double ReplicaRun::expected_peak(const train::StepMemory& step, double scoring, double folding) const {
+  const train::MemoryBudget& budget = trainer_->budget();
+  if (runtime::device_of(trainer_->structure().target) != nullptr) return budget.taken + step.total() + scoring;
+  release_spare_memory();
+  const double later = std::max(step.unfilled + scoring, folding / budget.shares);
+  const double so_far = peak_resident_memory();
+  return std::max(resident_memory() / budget.shares + later, so_far > earlier_peak_ ? so_far / budget.shares : 0);
 }
 
 void ReplicaRun::settle_rate(const std::function<Score(feed::Samples)>& score) {
@@ -337,17 +368,30 @@ void ReplicaRun::note_ending(const train::Ending& ending) const {
 
 train::Ending ReplicaRun::run(const std::function<void(const TrainPlan&, const std::optional<StepReport>&)>& on_start) {
   train::Trainer& trainer = *trainer_;
-  plan_.memory_bytes += sampler_->prepare(trainer);
+  const backend::WeightsHeldOnce once;
+  // Found out at the end, a shortage would lose the run.
+  const train::MemoryBudget whole = trainer.budget();
+  auto folding = static_cast<double>(model::bytes_to_fold(trainer.structure()));
+  require_memory(folding, "folding LoRA into the weights", "give it fewer layers with --train-only");
+  if (runtime::device_of(trainer.structure().target) == nullptr)
+    train::require_within(whole, {{.copies = folding / whole.shares}}, "holding the model");
+  trainer.halve_frozen_weights();
+  folding += whole.taken - trainer.budget().taken;
+  const train::StepMemory step = sampler_->prepare(trainer);
+  double scoring = 0;
   train::Progress progress = (checkpoints_ ? checkpoints_->restore(trainer) : std::nullopt).value_or(train::Progress());
   plan_.steps_done = progress.result.steps;
   std::function<Score(feed::Samples)> score;
   if (validation_) {
     const feed::Loader& loader = validation_features_ ? *validation_features_ : validation_->loader;
-    score = [&, evaluator = tasks::Evaluator(trainer.session(), pipeline_, loader, Purpose::Score, forward_)](
-                feed::Samples samples) {
-      return evaluator.score(trainer.session(), loader, samples, options_.batch_size, replicas_);
+    const tasks::Evaluator evaluator(trainer.session(), pipeline_, loader, Purpose::Score, forward_);
+    scoring = fit_validation(evaluator, step);
+    score = [&, evaluator](feed::Samples samples) {
+      return evaluator.score(trainer.session(), loader, samples, validation_->batch_size, replicas_);
     };
   }
+  barrier(replicas_);  // so that the process's memory is measured with all of them prepared
+  plan_.memory_bytes = static_cast<size_t>(expected_peak(step, scoring, folding));
   settle_rate(score);
   TrainPlan shown = plan_;
   if (options_.auto_epochs) shown.steps = shown.epochs = 0;
@@ -373,11 +417,12 @@ train::Ending ReplicaRun::run(const std::function<void(const TrainPlan&, const s
 
 std::optional<Score> ReplicaRun::calibrate(model::Network& finished) const {
   if (!validation_ || !pipeline_.task().calibrates()) return std::nullopt;
+  const backend::WeightsHeldOnce once;
   const model::Session session(finished);
   tasks::Recipe recipe = *tasks::recorded_recipe(finished);
-  Score score =
-      tasks::Evaluator(session, pipeline_, validation_->loader, Purpose::Score)
-          .calibrate(session, validation_->loader, validation_->samples, options_.batch_size, recipe, options_.on_note);
+  Score score = tasks::Evaluator(session, pipeline_, validation_->loader, Purpose::Score)
+                    .calibrate(session, validation_->loader, validation_->samples, validation_->batch_size, recipe,
+                               options_.on_note);
   finished.metadata[model::kRecipeKey] = to_json(recipe);
   if (finished.adapter) {
     checkpoint::Safetensors adapter = *finished.adapter;
@@ -393,9 +438,10 @@ std::optional<Score> ReplicaRun::score_as_saved(const model::Network& finished, 
   if (!validation_ || !result.after) return std::nullopt;
   const bool can_differ = is_rounded_ || result.after->task.empty();
   if (!can_differ && gallery == nullptr) return std::nullopt;
+  const backend::WeightsHeldOnce once;
   const model::Session session(finished);
   const Score score = tasks::Evaluator(session, pipeline_, validation_->loader, Purpose::Score)
-                          .score(session, validation_->loader, validation_->samples, options_.batch_size,
+                          .score(session, validation_->loader, validation_->samples, validation_->batch_size,
                                  distributed::alone(), gallery);
   return can_differ ? std::optional(score) : std::nullopt;
 }

@@ -42,6 +42,7 @@ class ReplicaRun {
   struct Validation {
     feed::Loader loader;
     std::vector<int64_t> samples;
+    int64_t batch_size = 0;  // the step's, or less where memory is short
   };
 
   void part_data(const TrainingData& data);
@@ -51,6 +52,8 @@ class ReplicaRun {
   void cache_features();
   void fit_new_head();
   void tune_gently();
+  double fit_validation(const tasks::Evaluator& evaluator, const train::StepMemory& step);
+  double expected_peak(const train::StepMemory& step, double scoring, double folding) const;
   void settle_rate(const std::function<Score(feed::Samples)>& score);
   train::Pacer::Plan pacing() const;
   void note_ending(const train::Ending& ending) const;
@@ -59,6 +62,7 @@ class ReplicaRun {
   TrainOptions options_;  // with the task's defaults
   train::TimeBudget time_;
   distributed::Group& replicas_;
+  double earlier_peak_;  // of the process's memory
   std::optional<train::Checkpoints> checkpoints_;
   std::optional<train::Setup> setup_;  // until there is a trainer
   tasks::Pipeline pipeline_;

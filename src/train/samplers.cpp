@@ -1,6 +1,7 @@
 #include "train/samplers.h"
 
 #include <algorithm>
+#include <bit>
 #include <set>
 #include <utility>
 
@@ -54,26 +55,59 @@ void DataSampler::require_short_batches(const Trainer& trainer) const {
 }
 
 // Every replica prepares with the same samples, so that all store their weights alike.
-size_t DataSampler::prepare(Trainer& trainer) {
+StepMemory DataSampler::prepare(Trainer& trainer) {
   require_short_batches(trainer);
   const int64_t count = shards_whole_batches_ ? batch_size_ : ceil_div(batch_size_, replicas_.size());
   const BatchList first = loader_.batches_of(std::span(samples_).first(count), count);
   example_samples_ = *std::ranges::max_element(first, {}, &std::vector<int64_t>::size);
   const bool accumulates = samples_per_step_ > batch_size_ || !loader_.may_pad;
-  size_t bytes = trainer.prepare(example(), accumulates);
-  const std::vector<int64_t> taken = loader_.length_of ? visited() : std::vector<int64_t>();
-  if (taken.empty()) return bytes;
+  if (!loader_.length_of || steps_ == 0) return trainer.prepare(example(), accumulates);
+  feed::Batch largest;
+  loader_.collate(largest_batch(count), {}, largest);
+  return trainer.prepare(example(), accumulates, &largest, shape_count(count));
+}
 
-  // The longest text needs the most memory, and may come hours into the run.
+// About how many shapes the batches will have, since their lengths and their numbers of tokens are rounded.
+int64_t DataSampler::shape_count(int64_t count) const {
+  constexpr int64_t kMostBatches = 4000, kMostPlans = 160;
+  std::set<std::pair<int64_t, int64_t>> shapes;
+  std::vector<int64_t> order = samples_;
+  const int64_t each_epoch = std::ssize(order) / count;
+  for (int64_t batch = 0; batch < std::min(kMostBatches, steps_ * ceil_div(samples_per_step_, batch_size_)); ++batch) {
+    if (shuffles_ && batch % each_epoch == 0) feed::shuffle(order, augmentation_.seed, 1 + batch / each_epoch);
+    int64_t longest = 0, tokens = 0;
+    for (const int64_t sample : std::span(order).subspan(batch % each_epoch * count, count)) {
+      longest = std::max(longest, loader_.length_of(sample));
+      tokens += loader_.length_of(sample);
+    }
+    shapes.emplace(round_up(longest, 8), round_up(tokens, std::max<int64_t>(16, std::bit_ceil<uint64_t>(tokens) / 32)));
+  }
+  return std::min(std::ssize(shapes), kMostPlans);
+}
+
+// The longest text needs the most memory, and may come hours into the run. It leads the first epoch's batch with the
+// most tokens, so that it is in the first micro-batch.
+std::vector<int64_t> DataSampler::largest_batch(int64_t count) const {
+  const std::vector<int64_t> taken = visited();
   const int64_t longest = std::ranges::max(taken, {}, loader_.length_of);
-  const auto is_as_long = [&, length = loader_.length_of(longest)](int64_t sample) {
-    return loader_.length_of(sample) == length;
-  };
-  feed::Batch batch;
-  loader_.collate(std::vector<int64_t>(
-                      loader_.may_pad ? count : std::min(count, std::ranges::count_if(taken, is_as_long)), longest),
-                  {}, batch);
-  return std::max(bytes, trainer.prepare(batch, accumulates));
+  if (!loader_.may_pad) {
+    const auto is_as_long = [&, length = loader_.length_of(longest)](int64_t sample) {
+      return loader_.length_of(sample) == length;
+    };
+    return std::vector<int64_t>(std::min(count, std::ranges::count_if(taken, is_as_long)), longest);
+  }
+  std::vector<int64_t> order = samples_;
+  if (shuffles_) feed::shuffle(order, augmentation_.seed, 1);
+  auto heaviest = order.begin();
+  for (int64_t first = 0, most = 0; first + count <= std::ssize(taken); first += count) {
+    int64_t tokens = 0;
+    for (int64_t i = first; i < first + count; ++i) tokens += loader_.length_of(order[i]);
+    if (tokens > std::exchange(most, std::max(most, tokens))) heaviest = order.begin() + first;
+  }
+  std::vector<int64_t> batch(heaviest, heaviest + count);
+  if (std::ranges::count(batch, longest) == 0) *std::ranges::min_element(batch, {}, loader_.length_of) = longest;
+  std::ranges::stable_sort(batch, std::greater(), loader_.length_of);
+  return batch;
 }
 
 const feed::Batch& DataSampler::example() { return queue_.get(example_samples_, augmentation_); }

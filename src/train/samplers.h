@@ -19,8 +19,8 @@ class Sampler {
  public:
   virtual ~Sampler() = default;
 
-  /// Prepares the trainer for the batches to come, and gives the bytes that it will hold.
-  virtual size_t prepare(Trainer& trainer) = 0;
+  /// Prepares the trainer for the batches to come, and gives what its step will hold.
+  virtual StepMemory prepare(Trainer& trainer) = 0;
 
   /// A batch that is known to be sound. It may take the place of the one that a step was given.
   virtual const feed::Batch& example() = 0;
@@ -48,7 +48,7 @@ class DataSampler final : public Sampler {
   /// The samples that the run will take, sorted.
   std::vector<int64_t> visited() const;
 
-  size_t prepare(Trainer& trainer) override;
+  StepMemory prepare(Trainer& trainer) override;
   const feed::Batch& example() override;
   int64_t seek(int64_t steps) override;
   std::optional<StepData> peek() override;
@@ -62,6 +62,8 @@ class DataSampler final : public Sampler {
   feed::Samples samples_of(int64_t step) const;
   BatchList own_batches(int64_t step) const;
   void require_short_batches(const Trainer& trainer) const;
+  std::vector<int64_t> largest_batch(int64_t count) const;
+  int64_t shape_count(int64_t count) const;
 
   const feed::Loader& loader_;
   distributed::Group& replicas_;
@@ -99,7 +101,7 @@ class GivenSampler final : public Sampler {
   /// `first` was taken already, to fit the task to.
   GivenSampler(feed::Loader first, Next next, const TrainOptions& options);
 
-  size_t prepare(Trainer& trainer) override { return trainer.prepare(example_); }
+  StepMemory prepare(Trainer& trainer) override { return trainer.prepare(example_); }
   const feed::Batch& example() override { return example_; }
   int64_t seek(int64_t /*steps*/) override { return 1; }
   std::optional<StepData> peek() override;

@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <cmath>
 
-#include "core/available_memory.h"
 #include "core/errors.h"
 #include "data/settings.h"
 #include "model/adapt/adapter_file.h"
@@ -12,6 +11,7 @@
 #include "model/weight_choice.h"
 #include "tasks/scaling.h"
 #include "train/default_rates.h"
+#include "train/memory_budget.h"
 #include "train/settings.h"
 
 namespace burnish::train {
@@ -230,9 +230,7 @@ Setup set_up(model::Network network, const data::Table& table, const TrainOption
               .seed = options.seed};
   examine_loss(setup, settled);
   set_rates(setup, settled, defaults);
-  // Found out at the end, a shortage would lose the run.
-  require_memory(static_cast<double>(model::bytes_to_fold(setup.network)), "folding LoRA into the weights",
-                 "give it fewer layers with --train-only");
+  setup.memory = budget_for(setup, settled);
   return setup;
 }
 

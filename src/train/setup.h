@@ -4,6 +4,7 @@
 
 #include "burnish/training.h"
 #include "tasks/evaluation.h"
+#include "train/step/memory_fit.h"
 #include "train/step/optimizer.h"
 
 namespace burnish::train {
@@ -23,6 +24,7 @@ struct Setup {
   Optimizer optimizer;
   double learning_rate = 0;
   uint64_t seed = 0;
+  MemoryBudget memory;
 
   /// The rate is a default for a small model, which a trial step may lower.
   bool tries_rate = false;

@@ -9,6 +9,7 @@
 #include "core/errors.h"
 #include "graph/builder.h"
 #include "model/adapt/adapter_file.h"
+#include "model/exact_halves.h"
 #include "runtime/transfer.h"
 
 namespace burnish::train {
@@ -28,8 +29,31 @@ Trainer::Trainer(Setup setup, distributed::Group& replicas) : setup_(std::move(s
   Arrays weights;
   for (const size_t position : setup_.trainable)
     weights.push_back(std::exchange(setup_.network.parameters[position].value, {}));
+  if (replicas.is_one_process() && runtime::device_of(setup_.network.target) == nullptr)
+    setup_.memory.shares = replicas.size();
   step_ = std::make_unique<Step>(goal, std::move(weights), setup_.rules, setup_.optimizer, setup_.network.target);
+  step_->set_budget(setup_.memory);
   step_->join(replicas);
+}
+
+void Trainer::halve_frozen_weights() {
+  constexpr size_t kLargeMatrix = 1 << 18, kLargeModel = 64 << 20;
+  const runtime::Target& target = setup_.network.target;
+  if (runtime::device_of(target) != nullptr || target.precision != "fp32" || setup_.memory.shares > 1 || setup_.forward)
+    return;
+  std::vector<Array*> matrices;
+  size_t bytes = 0;
+  for (model::Parameter& parameter : setup_.network.parameters) {
+    Array& value = parameter.value;
+    if (!value || value.rank() != 2 || value.bytes() < kLargeMatrix || !model::fits_bfloat16(value)) continue;
+    matrices.push_back(&value);
+    bytes += value.bytes();
+  }
+  if (bytes < kLargeModel) return;
+  session_.reset();
+  for (Array* matrix : matrices) *matrix = model::as_bfloat16(*matrix);
+  setup_.memory.taken -= static_cast<double>(bytes) / 2;
+  step_->set_budget(setup_.memory);
 }
 
 // A batch's last input is its samples' random keys, if the model draws, and its last target the terms' divisors, if
@@ -42,7 +66,7 @@ Objective Trainer::objective() const {
                                                          ir::Reader& reader) {
     model::Trace model(setup_.network, reader, setup_.trainable, weights);
     if (pipeline().draws()) {
-      model.tracing.random_key = ir::reshape(ir::slice(inputs.back(), 0, 0, 1), {});
+      model.tracing.random_key = inputs.back();
       inputs.pop_back();
     }
     ir::Values statistics;
@@ -81,8 +105,8 @@ Objective Trainer::objective() const {
           updates_statistics || setup_.couples_samples()};
 }
 
-// A sample's key comes from the seed, the step and its number, so any micro-batch has a key of its own in its first
-// row.
+// A row's key comes from the seed, the step and its sample's number, so it draws alike in any micro-batch. A sample may
+// have several rows, as a pair of texts does.
 const Batch& Trainer::with_extras(const feed::Batch& batch, int64_t step) {
   if (!pipeline().draws() && setup_.shares_divisor) return batch;  // NOLINT(bugprone-return-const-ref-from-parameter)
   extended_ = batch;
@@ -90,8 +114,11 @@ const Batch& Trainer::with_extras(const feed::Batch& batch, int64_t step) {
   if (pipeline().draws()) {
     std::seed_seq words{setup_.seed, setup_.seed >> 32, static_cast<uint64_t>(step)};
     const uint64_t base = std::mt19937_64(words)();
-    const Array& keys = extended_.inputs.emplace_back(Array::uninitialized({DType::UInt64, {samples}}));
-    std::ranges::transform(batch.samples, keys.data<uint64_t>(), [&](int64_t sample) { return base + sample; });
+    const int64_t rows = batch.inputs.empty() || batch.inputs[0].rank() == 0 ? samples : batch.inputs[0].shape()[0];
+    const int64_t each = rows > 0 && rows % samples == 0 ? rows / samples : 1;
+    const Array& keys = extended_.inputs.emplace_back(Array::uninitialized({DType::UInt64, {each * samples}}));
+    for (int64_t row = 0; row < keys.size(); ++row)
+      keys.data<uint64_t>()[row] = base + batch.samples[row % samples] * each + row / samples;
   }
   if (!setup_.shares_divisor) {
     divisors_.resize(setup_.terms.size(), 1);
@@ -105,9 +132,11 @@ const Batch& Trainer::with_extras(const feed::Batch& batch, int64_t step) {
   return extended_;
 }
 
-size_t Trainer::prepare(const feed::Batch& batch, bool accumulates) {
+StepMemory Trainer::prepare(const feed::Batch& batch, bool accumulates, const feed::Batch* largest, int64_t shapes) {
   if (!step_->is_prepared()) session_.reset();
-  return step_->prepare(with_extras(batch, steps_ + 1), accumulates || !setup_.shares_divisor);
+  const Batch extended = largest != nullptr ? with_extras(*largest, steps_ + 1) : Batch();
+  return step_->prepare(with_extras(batch, steps_ + 1), accumulates || !setup_.shares_divisor,
+                        largest != nullptr ? &extended : nullptr, shapes);
 }
 
 // To train, it gives each term's count, which often needs only the targets. To score, it gives the sums after those.
@@ -272,6 +301,9 @@ model::Network Trainer::finish(const Arrays& weights) {
   for (size_t i = 0; i < weights.size(); ++i) network.parameters[setup_.trainable[i]].value = weights[i];
   session_.reset();
   step_.reset();
+  setup_.network.parameters.clear();
+  for (model::Parameter& parameter : network.parameters)
+    parameter.value = model::widened_to(parameter.info.type.dtype, parameter.value);
   model::finish_training(network, setup_.trainable);
   return network;
 }

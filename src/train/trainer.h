@@ -34,10 +34,17 @@ class Trainer {
   const model::Network& structure() const { return setup_.network; }
   const std::vector<size_t>& trainable() const { return setup_.trainable; }
   const Optimizer& optimizer() const { return setup_.optimizer; }
+  const MemoryBudget& budget() const { return setup_.memory; }
 
-  /// Compiles for batches like this one, and gives the bytes that training holds. Rejects more than there is memory
-  /// for. Every replica must give the same. Without `accumulates`, each step must be one batch.
-  size_t prepare(const feed::Batch& batch, bool accumulates = true);
+  /// Before `prepare`: holds a large model's frozen matrices in bfloat16, where that loses no bit. It saves memory only
+  /// if nothing else holds them.
+  void halve_frozen_weights();
+
+  /// Compiles for batches like this one, and gives what a step holds. Rejects
+  /// what cannot be made to fit. Every replica must give the same. Without `accumulates`, each step must be one batch.
+  /// The rest is as for a Step.
+  StepMemory prepare(const feed::Batch& batch, bool accumulates = true, const feed::Batch* largest = nullptr,
+                     int64_t shapes = 1);
 
   /// One update, and the loss from before it. If that is not finite, or a batch is rejected, nothing changes.
   Loss step(const StepBatches& batches, double learning_rate);
@@ -67,7 +74,7 @@ class Trainer {
   StepState copied_state() const;
   void restore(const StepState& state, int64_t steps);
 
-  /// Frees all but the weights, and gives the model to save. `weights`, unless empty, replace those that train.
+  /// Gives up all that it holds for the model to save. `weights`, unless empty, replace those that train.
   model::Network finish(const Arrays& weights = {});
 
  private:

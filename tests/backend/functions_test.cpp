@@ -2,7 +2,11 @@
 
 #include <cfloat>
 
+#include "backend/cpu/cpu_backend.h"
+#include "backend/cpu/map_program.h"
 #include "backend/instruction_sets.h"
+#include "compile/passes.h"
+#include "ops/activations.h"
 
 namespace burnish::testing {
 namespace {
@@ -71,6 +75,79 @@ TEST_P(Functions, ReadBroadcastTransposedAndIntegerOperands) {
   const Arrays inputs{random_.floats({7, 130, 33}), random_.floats({33}), random_.floats({33, 130}),
                       random_.array({DType::Int64, {7, 1, 33}}, -2, 2)};
   EXPECT_THAT(expect_as_reference(body, inputs, 0), ::testing::ElementsAre("Map/highway"));
+}
+
+// How many loops each map of the optimised graph takes.
+std::vector<size_t> steps_of_maps(const Body& body, const Arrays& inputs) {
+  std::vector<size_t> counts;
+  const Values outputs = compile::optimize(body(parameters(types_of(inputs))), cpu::cpu_backend(), 1);
+  for (const NodePtr& node : topological_order(outputs)) {
+    const auto* map = node->as<backend::FusedMap>();
+    if (map == nullptr) continue;
+    std::vector<bool> is_uniform;
+    for (const Value& input : node->inputs()) is_uniform.push_back(uniform_value(input).has_value());
+    counts.push_back(cpu::MapProgram(*map, is_uniform).steps.size());
+  }
+  return counts;
+}
+
+TEST_P(Functions, ActivationsAndTheirGradientsAreOneLoopEach) {
+  const std::vector<Value (*)(const Value&)> activations{[](const Value& x) { return x * sigmoid(x); },
+                                                         [](const Value& x) { return sigmoid(x) * x; },
+                                                         [](const Value& x) { return x * hard_sigmoid(x, 0.2, 0.5); },
+                                                         hard_swish,
+                                                         gelu,
+                                                         sigmoid,
+                                                         ir::tanh,
+                                                         relu};
+  for (const auto activation : activations) {
+    const auto both = [&](const Values& x) -> Values {
+      const Value y = activation(x[0]);
+      return {y, vjp({y}, {x[0]}, {x[1]})[0]};
+    };
+    const Type type{DType::Float32, {random_.between(600, 2000)}};
+    const Arrays inputs{random_.array(type, -8, 8), random_.array(type)};
+    EXPECT_THAT(steps_of_maps(both, inputs), ::testing::ElementsAre(1, 1));
+    expect_as_reference(both, inputs, 1e-6);
+    for (const double special : {INFINITY, -INFINITY, NAN}) {
+      inputs[0].set(random_.between(0, type.size() - 1), special);
+      inputs[1].set(random_.between(0, type.size() - 1), special);
+    }
+    expect_as_reference(both, inputs, 1e-6);
+  }
+}
+
+TEST_P(Functions, AFormulaLeavesItsPartsToOtherReaders) {
+  const auto body = [](const Values& x) -> Values {
+    const Value gate = sigmoid(x[0]);
+    return {x[0] * gate + gate, leaky_relu(x[0], 0.1) * clamp(x[0], x[1], 1), swish(x[1], 2) + mish(x[0])};
+  };
+  expect_as_reference(with_gradients(body), {random_.floats({777}), random_.floats({777})}, 1e-6);
+}
+
+TEST_P(Functions, ReadRepeatedAndSlicedRows) {
+  for (int trial = 0; trial < 30; ++trial) {
+    const int64_t channels = random_.pick<int64_t>({3, 24, 96, 100, 256, 640, 1100});
+    const Shape shape{random_.between(1, 3), random_.between(1, 12000 / channels), channels};
+    const auto body = [&](const Values& x) -> Values {
+      return {(slice(x[0], 2, channels, channels) + x[1]) * x[2] - x[3]};
+    };
+    expect_as_reference(body,
+                        {random_.floats({shape[0], shape[1], 3 * channels}), random_.floats({channels}),
+                         random_.floats({shape[0], 1, channels}), random_.floats({shape[1], 1})},
+                        1e-6);
+  }
+}
+
+TEST_P(Functions, OfIntegersWrapAndCompare) {
+  const auto body = [](const Values& x) -> Values {
+    return {select(less(x[0], x[1]), x[0] + 3, x[1] - x[0]), equal(x[0], 1), less_equal(0, x[1]), x[2] * x[2]};
+  };
+  const Type type{DType::Int64, {40001}};
+  const Arrays inputs{random_.array(type, -3, 3), random_.array(type, -3, 3), random_.array(type, -1e18, 1e18)};
+  const Arrays expected = by_reference(body, inputs);
+  const Arrays actual = compiled(body, {.threads = 2})(inputs);
+  for (size_t i = 0; i < actual.size(); ++i) EXPECT_TRUE(actual[i].identical(expected[i])) << "output " << i;
 }
 
 TEST_P(Functions, ReadLargeTransposedOperandsOfRaggedSizes) {

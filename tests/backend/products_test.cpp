@@ -63,6 +63,7 @@ std::set<std::string> check_convolution(Random& random, const Shape& x, int64_t 
     const Value fixed = convolution(v[0], constant(filters), window, groups);
     Values results = with_gradients([&](const Values&) { return Values{y + fixed}; })(v);
     results[2] = results[2] + v[3];
+    results.push_back(relu(convolution(-v[0], v[1], window, groups) + v[2] + fixed));
     return results;
   };
   return expect_as_reference(layer, {random.floats(x), random.floats(w), random.floats({out}), random.floats(w)});
@@ -82,7 +83,73 @@ TEST_P(Products, ConvolutionsOfAnyRankStrideDilationAndGrouping) {
     x.push_back(groups * (is_depthwise ? 1 : random_.between(2, 7)));
     const auto kernels =
         check_convolution(random_, x, groups * (is_depthwise ? 1 : random_.between(1, 40)), window, groups);
+    if (kernels.contains("ConvolutionToWeights/grouped")) continue;
     EXPECT_THAT(kernels, Contains(is_depthwise ? "ConvolutionToWeights/depthwise" : "ConvolutionToWeights/direct"));
+  }
+}
+
+// Rows are long enough for inner tiles, and windows as wide as any that has a loop of its own, and wider.
+TEST_P(Products, DepthwiseAndNarrowGroupsOfAnyWindow) {
+  for (int trial = 0; trial < 48; ++trial) {
+    const int64_t width = trial % 2 == 0 ? 1 : random_.pick<int64_t>({2, 4, 8, 16});
+    const int64_t channels = width == 1 ? random_.between(1, 40) : width == 16 ? 32 : 16;
+    const int64_t taps = random_.pick<int64_t>({2, 3, 3, 3, 4, 5, 5, 7, 9, 11});
+    Window window;
+    add_random_axis(window, random_, 2);
+    add_random_axis(window, random_, taps);
+    window.size[1] = taps;
+    window.strides[1] = random_.pick<int64_t>({1, 1, 2, 2, 3});
+    window.dilations[1] = random_.pick<int64_t>({1, 1, 1, 2, 4});
+    const Shape x{random_.between(1, 2), window.extent(0) + 1, window.extent(1) + random_.between(0, 52), channels};
+    EXPECT_THAT(check_convolution(random_, x, channels, window, channels / width),
+                Contains(width == 1 ? "ConvolutionToInput/depthwise" : "ConvolutionToInput/grouped"));
+  }
+}
+
+TEST_P(Products, TapsThatLieMostlyInThePadding) {
+  for (int trial = 0; trial < 12; ++trial) {
+    const int64_t groups = trial % 4 == 0 ? 2 : 1;
+    Window window = Window::of(Shape(trial % 3 == 0 ? 1 : 2, 3));
+    Shape x{random_.between(1, 2)};
+    for (int64_t axis = 0; axis < window.rank(); ++axis) {
+      window.strides[axis] = random_.between(1, 2);
+      window.dilations[axis] = random_.between(2, 6);
+      window.pad_before[axis] = window.dilations[axis] + random_.between(0, 2);
+      window.pad_after[axis] = window.dilations[axis];
+      x.push_back(random_.between(1, 6));
+    }
+    x.push_back(groups * random_.between(64, 70));
+    check_convolution(random_, x, groups * random_.between(64, 70), window, groups);
+  }
+}
+
+TEST_P(Products, WinogradOnAnyEdgeAndDilation) {
+  int chosen = 0;
+  for (int trial = 0; trial < 24; ++trial) {
+    Window window = Window::of({3, 3});
+    Shape x{trial % 4 == 0 ? 12 : 2};
+    for (int64_t axis = 0; axis < 2; ++axis) {
+      const int64_t dilation = window.dilations[axis] = x[0] > 2 ? 1 : random_.between(1, 3);
+      window.pad_before[axis] = random_.between(0, dilation);
+      window.pad_after[axis] = random_.between(0, dilation);
+      x.push_back(dilation * random_.between(5, 7) + random_.between(0, 3));
+    }
+    x.push_back(16);
+    chosen += check_convolution(random_, x, x[0] > 2 ? 80 : 16, window, 1).contains("Convolution/winograd") ? 1 : 0;
+  }
+  EXPECT_GE(chosen, 16);
+}
+
+TEST_P(Products, ARowOrTwoTakeSeveralPanelsAtOnce) {
+  for (int trial = 0; trial < 16; ++trial) {
+    const int64_t m = random_.between(1, 2);
+    const int64_t n = trial % 2 == 0 ? 8 * random_.between(4, 30) : random_.between(30, 240);
+    const int64_t k = trial % 4 == 0 ? 600 : random_.between(1, 40);
+    const Array b = random_.floats({k, n});
+    const auto layer = [&](const Values& x) -> Values {
+      return {relu(matmul(x[0], x[1]) + x[2] + x[3]), matmul(x[0], constant(b))};
+    };
+    expect_as_reference(layer, {random_.floats({m, k}), b, random_.floats({n}), random_.floats({m, n})});
   }
 }
 

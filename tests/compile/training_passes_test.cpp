@@ -117,7 +117,7 @@ TEST(Recompute, KeepsTheGradientInLessMemory) {
     const auto step = [&](int64_t least_bytes) {
       return compiled([seed, least_bytes](const Values& x) {
         const Value loss = loss_of_random_model(seed, x, 8);
-        return compile::recompute_cheap_values(with_weight_gradients(loss, x), {loss}, least_bytes);
+        return compile::recompute(with_weight_gradients(loss, x), {loss}, least_bytes);
       });
     };
     const runtime::Function plain = step(INT64_MAX), frugal = step(0);
@@ -127,6 +127,36 @@ TEST(Recompute, KeepsTheGradientInLessMemory) {
     without += plain.arena_bytes(inputs);
   }
   EXPECT_LT(with, without);
+}
+
+TEST(Recompute, TakesStretchesAgainUntilWhatIsKeptFits) {
+  constexpr size_t kLayers = 48;
+  for (uint64_t seed = 0; seed < 4; ++seed) {
+    Random random(seed);
+    Arrays inputs;
+    while (inputs.size() < kLayers) inputs.push_back(random.floats({kWidth, kWidth}));
+    inputs.insert(inputs.end(), {random.floats({2000, 4, kWidth}), random.array({DType::Float32, {2000, 4}}, 1, 1)});
+    const auto step = [&](size_t most_bytes) {
+      const Body body = [seed, most_bytes](const Values& x) {
+        Random layers(seed);
+        Value h = x[kLayers];
+        for (size_t i = 0; i < kLayers; ++i) h = h + 0.1 * tanh(random_layer(layers, h, x.back(), x[i]));
+        const Value loss = mean(h * h, {0, 1, 2});
+        return compile::recompute(gradients(loss, part(x, 0, kLayers)), {loss}, 0, static_cast<int64_t>(most_bytes));
+      };
+      return compiled(body, {.threads = 1});
+    };
+    const runtime::Function plain = step(INT64_MAX);
+    const Arrays expected = plain(inputs);
+    const size_t whole = plain.arena_bytes(inputs);
+    for (const auto& [most_bytes, share] : {std::pair{whole / 2, 0.7}, {0, 0.5}}) {
+      const runtime::Function frugal = step(most_bytes);
+      const Arrays actual = frugal(inputs);
+      for (size_t i = 0; i < kLayers; ++i) EXPECT_TRUE(is_close(actual[i], expected[i], 1e-4)) << "seed " << seed;
+      EXPECT_LT(frugal.arena_bytes(inputs), share * whole) << "seed " << seed;
+      EXPECT_GT(frugal.arena_bytes(inputs), most_bytes * 3 / 4) << "it computes more again than it must";
+    }
+  }
 }
 
 }  // namespace

@@ -134,7 +134,7 @@ TEST_F(GpuAttention, IsOneCallEachWay) {
   const Body body = [](const Values& x) { return Values{attention(x, {})}; };
   EXPECT_THAT(expect_in_bfloat16(body, heads(17, 21)), IsFused());
   EXPECT_THAT(expect_in_bfloat16(with_gradients(body), heads(17, 21)), IsFused());
-  EXPECT_THAT(expect_on_gpu(body, heads(17, 21)), Contains("Softmax/softmax"));
+  EXPECT_THAT(expect_on_gpu(body, heads(17, 21)), Contains(HasSubstr("cublasLt+weigh")));
 }
 
 // PyTorch's exporter scales both factors, and transposes the keys with batch and heads folded together.
@@ -176,11 +176,11 @@ TEST_F(GpuAttention, StaysSpelledOutWhereItsScoresAreNeeded) {
   EXPECT_THAT(expect_in_bfloat16(learned_mask, inputs), AllOf(StaysOnTheGpu(), Contains("Softmax/softmax")));
 }
 
-TEST_F(SimulatedDevice, AttentionThatCudnnDeclinesIsSpelledOutAndReported) {
+TEST_F(SimulatedDevice, AttentionThatCudnnDeclinesRunsInBlocksAndIsReported) {
   const Setting failure("BURNISH_SIMULATOR_FAIL", "algorithms");
   const Array x = random_.floats({1, 18, 1, 8});
   EXPECT_THAT(expect_on_gpu([](const Values& v) { return Values{attention(v, {})}; }, {x, x, x}, 2e-2, "bf16"),
-              Contains("Softmax/softmax"));
+              Contains(HasSubstr("+weigh")));
   EXPECT_THAT(cuda::declined_calls(),
               Contains(AllOf(HasSubstr("cudnn declined Attention"), HasSubstr("NOT_SUPPORTED"))));
 }

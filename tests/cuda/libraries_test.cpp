@@ -92,8 +92,9 @@ TEST_F(SimulatedLibraries, WhatALibraryDeclinesIsGeneratedAndReported) {
     const OriginScope scope("node 'layer'");
     return Values{matmul(convolution(x[0], x[1], Window::of({2}), 2), x[2]) + x[3]};
   });
-  const Arrays inputs{random_.floats({2, 5, 4}), random_.floats({2, 2, 6}), random_.floats({6, 3}),
-                      random_.floats({3})};
+  // Larger than the other tests' declined products, since only a process's largest is reported.
+  const Arrays inputs{random_.floats({2, 5, 4}), random_.floats({2, 2, 6}), random_.floats({6, 300}),
+                      random_.floats({300})};
   for (const auto& [precision, tolerance] : {std::pair("fp32", 2e-5), {"bf16", 2e-2}}) {
     EXPECT_THAT(expect_on_gpu(body, inputs, tolerance, precision),
                 AllOf(Not(StaysOnTheGpu()), IsSupersetOf({"MatMul/declined_by_cublasLt+matmul",

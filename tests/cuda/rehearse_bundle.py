@@ -77,11 +77,13 @@ def test_the_tests_pass(host):
 
 
 def test_the_benchmark_times_every_peer(host):
-    assert "Geometric mean" in run(host, "bench", "mlp", "--peer-device=cpu:0", "--rounds=1")
+    summary = run(host, "bench", "mlp", "smollm2-tiny", "--peer-device=cpu:0", "--rounds=1")
+    assert "Geometric mean" in summary and re.search(r"smollm2-tiny .* ms .* ms .*\*\*[\d.]+\*\*", summary)
 
 
 def test_the_profile_names_kernels(host):
-    assert "cublasLt" in run(host, "profile", "mlp", "--precision=bf16")
+    run(host, "profile", "mlp", "smollm2-tiny", "--precision=bf16")
+    assert {"cublasLt", "cudnn", "token_loss"} <= set(re.findall(r"\w+", (host / "out/profile.log").read_text()))
 
 
 def test_a_command_gets_the_bundles_settings(host):

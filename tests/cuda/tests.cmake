@@ -15,6 +15,6 @@ if(TARGET burnish_cuda)
 
   # The kernels whose threads work together, on wavefronts as wide as AMD's.
   add_test(NAME cuda_tests_on_64_lanes
-           COMMAND cuda_tests --gtest_filter=*Reductions*:*Softmax*:*Rankings*:*Gathers*:*Transposes*:*Shuffle*)
+           COMMAND cuda_tests --gtest_filter=*Reductions*:*Softmax*:*Rankings*:*Gathers*:*Transposes*:*Shuffle*:*Blocked*:*CtcAnd*)
   set_tests_properties(cuda_tests_on_64_lanes PROPERTIES ENVIRONMENT BURNISH_SIMULATOR_LANES=64)
 endif()

@@ -158,7 +158,7 @@ def export_as_genai(model, folder, tokenizer):
     nodes[-1].output[0] = "logits"
     inputs = [helper.make_tensor_value_info(name, 7, ["batch", name]) for name in ("input_ids", "attention_mask")]
     inputs += [helper.make_tensor_value_info(name, 1, ["batch", KV_HEADS, "past", "width"]) for name in caches]
-    logits = helper.make_tensor_value_info("logits", 1, ["batch", "input_ids", 300])
+    logits = helper.make_tensor_value_info("logits", 1, ["batch", "input_ids", model.config.vocab_size])
     tensors = [numpy_helper.from_array(array, name) for name, array in weights.items()]
     opsets = [helper.make_opsetid("", 21), helper.make_opsetid("com.microsoft", 1)]
     graph = helper.make_graph(nodes, "main", inputs, [logits], tensors)

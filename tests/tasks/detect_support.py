@@ -9,8 +9,6 @@ import numpy as np
 import onnxruntime
 import torch
 from PIL import Image, ImageDraw
-from pycocotools.coco import COCO
-from pycocotools.cocoeval import COCOeval
 from torch import nn
 from torchvision.ops import batched_nms, box_convert
 
@@ -150,6 +148,39 @@ def export(model, path="m.onnx", names=NAMES, key="names", **options):
     return model
 
 
+class DetrOutputs(nn.Module):
+    def __init__(self, model):
+        super().__init__()
+        self.model = model
+
+    def forward(self, *inputs):
+        outputs = self.model(*inputs)
+        return outputs.logits, outputs.pred_boxes
+
+
+def make_detr(folder):
+    """Gives the model and its processor. The export takes a pixel mask."""
+    from transformers import DetrConfig, DetrForObjectDetection, DetrImageProcessor, ResNetConfig
+
+    torch.manual_seed(0)
+    backbone = ResNetConfig(embedding_size=8, hidden_sizes=[16], depths=[1], out_features=["stage1"])
+    sizes = {"d_model": 16, "encoder_ffn_dim": 16, "decoder_ffn_dim": 16, "encoder_layers": 1, "decoder_layers": 1}
+    heads = {"encoder_attention_heads": 2, "decoder_attention_heads": 2, "attn_implementation": "eager"}
+    labels = dict(enumerate(["N/A", *NAMES]))
+    config = DetrConfig(backbone_config=backbone, num_queries=6, id2label=labels, init_std=0.3, **sizes, **heads)
+    model = DetrForObjectDetection(config).eval()
+    processor = DetrImageProcessor(size={"max_height": 48, "max_width": 48})
+    config.save_pretrained(folder)
+    processor.save_pretrained(folder)
+    axes = {"pixel_values": {0: "batch", 2: "height", 3: "width"}, "pixel_mask": {0: "batch", 1: "height", 2: "width"}}
+    inputs = (torch.rand(2, 3, 48, 32), torch.ones(2, 48, 32, dtype=torch.int64))
+    names = {"input_names": list(axes), "output_names": ["logits", "pred_boxes"]}
+    torch.onnx.export(
+        DetrOutputs(model).eval(), inputs, folder / "model.onnx", dynamic_axes=axes, dynamo=False, **names
+    )
+    return model, processor
+
+
 def metadata_of(path):
     return {entry.key: entry.value for entry in onnx.load(path).metadata_props}
 
@@ -261,6 +292,9 @@ def chosen(centre_form, scores, overlap, least=0.25):
 
 def coco_scores(contents, answers):
     """pycocotools' mAP and mAP50 of predict's lines, and each category's AP."""
+    from pycocotools.coco import COCO  # a GPU host may lack it
+    from pycocotools.cocoeval import COCOeval
+
     ids = {category["name"]: category["id"] for category in contents["categories"]}
     found = [
         {"image_id": image["id"], "category_id": ids[one["class"]], "score": one["score"]}

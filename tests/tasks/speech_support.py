@@ -6,9 +6,9 @@ from pathlib import Path
 
 import numpy as np
 import onnxruntime
-import soundfile
 import torch
 import transformers
+from scipy.io import wavfile
 from task_support import save_table
 from tokenizers import Tokenizer, decoders, models, pre_tokenizers, processors
 
@@ -36,7 +36,7 @@ def save_clips(rng, count, path="clips.csv", most_words=3):
     sounds = [spoken(text.split(), rng) for text in texts]
     files = [f"{Path(path).stem}{row}.wav" for row in range(count)]
     for file, sound in zip(files, sounds, strict=True):
-        soundfile.write(file, sound, RATE, "FLOAT")
+        wavfile.write(file, RATE, sound)
     save_table(path, file=files, text=texts)
     return sounds, texts
 

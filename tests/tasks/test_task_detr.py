@@ -5,42 +5,16 @@ import onnxruntime
 import pytest
 import torch
 from cli_support import burnish, read_log, weights_of
-from detect_support import NAMES, save_coco, scenes
+from detect_support import NAMES, make_detr, save_coco, scenes
 from task_support import answers, score
-from transformers import DetrConfig, DetrForObjectDetection, DetrImageProcessor, ResNetConfig
 
 pytestmark = pytest.mark.filterwarnings("ignore")
 
 
-class Exported(torch.nn.Module):
-    def __init__(self, model):
-        super().__init__()
-        self.model = model
-
-    def forward(self, *inputs):
-        outputs = self.model(*inputs)
-        return outputs.logits, outputs.pred_boxes
-
-
 @pytest.fixture(scope="module")
 def detr(tmp_path_factory):
-    """The model, its processor, and the folder of an export that takes a pixel mask."""
-    torch.manual_seed(0)
-    backbone = ResNetConfig(embedding_size=8, hidden_sizes=[16], depths=[1], out_features=["stage1"])
-    sizes = {"d_model": 16, "encoder_ffn_dim": 16, "decoder_ffn_dim": 16, "encoder_layers": 1, "decoder_layers": 1}
-    heads = {"encoder_attention_heads": 2, "decoder_attention_heads": 2, "attn_implementation": "eager"}
-    labels = dict(enumerate(["N/A", *NAMES]))
-    config = DetrConfig(backbone_config=backbone, num_queries=6, id2label=labels, init_std=0.3, **sizes, **heads)
-    model = DetrForObjectDetection(config).eval()
-    processor = DetrImageProcessor(size={"max_height": 48, "max_width": 48})
     folder = tmp_path_factory.mktemp("detr")
-    config.save_pretrained(folder)
-    processor.save_pretrained(folder)
-    axes = {"pixel_values": {0: "batch", 2: "height", 3: "width"}, "pixel_mask": {0: "batch", 1: "height", 2: "width"}}
-    inputs = (torch.rand(2, 3, 48, 32), torch.ones(2, 48, 32, dtype=torch.int64))
-    names = {"input_names": list(axes), "output_names": ["logits", "pred_boxes"]}
-    torch.onnx.export(Exported(model).eval(), inputs, folder / "model.onnx", dynamic_axes=axes, dynamo=False, **names)
-    return model, processor, folder
+    return *make_detr(folder), folder
 
 
 def padded_batch(processor, data):

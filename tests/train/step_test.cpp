@@ -58,7 +58,7 @@ class MicroBatches : public ::testing::Test {
 
 TEST_F(MicroBatches, AddUpOverWorkersToTheWholeBatch) {
   expect_whole_batch_update(per_sample);
-  EXPECT_LT(step_for(per_sample, 1)->prepare(batch_), step_for(mixing, 1)->prepare(batch_) / 2);
+  EXPECT_LT(step_for(per_sample, 1)->prepare(batch_).total(), step_for(mixing, 1)->prepare(batch_).total() / 2);
 }
 
 TEST_F(MicroBatches, AModelThatMixesSamplesTakesTheWholeBatch) { expect_whole_batch_update(mixing); }

@@ -80,6 +80,7 @@ Factory factory_for(const ir::Op& op, const Types& inputs, const Types& outputs,
 
 // Kernels of primitives that take nothing else in. They do not count as tuned, so no pass fuses them.
 Factory unfused_factory_for(const ir::Op& op, const Types& inputs, const Types& outputs) {
+  if (is_one_of<ir::Elementwise>(op) && inputs.back().dtype == DType::Int64) return make_integer_map;
   if (has_empty(inputs) || has_empty(outputs) || !csr::is_value_dtype(outputs[0].dtype)) return nullptr;
   if (is_one_of<ir::SparseProduct>(op)) return make_sparse_product;
   if (is_one_of<ir::SparseTimesDense, ir::SampledProduct>(op)) return make_sparse_dense_product;

@@ -3,11 +3,12 @@
 #include "backend/cpu/batched_gemm.h"
 #include "backend/cpu/convolution.h"
 #include "backend/cpu/packed_weights.h"
+#include "backend/cpu/tap_reach.h"
 #include "backend/threads.h"
 #include "core/memory.h"
-#include "graph/views.h"
 
-// Any convolution as matrix products over a zero-padded copy of its source, through tables of offsets.
+// Any convolution as matrix products over a zero-padded copy of its source, through tables of offsets. Where
+// much of that would be padding, each tap is a product of its own, over the pixels that it reaches.
 namespace burnish::cpu {
 namespace {
 
@@ -48,7 +49,9 @@ class DirectConvolution final : public ProductKernel {
         in_(geometry_.x.back() / geometry_.groups),
         out_(geometry_.y.back() / geometry_.groups),
         threads_(threads_for_convolution(request, geometry_)) {
-    if (op.direction == Direction::ToInput) {
+    if (is_worth_splitting()) {
+      plan_by_taps(op.direction);
+    } else if (op.direction == Direction::ToInput) {
       plan_to_input();
     } else {
       pad(geometry_.x, window_.pad_before, window_.pad_after);
@@ -65,14 +68,21 @@ class DirectConvolution final : public ProductKernel {
     auto* scratch = static_cast<std::byte*>(arguments.scratch);
     simd::GemmOperands operands{arguments.in(0), packed_ ? packed_.get() : arguments.in(1), arguments.out(),
                                 finish_for(arguments), packed_ != nullptr};
-    if (padding_) {
-      backend::parallel_ranges(threads_, padded_bytes_,
-                               [&](int64_t begin, int64_t end, int) { std::memset(scratch + begin, 0, end - begin); });
-      backend::parallel_ranges(threads_, padding_->parts(),
-                               [&](int64_t begin, int64_t end, int) { (*padding_)(scratch, operands.a, begin, end); });
+    if (!paddings_.empty()) {
+      backend::parallel(threads_, [&](int thread) {
+        constexpr float kZero = 0;
+        for (const StridedCopy& copy : paddings_) {
+          copy(scratch, &copy == &paddings_.back() ? operands.a : &kZero,
+               backend::share_begin(copy.parts(), threads_, thread),
+               backend::share_begin(copy.parts(), threads_, thread + 1));
+        }
+      });
       operands.a = static_cast<const float*>(arguments.scratch);
     }
+    const simd::Finish finish = operands.finish;
     for (const BatchedGemm& product : products_) {
+      if (accumulates_)
+        operands.finish = finish.for_part(operands.c, &product == &products_.front(), &product == &products_.back());
       product.run(operands, scratch + padded_bytes_);
       if (packed_) operands.b += product.packed_floats();
     }
@@ -81,15 +91,23 @@ class DirectConvolution final : public ProductKernel {
  private:
   void pad(const Shape& shape, const Axes& before, const Axes& after) {
     Shape padded = shape;
-    ir::Region region = ir::Region::whole(shape);
-    for (int64_t axis = 0; axis < window_.rank(); ++axis) {
-      region.starts[axis + 1] = before[axis];
-      padded[axis + 1] += before[axis] + after[axis];
-    }
+    for (int64_t axis = 0; axis < window_.rank(); ++axis) padded[axis + 1] += before[axis] + after[axis];
     source_ = Layout::dense(padded);
     if (padded == shape) return;
     padded_bytes_ = round_up(element_count(padded) * int64_t{sizeof(float)}, kAlignment);
-    padding_.emplace(region.in(source_), Layout::dense(shape), sizeof(float));
+    Layout inner = source_;
+    for (int64_t axis = 1; axis <= window_.rank(); ++axis) {
+      for (const auto& [start, length] :
+           {std::pair{int64_t{0}, before[axis - 1]}, {before[axis - 1] + shape[axis], after[axis - 1]}}) {
+        Layout border = inner;
+        border.offset += start * border.strides[axis];
+        border.shape[axis] = length;
+        if (length > 0) paddings_.emplace_back(border, Layout().broadcast(border.shape), sizeof(float));
+      }
+      inner.offset += before[axis - 1] * inner.strides[axis];
+      inner.shape[axis] = shape[axis];
+    }
+    paddings_.emplace_back(inner, Layout::dense(shape), sizeof(float));
   }
 
   // Where each window begins in the source, over the first `axes` spatial axes.
@@ -197,13 +215,83 @@ class DirectConvolution final : public ProductKernel {
     }
   }
 
+  // Each tap must have a sum that is long enough to pay for its pass over the result.
+  bool is_worth_splitting() const {
+    constexpr int64_t kFewestChannels = 64;
+    constexpr double kMostInside = 0.85;
+    const int64_t pairs = element_count(geometry_.y, 1, window_.rank() + 1) * window_.taps();
+    return std::min(in_, out_) >= kFewestChannels &&
+           static_cast<double>(pairs_inside(geometry_)) <= kMostInside * static_cast<double>(pairs);
+  }
+
+  void plan_by_taps(Direction direction) {
+    const bool reversed = direction == Direction::ToInput;
+    const Shape& target = reversed ? geometry_.x : geometry_.y;
+    const auto add_empty_sum = [&] {
+      const int64_t width = reversed ? in_ : out_;
+      add_product({.m = element_count(target) / target.back(),
+                   .n = width,
+                   .segments = 0,
+                   .depth = 1,
+                   .c_rows = {target.back()}},
+                  {}, 0, width);
+    };
+    // The first of these brings the bias and the addend to every pixel, and the last the bounds.
+    accumulates_ = direction != Direction::ToWeights;
+    if (accumulates_) add_empty_sum();
+    for (int64_t tap = 0; tap < window_.taps(); ++tap) plan_tap(direction, tap);
+    if (accumulates_) add_empty_sum();
+  }
+
+  void plan_tap(Direction direction, int64_t tap) {
+    const Axes x_strides = Layout::dense(geometry_.x).strides;
+    const Axes y_strides = Layout::dense(geometry_.y).strides;
+    const Axes tap_strides = Layout::dense(window_.size).strides;
+    Axes xs = spaced(geometry_.x[0], x_strides[0]);
+    Axes ys = spaced(geometry_.y[0], y_strides[0]);
+    int64_t width = 0;
+    for (int64_t axis = 0; axis < window_.rank(); ++axis) {
+      const TapReach reach(geometry_, axis, tap / tap_strides[axis] % window_.size[axis]);
+      // Towards the weights, a row of pixels is one segment of the sum.
+      const bool joins = direction == Direction::ToWeights && axis == window_.rank() - 1;
+      const int64_t count = joins ? std::min<int64_t>(reach.count, 1) : reach.count;
+      extend(xs, spaced(count, window_.strides[axis] * x_strides[axis + 1], reach.first_x * x_strides[axis + 1]));
+      extend(ys, spaced(count, y_strides[axis + 1], reach.first_y * y_strides[axis + 1]));
+      width = reach.count;
+    }
+    const int64_t count = std::ssize(xs);
+    const int64_t channels = geometry_.y.back();
+    const int64_t filter = tap * in_ * channels;
+    if (direction == Direction::ToWeights) {
+      add_product({.m = in_,
+                   .n = out_,
+                   .segments = count,
+                   .depth = std::max<int64_t>(width, 1),
+                   .a_rows = {1},
+                   .a_step = window_.strides.back() * geometry_.x.back(),
+                   .b_step = channels},
+                  {{}, std::move(xs), std::move(ys), spaced(in_, channels, filter)}, in_, out_);
+      return;
+    }
+    if (count == 0) return;
+    packed_taps_.push_back(tap);
+    if (direction == Direction::Forward) {
+      add_product({.m = count, .n = out_, .depth = in_, .b_step = channels},
+                  {std::move(xs), {}, {filter}, std::move(ys)}, in_, out_);
+    } else {
+      add_product({.m = count, .n = in_, .depth = out_, .b_step = 1, .b_column = channels},
+                  {std::move(ys), {}, {filter}, std::move(xs)}, out_, in_);
+    }
+  }
+
   void pack_filters(const OperandSpec& filters, const ir::Convolution& op) {
     int64_t floats = 0;
     for (const BatchedGemm& product : products_) floats += product.packed_floats();
     // Towards the input, which taps are packed depends on the window and on the phases that the input has.
     const std::string format =
-        fmt::format("{} {} {} {}", op.name(), packed_format(routines_), geometry_.groups,
-                    op.direction == Direction::ToInput ? window_.text() + to_string(phases_) : "");
+        fmt::format("{} {} {} {} {}", op.name(), packed_format(routines_), geometry_.groups,
+                    op.direction == Direction::ToInput ? window_.text() + to_string(phases_) : "",
+                    accumulates_ ? to_string(packed_taps_) : "");
     packed_ = packed_dense_weights(filters, format, floats, [&](const float* dense, float* packed) {
       for (const BatchedGemm& product : products_) {
         product.pack(dense, packed);
@@ -219,9 +307,11 @@ class DirectConvolution final : public ProductKernel {
   int threads_;
   Shape phases_;
   Layout source_;
-  std::optional<StridedCopy> padding_;
+  std::vector<StridedCopy> paddings_;  // zeros for each border, and then the source
   int64_t padded_bytes_ = 0;
   std::vector<BatchedGemm> products_;
+  bool accumulates_ = false;  // the products add to one another
+  Axes packed_taps_;
   PackedWeights packed_;
 };
 

@@ -29,6 +29,9 @@ KernelPtr make_times_blocks(const KernelRequest& request);
 KernelPtr make_write_to_cache(const KernelRequest& request);
 KernelPtr make_times_cache(const KernelRequest& request);
 
+/// An element-wise function of int64 operands.
+KernelPtr make_integer_map(const KernelRequest& request);
+
 // These take every dtype.
 KernelPtr make_copy(const KernelRequest& request);
 KernelPtr make_gather(const KernelRequest& request);

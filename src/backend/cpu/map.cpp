@@ -1,15 +1,14 @@
 #include <array>
+#include <numeric>
 
 #include "backend/cpu/kernels.h"
-#include "backend/cpu/simd/functions.h"
-#include "backend/fused_ops.h"
+#include "backend/cpu/map_program.h"
 #include "backend/threads.h"
-#include "graph/functions.h"
 
 namespace burnish::cpu {
 namespace {
 
-// The program runs an instruction at a time over blocks of this many elements, which stay in the first-level cache.
+// The program runs a step at a time over blocks of up to this many elements, which stay in the first-level cache.
 constexpr int64_t kBlock = 512;
 
 // Reads any stretch of an operand, in the result's order, as floats.
@@ -23,18 +22,45 @@ class Loader {
     step_ = rows_.strides.back();
     rows_.shape.pop_back();
     rows_.strides.pop_back();
+    if (is_uniform()) {
+      stretch_ = length_;
+    } else if (!rows_.shape.empty() && rows_.strides.back() == 0 && length_ <= 4 * kBlock) {
+      period_ = length_;
+      stretch_ = rows_.shape.back() * length_ >= 4 * (period_ + kBlock) ? rows_.shape.back() * length_ : 0;
+    }
   }
 
   bool is_uniform() const { return rows_.shape.empty() && step_ == 0; }
 
-  // The stretch itself where it can be used as it lies, else `buffer` filled with it.
-  const float* load(const void* data, int64_t begin, int64_t count, float* buffer) const {
+  // The length of its rows, if it would be used as it lies by blocks that end where they do. Else zero.
+  int64_t row_length() const {
+    return dtype_ == DType::Float32 && step_ == 1 && !rows_.shape.empty() && stretch_ == 0 ? length_ : 0;
+  }
+
+  int64_t buffer_floats() const { return kBlock + (stretch_ > 0 ? round_up(period_, simd::kMostLanes) : 0); }
+
+  // The elements themselves where they can be used as they lie, else `buffer` filled with them.
+  // `held` is the stretch whose repeats are in the buffer, or -1.
+  const float* load(const void* data, int64_t begin, int64_t count, float* buffer, int64_t& held) const {
+    if (stretch_ > 0 && begin % stretch_ + count <= stretch_) {
+      const int64_t stretch = begin / stretch_;
+      if (held != stretch) fill(data, stretch * stretch_, std::min(stretch_, period_ + kBlock), buffer);
+      held = stretch;
+      return buffer + begin % period_;
+    }
     if (dtype_ == DType::Float32 && step_ == 1 && count % simd::kMostLanes == 0) {
       if (rows_.shape.empty()) return static_cast<const float*>(data) + begin;
       if (begin % length_ + count <= length_) {
         return static_cast<const float*>(data) + rows_.locate(begin / length_) + begin % length_;
       }
     }
+    held = -1;
+    fill(data, begin, count, buffer);
+    return buffer;
+  }
+
+ private:
+  void fill(const void* data, int64_t begin, int64_t count, float* buffer) const {
     if (dtype_ == DType::Float32) {
       gather(begin, count, buffer, [&](int64_t at) { return static_cast<const float*>(data)[at]; });
     } else if (dtype_ == DType::Bool || dtype_ == DType::UInt8) {
@@ -47,14 +73,20 @@ class Loader {
     }
     // Stale bytes past the end could be denormals, which are slow.
     std::fill(buffer + count, buffer + round_up(count, simd::kMostLanes), 0.0F);
-    return buffer;
   }
 
- private:
   template <class Read>
   void gather(int64_t begin, int64_t count, float* __restrict to, const Read& read) const {
+    int64_t start = 0;
+    int64_t evenly_spaced = 0;  // rows, from this one on
     for (int64_t row = begin / length_, column = begin % length_; count > 0; ++row, column = 0) {
-      const int64_t first = rows_.locate(row) + column * step_;
+      if (--evenly_spaced > 0) {
+        start += rows_.strides.back();
+      } else if (!rows_.shape.empty()) {
+        start = rows_.locate(row);
+        evenly_spaced = rows_.shape.back() - row % rows_.shape.back();
+      }
+      const int64_t first = start + column * step_;
       const int64_t taken = std::min(count, length_ - column);
       if (step_ == 0) {
         std::fill_n(to, taken, static_cast<float>(read(first)));
@@ -71,6 +103,9 @@ class Loader {
   DType dtype_;
   Layout rows_;
   int64_t length_, step_;
+
+  // Within each stretch of this many elements, the first `period_` repeat, as a bias does over an image's pixels.
+  int64_t stretch_ = 0, period_ = 1;
 };
 
 // Read in the result's order, a transposed operand would cost a cache line for each element.
@@ -82,28 +117,22 @@ bool is_worth_copying(const OperandSpec& spec) {
          std::ranges::count(strides, 1) == 1 && std::ranges::count(strides, 0) == 0;
 }
 
-struct Instruction {
-  simd::BlockFunction vector = nullptr;
-  double (*scalar)(const double*) = nullptr;
-  std::array<size_t, 4> sources{};
-  size_t slot = 0;
-
-  void run(const float* const* values, float* result, int64_t count) const {
-    const float* operands[] = {values[sources[0]], values[sources[1]], values[sources[2]], values[sources[3]]};
-    if (vector != nullptr) return vector(operands, result, count);
-    for (int64_t i = 0; i < count; ++i) {
-      const double x[] = {operands[0][i], operands[1][i]};
-      result[i] = static_cast<float>(scalar(x));
-    }
-  }
-};
-
-void copy_block(const float* const* operands, float* result, int64_t count) {
-  std::memmove(result, operands[0], count * sizeof(float));
+std::vector<bool> uniform_operands(const KernelRequest& request) {
+  std::vector<bool> flags;
+  flags.reserve(request.inputs.size());
+  for (const OperandSpec& input : request.inputs) flags.push_back(input.layout.is_uniform());
+  return flags;
 }
 
-void test_block(const float* const* operands, float* result, int64_t count) {
-  for (int64_t i = 0; i < count; ++i) result[i] = operands[0][i] != 0 ? 1 : 0;
+// Blocks that end where the operands' rows do save gathering them, if they are long enough to pay for their calls.
+int64_t block_for(const std::vector<Loader>& loaders) {
+  constexpr int64_t kShortestBlock = 96;
+  int64_t row = 0;
+  for (const Loader& loader : loaders) row = std::gcd(row, loader.row_length());
+  for (int64_t block = kBlock; block >= kShortestBlock; block -= simd::kMostLanes) {
+    if (row % block == 0) return block;
+  }
+  return kBlock;
 }
 
 class MapKernel final : public Kernel {
@@ -111,8 +140,9 @@ class MapKernel final : public Kernel {
   MapKernel(const KernelRequest& request, const backend::FusedMap& map)
       : size_(request.outputs[0].size()),
         gives_bool_(request.outputs[0].dtype == DType::Bool),
-        slots_(request.inputs.size()),
-        threads_(threads_for(request, size_ * std::ssize(map.program))) {
+        threads_(threads_for(request, size_ * std::ssize(map.program))),
+        program_(map, uniform_operands(request)),
+        thread_floats_(static_cast<int64_t>(program_.slots) * kBlock) {
     for (OperandSpec input : request.inputs) {
       if (is_worth_copying(input)) {
         const Layout dense = Layout::dense(input.layout.shape);
@@ -120,43 +150,21 @@ class MapKernel final : public Kernel {
         input.layout = dense;
       }
       loaders_.emplace_back(input);
+      buffers_.push_back(thread_floats_);
+      thread_floats_ += loaders_.back().buffer_floats() + simd::kMostLanes;
     }
-    const size_t first = loaders_.size();
-    std::vector<size_t> last_reader(first + map.program.size());
-    for (size_t i = 0; i < map.program.size(); ++i) {
-      for (const size_t source : map.program[i].sources) last_reader[source] = i;
-    }
-    std::vector<size_t> free_slots;
-    for (size_t i = 0; i < map.program.size(); ++i) {
-      const auto& [fn, dtype, sources] = map.program[i];
-      Instruction instruction;
-      instruction.vector = fn                     ? simd::function_routines().block_function(*fn)
-                           : dtype == DType::Bool ? test_block
-                                                  : copy_block;
-      if (fn) instruction.scalar = ir::function_of(*fn).formulas.real;
-      instruction.sources.fill(sources[0]);
-      std::ranges::copy(sources, instruction.sources.begin());
-      for (size_t earlier = 0; earlier < i; ++earlier) {
-        if (last_reader[first + earlier] == i) free_slots.push_back(program_[earlier].slot);
-      }
-      if (free_slots.empty()) free_slots.push_back(slots_++);
-      instruction.slot = free_slots.back();
-      free_slots.pop_back();
-      program_.push_back(instruction);
-    }
+    block_ = block_for(loaders_);
   }
 
   std::string_view implementation() const override { return "highway"; }
-  size_t scratch_bytes() const override {
-    return (threads_ * slots_ * kBlock + copies_.size() * size_) * sizeof(float);
-  }
+  size_t scratch_bytes() const override { return (threads_ * thread_floats_ + copies_.size() * size_) * sizeof(float); }
   bool may_overwrite(size_t, size_t) const override { return true; }
 
   void launch(const Arguments& arguments) const override {
     if (copies_.empty()) return run_all(arguments);
     std::array<void*, kMostValues> inputs;
     std::copy_n(arguments.inputs, loaders_.size(), inputs.begin());
-    float* room = static_cast<float*>(arguments.scratch) + threads_ * slots_ * kBlock;
+    float* room = static_cast<float*>(arguments.scratch) + threads_ * thread_floats_;
     for (const DenseCopy& dense : copies_) {
       backend::parallel_ranges(threads_, dense.copy.parts(), [&](int64_t begin, int64_t end, int) {
         dense.copy(room, inputs[dense.input], begin, end);
@@ -176,31 +184,30 @@ class MapKernel final : public Kernel {
   };
 
   void run_all(const Arguments& arguments) const {
-    backend::parallel_ranges(threads_, ceil_div(size_, kBlock), [&](int64_t first, int64_t last, int thread) {
-      run(arguments, first * kBlock, std::min(last * kBlock, size_),
-          static_cast<float*>(arguments.scratch) + thread * slots_ * kBlock);
+    backend::parallel_ranges(threads_, ceil_div(size_, block_), [&](int64_t first, int64_t last, int thread) {
+      run(arguments, first * block_, std::min(last * block_, size_),
+          static_cast<float*>(arguments.scratch) + thread * thread_floats_);
     });
   }
 
-  void run(const Arguments& arguments, int64_t first, int64_t end, float* slots) const {
+  void run(const Arguments& arguments, int64_t first, int64_t end, float* scratch) const {
     std::array<const float*, kMostValues> values;
-    for (int64_t begin = first; begin < end; begin += kBlock) {
-      const int64_t count = std::min(kBlock, end - begin);
+    std::array<int64_t, kMostValues> held;
+    std::fill_n(held.begin(), loaders_.size(), -1);
+    for (int64_t begin = first; begin < end; begin += block_) {
+      const int64_t count = std::min(block_, end - begin);
       const int64_t padded = round_up(count, simd::kMostLanes);
-      size_t next = 0;
-      for (const Loader& loader : loaders_) {
-        if (begin == first || !loader.is_uniform()) {
-          values[next] = loader.load(arguments.inputs[next], begin, count, slots + next * kBlock);
-        }
-        ++next;
+      for (size_t i = 0; i < loaders_.size(); ++i) {
+        if (begin == first || !loaders_[i].is_uniform())
+          values[i] = loaders_[i].load(arguments.inputs[i], begin, count, scratch + buffers_[i], held[i]);
       }
       const bool writes_directly = !gives_bool_ && padded == count;
       float* result = nullptr;
-      for (const Instruction& instruction : program_) {
-        result = writes_directly && &instruction == &program_.back() ? arguments.out() + begin
-                                                                     : slots + instruction.slot * kBlock;
-        instruction.run(values.data(), result, padded);
-        values[next++] = result;
+      for (const MapStep& step : program_.steps) {
+        result =
+            writes_directly && &step == &program_.steps.back() ? arguments.out() + begin : scratch + step.slot * kBlock;
+        step.run(values.data(), result, padded);
+        values[step.result] = result;
       }
       if (gives_bool_) {
         std::transform(result, result + count, arguments.out<uint8_t>() + begin, [](float x) { return x != 0; });
@@ -210,13 +217,14 @@ class MapKernel final : public Kernel {
     }
   }
 
-  int64_t size_;
+  int64_t size_, block_;
   bool gives_bool_;
-  size_t slots_;
   int threads_;
+  MapProgram program_;
+  int64_t thread_floats_;  // of scratch: the program's slots, and then the loaders' buffers
   std::vector<DenseCopy> copies_;
   std::vector<Loader> loaders_;
-  std::vector<Instruction> program_;
+  std::vector<int64_t> buffers_;
 };
 
 }  // namespace

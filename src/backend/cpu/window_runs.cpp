@@ -1,7 +1,5 @@
 #include "backend/cpu/window_runs.h"
 
-#include "core/layout.h"
-
 namespace burnish::cpu {
 namespace {
 
@@ -37,6 +35,18 @@ struct Stretch {
 
 }  // namespace
 
+std::vector<Tap> taps_of_row(const ir::Window& window, const Layout& source, const Layout& target, int64_t row,
+                             bool reversed) {
+  const int64_t last = window.rank() - 1;
+  std::vector<Tap> taps{{0, 0}};
+  for (int64_t axis = 0; axis < last; ++axis) {
+    const int64_t position = row * target.strides[last] / target.strides[axis + 1] % target.shape[axis + 1];
+    taps = crossed(taps, taps_at(window, axis, position, source.shape[axis + 1], reversed), window.size[axis],
+                   source.strides[axis + 1]);
+  }
+  return taps;
+}
+
 WindowRuns::WindowRuns(const ir::Window& window, const Shape& x_shape, bool reversed)
     : batch_(x_shape[0]), channels_(x_shape.back()) {
   const Shape y_shape = window.output_shape(x_shape);
@@ -62,12 +72,7 @@ WindowRuns::WindowRuns(const ir::Window& window, const Shape& x_shape, bool reve
   }
 
   for (int64_t row = 0; row < target_image_; row += target.strides[last]) {
-    std::vector<Tap> outer{{0, 0}};
-    for (int64_t axis = 0; axis < last; ++axis) {
-      const int64_t position = row / target.strides[axis + 1] % target.shape[axis + 1];
-      outer = crossed(outer, taps_at(window, axis, position, source.shape[axis + 1], reversed), window.size[axis],
-                      source.strides[axis + 1]);
-    }
+    const std::vector<Tap> outer = taps_of_row(window, source, target, row / target.strides[last], reversed);
     for (const Stretch& stretch : stretches) {
       std::vector<Tap> taps = crossed(outer, stretch.taps, window.size[last], channels_);
       const int64_t start = taps.empty() ? 0 : taps[0].offset;

@@ -4,9 +4,15 @@
 
 #include "backend/cpu/simd/sliding.h"
 #include "backend/threads.h"
+#include "core/layout.h"
 #include "graph/window.h"
 
 namespace burnish::cpu {
+
+/// The taps that a row of the target meets on all axes but the last, with the offsets of their rows in the source.
+/// `row` counts the rows of one image.
+std::vector<simd::Tap> taps_of_row(const ir::Window& window, const Layout& source, const Layout& target, int64_t row,
+                                   bool reversed);
 
 /// A window's path over an image, as runs of pixels that need no bounds checks.
 class WindowRuns {

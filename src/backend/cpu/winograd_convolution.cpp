@@ -1,8 +1,11 @@
 #include <fmt/format.h>
 
+#include <numeric>
+
 #include "backend/cpu/convolution.h"
 #include "backend/cpu/packed_weights.h"
 #include "backend/cpu/simd/winograd.h"
+#include "backend/cpu/tap_reach.h"
 #include "backend/threads.h"
 
 // 3x3 convolutions with unit strides, as 36 products of [tiles, in] by [in, out].
@@ -19,8 +22,8 @@ using simd::Range;
 // An odd number of cache lines, so that the 36 planes fall in different cache sets.
 int64_t plane_stride(int64_t floats) { return round_up(floats, 32) + 16; }
 
-simd::Tiling tiling_of(const Shape& image, const Shape& tiled) {
-  return {image[1], image[2], image[3], ceil_div(tiled[1], 4), ceil_div(tiled[2], 4)};
+simd::Tiling tiling_of(const Shape& target, const ir::Window& window) {
+  return {{target[1], window.dilations[0]}, {target[2], window.dilations[1]}};
 }
 
 // Hands out consecutive parts of the scratch, or only adds up their sizes.
@@ -51,10 +54,11 @@ class Winograd : public ProductKernel {
   }
 
  protected:
-  // One thread's view of the scratch: the three tensors under the transform, and room to pack a product's operands.
+  // One thread's view of the scratch: the three tensors under the transform, room to pack a product's operands,
+  // and a spare pixel.
   struct Space {
     Planes inputs, filters, outputs;
-    float* packing;
+    float *packing, *spare;
   };
 
   virtual Space carve(Carver& carver, int thread) const = 0;
@@ -65,17 +69,21 @@ class Winograd : public ProductKernel {
   }
 
   Winograd(const KernelRequest& request, const ir::Convolution& op)
-      : ProductKernel(request), threads_(threads_for_convolution(request, op.geometry)) {
-    const ir::ConvGeometry& geometry = op.geometry;
+      : ProductKernel(request),
+        threads_(threads_for_convolution(request, op.geometry)),
+        tiling_(tiling_of(op.direction == Direction::ToInput ? op.geometry.x : op.geometry.y, op.geometry.window)) {
+    const ir::Window& window = op.geometry.window;
     const bool reversed = op.direction == Direction::ToInput;
-    const Shape& target = reversed ? geometry.x : geometry.y;
-    source_ = tiling_of(reversed ? geometry.y : geometry.x, target);
-    target_ = tiling_of(target, target);
-    source_.pad_top = reversed ? 2 - geometry.window.pad_before[0] : geometry.window.pad_before[0];
-    source_.pad_left = reversed ? 2 - geometry.window.pad_before[1] : geometry.window.pad_before[1];
+    const Shape& source = reversed ? op.geometry.y : op.geometry.x;
+    const Shape& target = reversed ? op.geometry.x : op.geometry.y;
+    const auto padding = [&](int64_t axis) {
+      return reversed ? window.extent(axis) - 1 - window.pad_before[axis] : window.pad_before[axis];
+    };
+    source_ = {source[1], source[2], source[3], padding(0), padding(1)};
+    target_ = {target[1], target[2], target[3]};
     in_ = source_.channels;
     out_ = target_.channels;
-    tiles_ = target[0] * target_.tile_rows * target_.tile_columns;
+    tiles_ = target[0] * tiling_.image_tiles();
     zeros_.resize(std::max(in_, out_));
     streams_tiles_ = tiles_ > out_;
     constexpr int64_t kBlockTiles = 8 * simd::kTileRows;
@@ -101,16 +109,25 @@ class Winograd : public ProductKernel {
     });
   }
 
-  void transform_all_tiles(const float* x, Planes to) const {
-    backend::parallel_ranges(threads_, tiles_, [&](int64_t begin, int64_t end, int) {
-      transforms_.transform_input(source_, x, zeros_.data(), {begin, end}, {to.data + begin * in_, to.stride});
+  simd::TileBlock block_of(const simd::TiledImages& images, Range tiles, Range channels, const Space& space) const {
+    return {tiling_, images, tiles, channels, streams_tiles_ ? tiles.begin : 0, zeros_.data(), space.spare};
+  }
+
+  void transform_tiles(const float* x, Range tiles, const Space& space) const {
+    transforms_.transform_input(block_of(source_, tiles, {0, in_}, space), x, space.inputs);
+  }
+
+  void transform_all_tiles(const Arguments& arguments) const {
+    backend::parallel_ranges(threads_, tiles_, [&](int64_t begin, int64_t end, int thread) {
+      transform_tiles(arguments.in(0), {begin, end}, space_of(arguments, thread));
     });
   }
 
   const simd::WinogradRoutines& transforms_ = simd::winograd_routines();
   const simd::GemmRoutines& gemm_ = simd::gemm_routines();
   int threads_;
-  simd::Tiling source_{}, target_{};
+  simd::Tiling tiling_;
+  simd::TiledImages source_{}, target_{};
   int64_t in_, out_, tiles_, block_tiles_, block_channels_;
   bool streams_tiles_;
   std::vector<float> zeros_;
@@ -134,7 +151,7 @@ class WinogradApply final : public Winograd {
 
   void launch(const Arguments& arguments) const override {
     if (!streams_tiles_) {
-      transform_all_tiles(arguments.in(0), space_of(arguments, 0).inputs);
+      transform_all_tiles(arguments);
     } else if (!packed_) {
       transform_all_filters(arguments.in(1), space_of(arguments, 0).filters,
                             [&](int thread) { return space_of(arguments, thread).packing; });
@@ -143,20 +160,21 @@ class WinogradApply final : public Winograd {
     for_each_block([&](Range tiles, Range channels, int thread) {
       const Space space = space_of(arguments, thread);
       if (streams_tiles_) {
-        transforms_.transform_input(source_, arguments.in(0), zeros_.data(), tiles, space.inputs);
+        transform_tiles(arguments.in(0), tiles, space);
       } else if (!packed_) {
         transform_filters(arguments.in(1), channels, space.filters, space.packing);
       }
-      const simd::Gemm gemm{
-          .m = tiles.size(), .n = channels.size(), .depth = in_, .a_rows = {in_}, .c_rows = {channels.size()}};
+      const simd::PointCounts counts = tiling_.points_in(tiles);
       for (int64_t point = 0; point < kWinogradPoints; ++point) {
+        const simd::Gemm gemm{
+            .m = counts[point], .n = channels.size(), .depth = in_, .a_rows = {in_}, .c_rows = {channels.size()}};
         const float* filters = packed_
                                    ? packed_.get() + point * plane_stride(filter_floats(out_)) + channels.begin * in_
                                    : space.filters[point];
         gemm_.multiply(gemm, {space.inputs[point], filters, space.outputs[point], {}, true}, {0, gemm.m}, {0, gemm.n},
                        space.packing);
       }
-      transforms_.transform_output(target_, space.outputs, tiles, channels, finish, arguments.out());
+      transforms_.transform_output(block_of(target_, tiles, channels, space), space.outputs, finish, arguments.out());
     });
   }
 
@@ -170,6 +188,7 @@ class WinogradApply final : public Winograd {
       if (!packed_ && (t == 0 || !streams_tiles_)) space.filters = carver.planes(filter_floats(block_channels_));
       space.outputs = carver.planes(block_tiles_ * block_channels_);
       space.packing = carver.take(9 * filter_floats(1));
+      space.spare = carver.take(std::ssize(zeros_));
     }
     return space;
   }
@@ -213,16 +232,24 @@ class WinogradToWeights final : public Winograd {
       transforms_.gather_filters({sums.data + rows.begin * channels.size(), sums.stride}, rows.size(), channels.size(),
                                  out_, onto != nullptr ? onto + at : nullptr, {arguments.out() + at, in_ * out_});
     };
-    if (!streams_tiles_) transform_all_tiles(arguments.in(0), space_of(arguments, 0).inputs);
+    if (!streams_tiles_) transform_all_tiles(arguments);
     std::vector<char> has_sums(threads_);
     for_each_block([&](Range tiles, Range channels, int thread) {
       const Space space = space_of(arguments, thread);
-      if (streams_tiles_) transforms_.transform_input(source_, arguments.in(0), zeros_.data(), tiles, space.inputs);
-      transforms_.transform_cotangent(target_, arguments.in(1), zeros_.data(), tiles, channels, space.outputs);
+      if (streams_tiles_) transform_tiles(arguments.in(0), tiles, space);
+      transforms_.transform_cotangent(block_of(target_, tiles, channels, space), arguments.in(1), space.outputs);
       const int64_t n = channels.size();
-      const simd::Gemm gemm{
-          .m = in_, .n = n, .depth = tiles.size(), .a_rows = {1}, .c_rows = {n}, .a_step = in_, .b_step = n};
+      const simd::PointCounts counts = tiling_.points_in(tiles);
       for (int64_t point = 0; point < kWinogradPoints; ++point) {
+        // A point that no tile has is a sum of no segments.
+        const simd::Gemm gemm{.m = in_,
+                              .n = n,
+                              .segments = counts[point] > 0 ? 1 : 0,
+                              .depth = std::max<int64_t>(counts[point], 1),
+                              .a_rows = {1},
+                              .c_rows = {n},
+                              .a_step = in_,
+                              .b_step = n};
         const simd::Finish finish{.addend = has_sums[thread] != 0 ? space.filters[point] : nullptr};
         gemm_.multiply(gemm, {space.inputs[point], space.outputs[point], space.filters[point], finish}, {0, in_},
                        {0, n}, space.packing);
@@ -249,6 +276,7 @@ class WinogradToWeights final : public Winograd {
       space.outputs = carver.planes(block_tiles_ * block_channels_);
       space.filters = carver.planes(in_ * block_channels_);
       space.packing = carver.take(simd::kGemmScratch);
+      space.spare = carver.take(std::ssize(zeros_));
     }
     return space;
   }
@@ -261,13 +289,18 @@ KernelPtr make_winograd_convolution(const KernelRequest& request, const ir::Conv
   constexpr int64_t kFewestTiles = 12;
   const ir::ConvGeometry& geometry = op.geometry;
   const ir::Window& window = geometry.window;
-  const Axes ones{1, 1};
-  if (window.size != Shape{3, 3} || window.strides != ones || window.dilations != ones || geometry.groups != 1 ||
+  if (window.size != Shape{3, 3} || window.strides != Axes{1, 1} || geometry.groups != 1 ||
       geometry.x.back() % 16 != 0 || geometry.y.back() % 16 != 0) {
     return nullptr;
   }
-  const int64_t tiles = ceil_div(geometry.y[1], 4) * ceil_div(geometry.y[2], 4);
-  if (geometry.y[0] * tiles < kFewestTiles || 2 * geometry.y[1] * geometry.y[2] < 16 * tiles) return nullptr;
+  // The transforms take back a part of what is saved.
+  constexpr double kMostMultiplications = 0.6;
+  const simd::Tiling tiling = tiling_of(geometry.y, window);
+  const simd::PointCounts points = tiling.points_in({0, tiling.image_tiles()});
+  if (geometry.y[0] * tiling.image_tiles() < kFewestTiles ||
+      std::reduce(points.begin(), points.end(), 0.0) >
+          kMostMultiplications * static_cast<double>(pairs_inside(geometry)))
+    return nullptr;
   if (op.direction == Direction::ToWeights) return std::make_unique<WinogradToWeights>(request, op);
   return std::make_unique<WinogradApply>(request, op);
 }

@@ -72,12 +72,15 @@ Array scaled_factor(const Array& up, double scale) {
 }
 
 size_t bytes_to_fold(const Network& network) {
-  size_t bytes = 0;
-  if (!network.lora) return bytes;
+  size_t shared = 0, largest = 0;
+  if (!network.lora) return 0;
   for (const LoraFactors& layer : network.lora->layers) {
-    if (!layer.is_quantised) bytes += network.parameters[network.position_of(layer.weight).value()].info.type.bytes();
+    const Array& weight = network.parameters[network.position_of(layer.weight).value()].value;
+    if (layer.is_quantised) continue;
+    if (weight.storage().use_count() > 1) shared += weight.bytes();
+    largest = std::max(largest, weight.bytes());
   }
-  return bytes;
+  return std::max(shared, largest);
 }
 
 void fold_lora(Network& network) {
@@ -89,6 +92,7 @@ void fold_lora(Network& network) {
     const Arrays weights = network.weights_of(number);
     for (size_t i = 0; i < weights.size(); ++i) values[graph.prefix + graph.file->weights()[i].name] = weights[i];
   }
+  network.parameters.clear();  // so that each weight is freed as it is replaced
   std::unordered_map<std::string, const LoraFactors*> staying;
   for (const LoraFactors& layer : lora.layers) {
     values[layer.up] = scaled_factor(values.at(layer.up), layer.scale);

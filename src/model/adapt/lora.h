@@ -16,7 +16,7 @@ void fold_lora(Network& network);
 /// A second factor with that scale in it.
 Array scaled_factor(const Array& up, double scale);
 
-/// What `fold_lora` allocates.
+/// What `fold_lora` adds to the memory in use: a copy of one weight at a time, or of all that are held elsewhere too.
 size_t bytes_to_fold(const Network& network);
 
 }  // namespace burnish::model

@@ -5,9 +5,9 @@
 namespace burnish::train {
 
 int64_t Arrangement::micro_batch_rows(int64_t rows, int64_t bytes_per_row) const {
-  if (micro_batch_bytes == 0) return rows;
-  const int64_t wanted = ceil_div(micro_batch_bytes, std::max<int64_t>(bytes_per_row, 1));
-  return ceil_div(rows, std::max<int64_t>(rows / wanted, 1));
+  const int64_t wanted = micro_batch_bytes == 0 ? rows : ceil_div(micro_batch_bytes, bytes_per_row);
+  const int64_t most = std::clamp<int64_t>(most_activation_bytes / bytes_per_row, 1, rows);
+  return ceil_div(rows, std::max(rows / wanted, ceil_div(rows, most)));
 }
 
 // Workers have no barriers, but each has gradients and a micro-batch of its own, so they are used only where those are

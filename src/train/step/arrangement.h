@@ -12,6 +12,12 @@ struct Arrangement {
   /// The activations that a micro-batch should hold. Zero for the whole batch at once.
   int64_t micro_batch_bytes = 0;
 
+  /// See GradientCache.
+  bool caches_gradients = false;
+
+  /// Where memory is short: the most activations of a micro-batch, and the most that its backward pass keeps.
+  int64_t most_activation_bytes = INT64_MAX, most_kept_bytes = INT64_MAX;
+
   /// The rows of a micro-batch, for a worker's shard of `rows` rows with this many bytes of activations each.
   int64_t micro_batch_rows(int64_t rows, int64_t bytes_per_row) const;
 };

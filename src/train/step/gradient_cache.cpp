@@ -8,11 +8,10 @@ namespace burnish::train {
 GradientCache::GradientCache(const Objective& objective, size_t weight_count, size_t total_count,
                              const runtime::Target& target)
     : total_count_(total_count),
-      predict_(
-          [predict = objective.predict, weight_count](const ir::Values& all, ir::Reader& reader) {
-            return predict(ir::part(all, 0, weight_count), ir::part(all, weight_count, all.size()), reader);
-          },
-          target),
+      prediction_([predict = objective.predict, weight_count](const ir::Values& all, ir::Reader& reader) {
+        return predict(ir::part(all, 0, weight_count), ir::part(all, weight_count, all.size()), reader);
+      }),
+      predict_(prediction_, target),
       differentiate_(
           [loss = objective.loss, count = prediction_count_](const ir::Values& all, ir::Reader&) {
             const ir::Values predictions = ir::part(all, 0, *count);
@@ -60,6 +59,22 @@ Batch GradientCache::with_gradients(const Batch& batch, const Arrays& weights, i
     totals.data<double>()[i] = result.targets[*prediction_count_ + i].get<double>(0);
   result.targets.resize(*prediction_count_);
   result.targets.push_back(totals);
+  return result;
+}
+
+Batch GradientCache::with_zero_gradients(const Batch& batch, const Arrays& weights) const {
+  Batch result = batch;
+  const auto look = [&](const ir::Values& all, ir::Reader& reader) {
+    result.targets.clear();
+    for (const ir::Value& prediction : prediction_(all, reader))
+      result.targets.push_back(Array::zeros(prediction.type()));
+    return ir::Values();
+  };
+  Arrays arguments = weights;
+  arguments.insert(arguments.end(), batch.inputs.begin(), batch.inputs.end());
+  runtime::Function(look).arena_bytes(arguments);
+  result.targets.push_back(
+      Array::zeros({DType::Float64, {batch.inputs[0].shape()[0], static_cast<int64_t>(total_count_)}}));
   return result;
 }
 

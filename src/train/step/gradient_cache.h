@@ -15,12 +15,15 @@ class GradientCache {
   /// For the batches of `with_gradients`: it has the real loss's totals and gradient, and couples no samples.
   static ir::Values loss(const ir::Values& predictions, const ir::Values& targets);
 
-  /// The same inputs, with the predictions' gradients as targets. A model that draws must be given the same
-  /// micro-batches again, of `rows` rows.
+  /// The same inputs, with the predictions' gradients as targets. It predicts `rows` rows at a time.
   Batch with_gradients(const Batch& batch, const Arrays& weights, int64_t rows);
+
+  /// A batch of the same types as that, to compile for. It computes nothing.
+  Batch with_zero_gradients(const Batch& batch, const Arrays& weights) const;
 
  private:
   size_t total_count_;
+  ir::Traceable prediction_;
   std::shared_ptr<size_t> prediction_count_ = std::make_shared<size_t>();
   runtime::Function predict_, differentiate_;
 };

@@ -7,6 +7,7 @@
 #include "feed/batch.h"
 #include "model/stored_form.h"
 #include "runtime/function.h"
+#include "train/step/memory_fit.h"
 #include "train/step/optimizer.h"
 
 namespace burnish::train {
@@ -54,9 +55,13 @@ class Step {
   /// the same batch, and make the same updates.
   void join(distributed::Group& replicas);
 
-  /// Compiles for batches like this one, and gives the bytes that training will hold in all. The first batch settles
-  /// how the weights are stored and how batches are cut. Without `accumulates`, only `take` may be used.
-  size_t prepare(const Batch& batch, bool accumulates = true);
+  /// Before `prepare`. With none, only what the host has left is a limit.
+  void set_budget(const MemoryBudget& budget);
+
+  /// Compiles for batches like this one, and for the largest if that is known. Gives what training will hold, or
+  /// rejects what cannot be made to fit. This settles how the weights are stored and how batches are cut.
+  /// Without `accumulates`, only `take` may be used. About `shapes` plans will be needed in all.
+  StepMemory prepare(const Batch& batch, bool accumulates = true, const Batch* largest = nullptr, int64_t shapes = 1);
   bool is_prepared() const;
 
   /// The weights to validate and save, which are their moving average if there is one, and the forms that they are in.

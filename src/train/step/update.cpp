@@ -1,5 +1,6 @@
 #include "train/step/update.h"
 
+#include <algorithm>
 #include <cmath>
 #include <numeric>
 
@@ -38,7 +39,7 @@ std::vector<std::string> state_names(const Optimizer& optimizer) {
 }
 
 Update::Update(const Optimizer& optimizer, const Arrays& weights, std::vector<WeightRule> rules,
-               const runtime::Target& target)
+               const std::vector<TableRows>& tables, const runtime::Target& target)
     : optimizer_(optimizer),
       rules_(std::move(rules)),
       slots_(1 + state_names(optimizer).size()),
@@ -53,18 +54,20 @@ Update::Update(const Optimizer& optimizer, const Arrays& weights, std::vector<We
     is_double = is_double || weight.dtype() == DType::Float64;
   }
   for (int i = 0; i < kScalars; ++i) inputs_.push_back(Array::scalar(0, is_double ? DType::Float64 : DType::Float32));
+  for (const TableRows& table : tables) {
+    tables_.push_back(table.weight());
+    inputs_.push_back(table.states());
+  }
 }
 
 Values Update::build(const Values& inputs) const {
   const size_t count = rules_.size();
   const Value* scalars = &inputs[count * slots_];
   std::vector<Values> gradients(count);
-  for (size_t i = count * slots_ + kScalars, k = 0; i < inputs.size(); ++i, ++k)
-    gradients[k % count].push_back(inputs[i]);
+  for (size_t i = argument_count(), k = 0; i < inputs.size(); ++i, ++k) gradients[k % count].push_back(inputs[i]);
   const Value scale = optimizer_.clip > 0 ? clipped_scale(gradients, rules_, scalars[kInverseCount], optimizer_.clip)
                                           : scalars[kInverseCount];
 
-  const auto adam = std::make_shared<const ir::AdamUpdate>(optimizer_.beta1, optimizer_.beta2, optimizer_.epsilon);
   Values outputs;
   for (size_t i = 0; i < count; ++i) {
     const Value* slot = &inputs[i * slots_];
@@ -95,7 +98,11 @@ Values Update::build(const Values& inputs) const {
                       fit(for_this_weight(scalars[kStepSize])),
                       fit(scalars[kDeviationScale])};
       operands.insert(operands.end(), gradients[i].begin(), gradients[i].end());
-      results = ir::apply(adam, operands);
+      const auto table = std::ranges::find(tables_, i);
+      if (table != tables_.end()) operands.push_back(scalars[kScalars + (table - tables_.begin())]);
+      results = ir::apply(std::make_shared<const ir::AdamUpdate>(optimizer_.beta1, optimizer_.beta2, optimizer_.epsilon,
+                                                                 table != tables_.end()),
+                          operands);
     }
     results.resize(slots_);
     if (optimizer_.average_decay > 0)
@@ -148,12 +155,6 @@ void Update::apply(const std::vector<const Arrays*>& gradients, double count, do
     for (size_t i = 0; i < weights; ++i) inputs_[next++] = (*replica)[i];
   }
   function_.run(inputs_, outputs_);
-}
-
-size_t Update::state_bytes() const {
-  size_t bytes = 0;
-  for (size_t i = 0; i < rules_.size(); ++i) bytes += inputs_[i * slots_].bytes() * (slots_ - 1);
-  return bytes;
 }
 
 }  // namespace burnish::train

@@ -3,7 +3,7 @@
 #include <span>
 
 #include "runtime/function.h"
-#include "train/step/optimizer.h"
+#include "train/step/table_rows.h"
 
 namespace burnish::train {
 
@@ -14,16 +14,14 @@ std::vector<std::string> state_names(const Optimizer& optimizer);
 /// and the optimizer's state in place.
 class Update {
  public:
-  /// The weights are shared, not copied.
+  /// The weights, and the states of the tables' rows, are shared and not copied.
   Update(const Optimizer& optimizer, const Arrays& weights, std::vector<WeightRule> rules,
-         const runtime::Target& target);
+         const std::vector<TableRows>& tables, const runtime::Target& target);
   Update(const Update&) = delete;
   Update& operator=(const Update&) = delete;
 
   /// `gradients[replica][weight]` are sums over `count` samples.
   void apply(const std::vector<const Arrays*>& gradients, double count, double learning_rate);
-
-  size_t state_bytes() const;
 
   /// Slot 0 is the weight itself, and the others are its state.
   const Array& slot(size_t weight, size_t number) const { return inputs_[weight * slots_ + number]; }
@@ -37,7 +35,7 @@ class Update {
   // The rest is for a program that has the update inside it. Its first inputs are these arguments, and its first
   // outputs overwrite the slots among them.
   std::span<const Array> arguments(double learning_rate);
-  size_t argument_count() const { return rules_.size() * slots_ + kScalars; }
+  size_t argument_count() const { return rules_.size() * slots_ + kScalars + tables_.size(); }
   std::vector<int> overwrites() const;
   ir::Values weights_among(const ir::Values& arguments) const;
 
@@ -52,9 +50,10 @@ class Update {
 
   Optimizer optimizer_;
   std::vector<WeightRule> rules_;
-  size_t slots_;  // the weight and its state
+  size_t slots_;                // the weight and its state
+  std::vector<size_t> tables_;  // the weights whose rows have states
   int64_t steps_ = 0;
-  Arrays inputs_, outputs_;  // each weight's slots, then the scalars, then the gradients
+  Arrays inputs_, outputs_;  // each weight's slots, the scalars, the rows' states, and the gradients
   runtime::Function function_;
 };
 

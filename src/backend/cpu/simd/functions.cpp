@@ -14,9 +14,9 @@ namespace {
 HWY_INLINE V truth(hn::Mask<Tag> mask) { return hn::IfThenElseZero(mask, splat(1)); }
 
 template <ir::Fn kFn>
-HWY_INLINE V value_of(const float* const* operands, int64_t i) {
+HWY_INLINE V value_of(const V* arguments) {
   using enum ir::Fn;
-  const auto x = [&](int operand) BURNISH_INLINE { return load(operands[operand] + i); };
+  const auto x = [&](int position) BURNISH_INLINE { return arguments[position]; };
   // clang-format off
   if constexpr (kFn == Neg) return hn::Neg(x(0));
   if constexpr (kFn == Abs) return hn::Abs(x(0));
@@ -56,23 +56,45 @@ HWY_INLINE V value_of(const float* const* operands, int64_t i) {
   }
 }
 
-template <ir::Fn kFn>
+// A formula is a type, from which both its loop and its description follow.
+template <size_t kOperand, bool kIsUniform = false>
+struct Leaf {
+  static Formula::Term term() { return {.operand = kOperand, .is_uniform = kIsUniform}; }
+  static HWY_INLINE V value(const float* const* operands, const V* uniforms, int64_t i) {
+    return kIsUniform ? uniforms[kOperand] : load(operands[kOperand] + i);
+  }
+};
+
+template <ir::Fn kFn, class... Arguments>
+struct Call {
+  static Formula::Term term() { return {kFn, {Arguments::term()...}}; }
+  static HWY_INLINE V value(const float* const* operands, const V* uniforms, int64_t i) {
+    const V arguments[] = {Arguments::value(operands, uniforms, i)...};
+    return value_of<kFn>(arguments);
+  }
+};
+
+template <class Expression>
 void over_block(const float* const* operands, float* result, int64_t count) {
-  const float* const copies[] = {operands[0], operands[1], operands[2], operands[3]};  // which no store can alias
+  const float* copies[kMostBlockOperands];  // which no store can alias
+  V uniforms[kMostBlockOperands];
+  unrolled<kMostBlockOperands>([&](int k) BURNISH_INLINE { uniforms[k] = splat(*(copies[k] = operands[k])); });
   constexpr int kVectors = 4;
   int64_t i = 0;
   for (; i + kVectors * kLanes <= count; i += kVectors * kLanes) {
     V values[kVectors];
-    unrolled<kVectors>([&](int k) BURNISH_INLINE { values[k] = value_of<kFn>(copies, i + k * kLanes); });
+    unrolled<kVectors>([&](int k) BURNISH_INLINE { values[k] = Expression::value(copies, uniforms, i + k * kLanes); });
     unrolled<kVectors>([&](int k) BURNISH_INLINE { store(values[k], result + i + k * kLanes); });
   }
-  for (; i < count; i += kLanes) store(value_of<kFn>(copies, i), result + i);
+  if constexpr (kVectors * kLanes > kMostLanes) {
+    for (; i < count; i += kLanes) store(Expression::value(copies, uniforms, i), result + i);
+  }
 }
 
 template <ir::Fn... kFns>
 BlockFunction find_among(ir::Fn fn) {
   BlockFunction found = nullptr;
-  ((found = fn == kFns ? over_block<kFns> : found), ...);
+  ((found = fn == kFns ? over_block<Call<kFns, Leaf<0>, Leaf<1>, Leaf<2>, Leaf<3>>> : found), ...);
   return found;
 }
 
@@ -81,6 +103,37 @@ BlockFunction block_function(ir::Fn fn) {
   return find_among<Neg, Abs, Sign, Floor, Ceil, Round, Exp, Expm1, Log, Log1p, Sqrt, Tanh, Erf, Sigmoid, Softplus,
                     Gelu, GeluSlope, Add, Sub, Mul, Div, Max, Min, And, Or, Xor, Equal, Less, LessEqual, Scale, Select,
                     Clamp, Gate>(fn);
+}
+
+template <class... Expressions>
+std::vector<Formula> formulas_of() {
+  return {{Expressions::term(), over_block<Expressions>}...};
+}
+
+// The common activations as exporters spell them, and their gradients as reverse mode does.
+const std::vector<Formula>& formulas() {
+  using enum ir::Fn;
+  using X = Leaf<0>;
+  using T = Leaf<1>;  // a cotangent, or a second factor
+  using A = Leaf<2, true>;
+  using B = Leaf<3, true>;
+  using Low = Leaf<4, true>;
+  using High = Leaf<5, true>;
+  using Soft = Call<Sigmoid, X>;
+  using Hard = Call<Clamp, Call<Add, Call<Mul, A, X>, B>, Low, High>;
+  using SiluGradient =
+      Call<Add, Call<Scale, T, Soft>, Call<Scale, Call<Scale, T, X>, Call<Mul, Soft, Call<Sub, A, Soft>>>>;
+  using HardSwishGradient =
+      Call<Add, Call<Scale, T, Hard>, Call<Scale, Call<Gate, Call<Scale, T, X>, Hard, Low, High>, A>>;
+  using SigmoidGradient = Call<Scale, T, Call<Mul, X, Call<Sub, A, X>>>;
+  using TanhGradient = Call<Scale, T, Call<Sub, A, Call<Mul, X, X>>>;
+  using GeluGradient = Call<Scale, T, Call<GeluSlope, X>>;
+  using LeakyRelu = Call<Select, Call<Less, A, X>, X, Call<Mul, B, X>>;
+  static const std::vector<Formula> all =
+      formulas_of<SiluGradient, HardSwishGradient, Call<Scale, Hard, T>, Call<Mul, Hard, T>, Hard, SigmoidGradient,
+                  TanhGradient, GeluGradient, LeakyRelu, Call<Mul, Soft, T>, Call<Clamp, X, Low, High>,
+                  Call<Gate, T, X, Low, High>>();
+  return all;
 }
 
 void adam(const AdamScalars& scalars, const AdamArrays& arrays, int64_t begin, int64_t end) {
@@ -104,7 +157,7 @@ void adam(const AdamScalars& scalars, const AdamArrays& arrays, int64_t begin, i
 }  // namespace
 
 const FunctionRoutines& function_routines() {
-  static constexpr FunctionRoutines kRoutines{block_function, adam};
+  static constexpr FunctionRoutines kRoutines{block_function, formulas, adam};
   return kRoutines;
 }
 

@@ -106,7 +106,7 @@ HWY_INLINE void tile(const Strip& strip, const float* b, int64_t column) {
     each([&](V& sum, int r, int64_t j) BURNISH_INLINE { sum = sum + load(addend + rows[r] + j); });
   }
   if (finish.clamps) {
-    const Bounds bounds = bounds_of(finish);
+    const Bounds bounds{splat(finish.low), splat(finish.high)};
     each([&](V& sum, int, int64_t) BURNISH_INLINE { sum = bounds.clamp(sum); });
   } else if (const float* gate = finish.gate) {
     const Bounds bounds = bounds_of(finish);
@@ -128,8 +128,40 @@ HWY_NOINLINE void run_strip(const Strip& strip, int64_t column = 0) {
   }
 }
 
+// A tile of a row or two has too few sums to hide their latency, so this takes several panels at once, while they last.
+// Gives the first column that is left.
+template <int kRows, int kPanels>
+HWY_NOINLINE int64_t run_thin_strip(const Strip& strip, int64_t column) {
+  constexpr int kVectors = kPanels * kTileVectors;
+  const Bounds bounds = bounds_of(strip.finish);
+  for (; column + kPanels * kPanel <= strip.columns; column += kPanels * kPanel) {
+    V sums[kRows * kVectors];
+    unrolled<kRows * kVectors>([&](int i) BURNISH_INLINE { sums[i] = zero(); });
+    const float* b = strip.b + column / kPanel * strip.b_panel;
+    for (int64_t s = 0; s < strip.block.segments; ++s) {
+      int64_t at = strip.a_segments[strip.block.segment + s];
+      for (int64_t k = strip.block.steps; k > 0; --k, at += strip.a_step, b += strip.b_step) {
+        unrolled<kRows * kVectors>([&](int i) BURNISH_INLINE {
+          const V row = load(b + i % kVectors / kTileVectors * strip.b_panel + i % kTileVectors * kLanes);
+          sums[i] = hn::MulAdd(splat(strip.a[i / kVectors][at]), row, sums[i]);
+        });
+      }
+    }
+    unrolled<kRows * kVectors>([&](int i) BURNISH_INLINE {
+      const int64_t j = column + i % kVectors * kLanes;
+      const int64_t offset = strip.c_rows[i / kVectors] + j;
+      store(finished(sums[i], strip.finish, bounds, offset, j, Whole{}), strip.c + offset);
+    });
+  }
+  if constexpr (kPanels > 2) return run_thin_strip<kRows, kPanels / 2>(strip, column);
+  return column;
+}
+
 template <int kRows = kTileRows>
 HWY_INLINE void run_strip_of(int64_t rows, const Strip& strip) {
+  if constexpr (constexpr int kPanels = 8 / (kRows * kTileVectors); kPanels > 1) {
+    if (rows == kRows) return run_strip<kRows>(strip, run_thin_strip<kRows, kPanels>(strip, 0));
+  }
   if (rows == kRows) return run_strip<kRows>(strip);
   if constexpr (kRows > 1) run_strip_of<kRows - 1>(rows, strip);
 }

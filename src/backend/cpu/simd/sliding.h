@@ -26,12 +26,6 @@ struct Sweep {
 
 /// Windows that treat each channel alone.
 struct SlidingRoutines {
-  /// `w` is [tap][channel].
-  void (*depthwise)(const Sweep& sweep, const float* source, const float* w, const Finish& finish, float* target);
-
-  /// Adds to some channels of `dw`.
-  void (*depthwise_to_weights)(const Sweep& sweep, Range channels, const float* source, const float* target, float* dw);
-
   void (*max_pool)(const Sweep& sweep, const float* source, float* target, int32_t* taps);
 
   /// If `taps` is given, only the tap that it names counts. It is laid out as the source or as the target.

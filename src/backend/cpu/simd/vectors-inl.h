@@ -57,8 +57,13 @@ HWY_INLINE void unrolled(const Body& body) {
 #define BURNISH_INLINE __attribute__((always_inline))
 
 /// These two keep a NaN in `x`.
+#if HWY_ARCH_X86  // whose minimum and maximum give the second operand unless the first is beyond it
+HWY_INLINE V at_least(V x, V low) { return hn::Max(low, x); }
+HWY_INLINE V at_most(V x, V high) { return hn::Min(high, x); }
+#else
 HWY_INLINE V at_least(V x, V low) { return hn::IfThenElse(hn::Lt(x, low), low, x); }
 HWY_INLINE V at_most(V x, V high) { return hn::IfThenElse(hn::Gt(x, high), high, x); }
+#endif
 
 /// An epilogue's bounds as vectors.
 struct Bounds {

@@ -122,63 +122,122 @@ HWY_INLINE void transform_line(const Read& read, const Write& write) {
   }
 }
 
-// The offset of each pixel of a tile's patch, or -1 outside the image.
+// Goes through a block's tiles, with the offset of each pixel of a patch, and of each point in the planes.
 template <int kSide>
-HWY_INLINE void locate_patch(const Tiling& tiling, int64_t tile, int64_t* offsets) {
-  const int64_t image = tile / (tiling.tile_rows * tiling.tile_columns);
-  const int64_t top = tile / tiling.tile_columns % tiling.tile_rows * 4 - tiling.pad_top;
-  const int64_t left = tile % tiling.tile_columns * 4 - tiling.pad_left;
-  for (int64_t row = top; row < top + kSide; ++row) {
-    for (int64_t column = left; column < left + kSide; ++column) {
-      const bool inside = row >= 0 && row < tiling.height && column >= 0 && column < tiling.width;
-      *offsets++ = inside ? ((image * tiling.height + row) * tiling.width + column) * tiling.channels : -1;
-    }
+class TileWalk {
+ public:
+  TileWalk(const TileBlock& block, int64_t plane_stride)
+      : block_(block), next_(block.tiling.points_in({block.origin, block.tiles.begin})) {
+    const int64_t columns = std::ssize(block.tiling.columns.tiles);
+    image_ = block.tiles.begin / block.tiling.image_tiles();
+    row_ = block.tiles.begin % block.tiling.image_tiles() / columns;
+    column_ = block.tiles.begin % columns;
+    for (int point = 0; point < kWinogradPoints; ++point)
+      next_[point] = point * plane_stride + next_[point] * block.channels.size();
   }
-}
+
+  // Calls pixel(place, offset or -1 outside the image) and point(place, whether it has it, offset) for the next tile.
+  template <class Pixel, class Point>
+  HWY_INLINE void step(const Pixel& pixel, const Point& point) {
+    const Tiling& tiling = block_.tiling;
+    const TiledImages images = block_.images;
+    const TiledAxis::Tile down = tiling.rows.tiles[row_];
+    const TiledAxis::Tile across = tiling.columns.tiles[column_];
+    const int64_t width = block_.channels.size();
+    int64_t columns[kSide];
+    unrolled<kSide>([&](int j) BURNISH_INLINE {
+      const int64_t column = across.first + j * tiling.columns.dilation - images.pad_left;
+      columns[j] = column >= 0 && column < images.width ? column * images.channels : -1;
+    });
+    for (int i = 0; i < kSide; ++i) {
+      const int64_t row = down.first + i * tiling.rows.dilation - images.pad_top;
+      const int64_t start =
+          row >= 0 && row < images.height ? (image_ * images.height + row) * images.width * images.channels : -1;
+      unrolled<kSide>([&](int j)
+                          BURNISH_INLINE { pixel(i * kSide + j, (start | columns[j]) < 0 ? -1 : start + columns[j]); });
+    }
+    for (int i = 0; i < 6; ++i) {
+      unrolled<6>([&](int j) BURNISH_INLINE {
+        const bool has_point = down.has_point[i] && ((j > 0 && j < 5) || across.has_point[j]);
+        point(i * 6 + j, has_point, next_[i * 6 + j]);
+        if (has_point) next_[i * 6 + j] += width;
+      });
+    }
+    if (++column_ < std::ssize(tiling.columns.tiles)) return;
+    column_ = 0;
+    if (++row_ < std::ssize(tiling.rows.tiles)) return;
+    row_ = 0;
+    ++image_;
+  }
+
+ private:
+  const TileBlock& block_;
+  PointCounts next_;
+  int64_t image_, row_, column_;
+};
+
+// The planes are too many for the processor to follow.
+constexpr int64_t kAhead = 32;
 
 template <class Transform>
-HWY_INLINE void transform_patches(const Tiling& tiling, const float* x, const float* zeros, Range tiles, Range channels,
-                                  const Planes to) {
-  constexpr int kPixels = Transform::kFrom * Transform::kFrom;
-  float* target = to.data;
-  for (int64_t tile = tiles.begin; tile < tiles.end; ++tile) {
-    int64_t offsets[kPixels];
-    const float* pixels[kPixels];
-    locate_patch<Transform::kFrom>(tiling, tile, offsets);
-    for (int i = 0; i < kPixels; ++i) pixels[i] = offsets[i] < 0 ? zeros : x + offsets[i];
-    for (int64_t channel = channels.begin; channel < channels.end; channel += 16, target += 16) {
+HWY_INLINE void transform_patches(const TileBlock& block, const float* x, const Planes to) {
+  const Range channels = block.channels;
+  const int64_t next_tile = 4 * block.tiling.columns.dilation * block.images.channels;
+  TileWalk<Transform::kFrom> walk(block, to.stride);
+  for (int64_t tile = block.tiles.begin; tile < block.tiles.end; ++tile) {
+    const float* pixels[Transform::kFrom * Transform::kFrom];
+    float* points[kWinogradPoints];
+    walk.step([&](int place, int64_t at)
+                  BURNISH_INLINE { pixels[place] = at < 0 ? block.zeros : x + at + channels.begin; },
+              [&](int place, bool has_point, int64_t at)
+                  BURNISH_INLINE { points[place] = has_point ? to.data + at : block.spare; });
+    for (int64_t channel = 0; channel < channels.size(); channel += 16) {
       transform_line<Transform>(
-          [&](int place, int64_t lane) BURNISH_INLINE { return load(pixels[place] + channel + lane); },
-          [&](int place, int64_t lane, V value) BURNISH_INLINE { store(value, target + place * to.stride + lane); });
+          [&](int place, int64_t lane) BURNISH_INLINE {
+            if (lane == 0) __builtin_prefetch(pixels[place] + channel + next_tile, 0, 2);
+            return load(pixels[place] + channel + lane);
+          },
+          [&](int place, int64_t lane, V value) BURNISH_INLINE {
+            if (lane == 0) __builtin_prefetch(points[place] + channel + kAhead, 1);
+            store(value, points[place] + channel + lane);
+          });
     }
   }
 }
 
-void transform_input(const Tiling& tiling, const float* x, const float* zeros, Range tiles, Planes to) {
-  transform_patches<Input>(tiling, x, zeros, tiles, {0, tiling.channels}, to);
+void transform_input(const TileBlock& block, const float* x, Planes to) { transform_patches<Input>(block, x, to); }
+
+void transform_cotangent(const TileBlock& block, const float* dy, Planes to) {
+  transform_patches<Cotangent>(block, dy, to);
 }
 
-void transform_cotangent(const Tiling& tiling, const float* dy, const float* zeros, Range tiles, Range channels,
-                         Planes to) {
-  transform_patches<Cotangent>(tiling, dy, zeros, tiles, channels, to);
-}
-
-void transform_output(const Tiling& tiling, Planes from, Range tiles, Range channels, const Finish& shared_finish,
-                      float* y) {
-  const Finish finish = shared_finish;
+void transform_output(const TileBlock& block, Planes from, const Finish& shared_finish, float* y) {
+  const Finish finish = shared_finish.from(block.channels.begin, block.channels.begin);
   const Bounds bounds = bounds_of(finish);
-  const float* source = from.data;
-  for (int64_t tile = tiles.begin; tile < tiles.end; ++tile) {
+  const int64_t channels = block.channels.size();
+  const int64_t next_tile = 4 * block.tiling.columns.dilation * block.images.channels;
+  const float* const operand = finish.gate != nullptr ? finish.gate : finish.addend;
+  y += block.channels.begin;
+  TileWalk<4> walk(block, from.stride);
+  for (int64_t tile = block.tiles.begin; tile < block.tiles.end; ++tile) {
     int64_t offsets[16];
-    locate_patch<4>(tiling, tile, offsets);
-    for (int64_t channel = channels.begin; channel < channels.end; channel += 16, source += 16) {
-      transform_line<Output>([&](int place, int64_t lane)
-                                 BURNISH_INLINE { return load(source + place * from.stride + lane); },
-                             [&](int place, int64_t lane, V value) BURNISH_INLINE {
-                               if (offsets[place] < 0) return;
-                               const int64_t at = offsets[place] + channel + lane;
-                               store(finished(value, finish, bounds, at, channel + lane, Whole{}), y + at);
-                             });
+    const float* points[kWinogradPoints];
+    walk.step([&](int place, int64_t at) BURNISH_INLINE { offsets[place] = at; },
+              [&](int place, bool has_point, int64_t at)
+                  BURNISH_INLINE { points[place] = has_point ? from.data + at : block.zeros; });
+    for (int64_t channel = 0; channel < channels; channel += 16) {
+      transform_line<Output>(
+          [&](int place, int64_t lane) BURNISH_INLINE {
+            if (lane == 0) __builtin_prefetch(points[place] + channel + kAhead);
+            return load(points[place] + channel + lane);
+          },
+          [&](int place, int64_t lane, V value) BURNISH_INLINE {
+            if (offsets[place] < 0) return;
+            const int64_t at = offsets[place] + channel + lane;
+            if (lane == 0) __builtin_prefetch(y + at + next_tile, 1, 2);
+            if (lane == 0 && operand != nullptr) __builtin_prefetch(operand + at + next_tile, 0, 2);
+            store(finished(value, finish, bounds, at, channel + lane, Whole{}), y + at);
+          });
     }
   }
 }
