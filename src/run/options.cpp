@@ -2,7 +2,9 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <charconv>
+#include <cmath>
 #include <filesystem>
 
 #include "burnish/model.h"
@@ -131,6 +133,32 @@ Option time_limit(TrainOptions& options) {
   option.take = [&options](std::string_view text) {
     options.time_limit = seconds_in(text).value_or(0);
     return options.time_limit > 0 ? "" : "a time such as 90s, 10m or 1h30m";
+  };
+  return std::move(option).resuming(Ignored);
+}
+
+// 600M, 1.5GB or 512MiB. A bare number counts bytes.
+std::optional<uint64_t> bytes_in(std::string_view text) {
+  double amount = 0;
+  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), amount);
+  std::string unit(end, text.data() + text.size());
+  std::ranges::transform(unit, unit.begin(), [](unsigned char c) { return std::tolower(c); });
+  if (unit.starts_with(' ')) unit.erase(0, 1);
+  if (unit.ends_with('b')) unit.pop_back();
+  const bool is_binary = unit.size() == 2 && unit[1] == 'i';
+  const size_t power = unit.empty() ? 0 : std::string_view("kmgt").find(unit[0]) + 1;
+  if (error != std::errc() || (!unit.empty() && (power == 0 || unit.size() > (is_binary ? 2U : 1U))))
+    return std::nullopt;
+  const double bytes = amount * std::pow(is_binary ? 1024 : 1000, power);
+  return bytes >= 1e6 && bytes < 0x1p63 ? std::optional(static_cast<uint64_t>(bytes)) : std::nullopt;
+}
+
+Option memory(TrainOptions& options) {
+  Option option = value("memory", "SIZE", options.memory,
+                        "Fit the run into this, such as 600M or 1.5G. Default: most of what the machine allows");
+  option.take = [&options](std::string_view text) {
+    options.memory = bytes_in(text).value_or(0);
+    return options.memory > 0 ? "" : "a size such as 600M or 1.5G";
   };
   return std::move(option).resuming(Ignored);
 }
@@ -387,7 +415,7 @@ Options for_quantizing(QuantizeOptions& options) {
 }
 
 Options for_stepping(TrainOptions& options) {
-  return joined({{task(options.task), target(options.target), steps(options), seed(options)},
+  return joined({{task(options.task), target(options.target), steps(options), seed(options), memory(options)},
                  for_loss(options),
                  for_updates(options),
                  for_weights(options),
@@ -404,7 +432,7 @@ Options for_training(Training& training) {
       under("Optimizer", for_updates(options)),
       under("What trains", for_weights(options)),
       under("Checkpoints", joined({for_checkpoints(options), for_warm_start(options)})),
-      under("Execution", for_replicas(training)),
+      under("Execution", joined({{memory(options)}, for_replicas(training)})),
   });
 }
 
