@@ -9,6 +9,7 @@
 #include "api/model_state.h"
 #include "core/errors.h"
 #include "feed/synthetic.h"
+#include "model/inference.h"
 #include "tasks/raw_outputs.h"
 #include "tasks/synthetic_target.h"
 #include "train/settings.h"
@@ -54,7 +55,7 @@ void time_inference(const model::Network& network, const Arrays& inputs, Pass& p
   Arrays outputs;
   for (bool more = true; more;) {
     const auto start = std::chrono::steady_clock::now();
-    session.run(session.inference(), inputs, outputs);
+    model::infer(session, inputs, outputs);
     more = pass.wants_more_after(std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count());
   }
 }
@@ -81,6 +82,18 @@ void keep_whole_batches(data::Table& table, int64_t batch_size) {
     }
   };
   for (data::Column& column : table.columns) std::visit(cut, column.kind);
+}
+
+// The task decides, and it is known only from a table.
+int64_t default_batch_size(model::Network network, const BenchmarkOptions& options, TrainOptions training) {
+  training.on_note = nullptr;
+  training.batch_size = tasks::kUsualBatchSize;
+  data::Table table = options.data ? api::table_of(*options.data).part_for(data::Purpose::Train)
+                                   : feed::synthetic_inputs(network.file(), training.batch_size, nullptr);
+  if (!options.data) tasks::fit_to_synthetic_data(network, table, &training);
+  const tasks::TaskOptions given = train::task_options(training, api::own_loss_in(training));
+  const auto [pipeline, loader] = tasks::Pipeline::fit(network, table, given, data::Purpose::Train);
+  return pipeline.task().training_defaults().batch_size;
 }
 
 // The same steps, with no end, and nothing around them.
@@ -114,7 +127,8 @@ Benchmark benchmark(Model model, const BenchmarkOptions& options) {
   network.file().require_supported();
   TrainOptions training = steps_to_time(options);
   const int64_t fixed = network.fixed_batch();
-  if (training.batch_size == 0) training.batch_size = tasks::kUsualBatchSize;
+  if (training.batch_size == 0 && options.train && options.batch_size == 0 && fixed == 0)
+    training.batch_size = default_batch_size(network, options, training);
   const int64_t wanted = options.batch_size > 0 ? options.batch_size : options.train ? training.batch_size : 1;
   if (fixed > 0 && options.batch_size > 0 && wanted != fixed)
     note(options.on_note, fmt::format("the model's batch is fixed at {}, so that is what is timed", fixed));

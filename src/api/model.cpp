@@ -11,6 +11,7 @@
 #include "graph/graph.h"
 #include "hub/fetch.h"
 #include "model/derivatives.h"
+#include "model/inference.h"
 #include "model/ports.h"
 #include "run/inference.h"
 #include "run/saving.h"
@@ -168,7 +169,7 @@ TensorMap Model::run(const TensorMap& inputs) const {
   if (api::TransformScope::is_active())
     return by_name(names_in(file.outputs()), trace_into_caller(session.structure(), inputs));
   Arrays outputs;
-  session.run(session.inference(), as_arguments(file, inputs), outputs);
+  model::infer(session, as_arguments(file, inputs), outputs);
   return by_name(names_in(file.outputs()), outputs);
 }
 
