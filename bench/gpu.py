@@ -1,30 +1,54 @@
 """Times a training step on a GPU beside PyTorch, at equal precision. docs/cuda.md gives the method."""
 
 import argparse
+import json
 import statistics
 import subprocess
 import sys
 import time
 from concurrent.futures import ThreadPoolExecutor, wait
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
+from gpu_lora import LANGUAGE_MODELS, PeftSteps, lora_options
 from measure import BURNISH, HERE, Contender, Peer, alternate, train
+from safetensors.numpy import load_file
 
 from run import MAIN, header, input_shape, row
 
 COMPILED = ("compile", "reduce-overhead")
 MODES = ("eager", "channels-last", *COMPILED)
 THREADS = 4  # for the host's share of a step
+FIRST_STEPS = 4  # which compile and record
 
 
 def export(stem: Path) -> None:
     if not stem.with_suffix(".json").exists():
-        subprocess.run([sys.executable, HERE / "workloads.py", stem.parent, stem.name], stdout=sys.stderr, check=True)
+        script = "gpu_lora.py" if stem.name in LANGUAGE_MODELS else "workloads.py"
+        subprocess.run([sys.executable, HERE / script, stem.parent, stem.name], stdout=sys.stderr, check=True)
+
+
+def flags_for(settings: dict[str, object], options: argparse.Namespace) -> list[str]:
+    settings = settings | {"optimizer": "adam", "device": options.device, "precision": options.precision}
+    return [f"--{name}={value}" for name, value in settings.items()]
 
 
 def our_steps(stem: Path, options: argparse.Namespace, steps: int) -> list[float]:
-    # The first steps compile and record.
-    return train(stem, input_shape(stem)[0], THREADS, steps + 4, options.device, options.precision).step_seconds[4:]
+    done = train(stem, input_shape(stem)[0], THREADS, FIRST_STEPS + steps, options.device, options.precision)
+    return done.step_seconds[FIRST_STEPS:]
+
+
+def our_lora_steps(folder: Path, options: argparse.Namespace, steps: int, trained_count: int) -> list[float]:
+    with TemporaryDirectory() as scratch:
+        log, adapter = Path(scratch, "log"), Path(scratch, "adapter.safetensors")
+        settings = lora_options(folder) | {"steps": FIRST_STEPS + steps, "log": log, "out": adapter}
+        done = subprocess.run([BURNISH, "train", folder, *flags_for(settings, options)], capture_output=True, text=True)
+        if done.returncode != 0:
+            raise RuntimeError(done.stderr)
+        if sum(factor.size for factor in load_file(adapter).values()) != trained_count:
+            raise RuntimeError("its adapter is not of the size of PEFT's")
+        records = map(json.loads, log.read_text().splitlines())
+        return [record["seconds"] for record in records if "loss" in record][FIRST_STEPS:]
 
 
 def runs_alone(stem: Path, options: argparse.Namespace) -> bool:
@@ -82,17 +106,35 @@ def race(stems: list[Path], options: argparse.Namespace, deadline: float) -> boo
     return len(ratios) == len(stems)
 
 
+def race_lora(folder: Path, options: argparse.Namespace) -> bool:
+    steps = PeftSteps(folder, options.peer_device or options.device, options.precision)
+    steps(FIRST_STEPS)
+    ours = Contender("burnish", lambda count: our_lora_steps(folder, options, count, steps.trained_count))
+    theirs = Contender("PEFT", steps)
+    try:
+        alternate([ours, theirs], options.rounds)
+    except RuntimeError as error:
+        print(f"{folder.name}: {error}")
+        return False
+    title = f"A LoRA step on {options.device} in {options.precision}, with random weights."
+    header(title, "model (texts, tokens)", "burnish", "PEFT", "times PEFT")
+    row(f"{folder.name} {LANGUAGE_MODELS[folder.name][1]}", ours, theirs, f"**{theirs.seconds / ours.seconds:.2f}**")
+    return True
+
+
 def profile(stem: Path, options: argparse.Namespace) -> bool:
     print(f"\n{stem.name} on {options.device} in {options.precision}:", flush=True)
-    settings = {"data": f"{stem}.npz", "loss": "cross-entropy", "optimizer": "adam", "batch-size": input_shape(stem)[0]}
-    settings |= {"device": options.device, "precision": options.precision}
-    flags = [f"--{name}={value}" for name, value in settings.items()]
-    return subprocess.run([BURNISH, "bench", f"{stem}.onnx", "--train", *flags]).returncode == 0
+    if stem.name in LANGUAGE_MODELS:
+        model, settings = str(stem), lora_options(stem)
+    else:
+        model = f"{stem}.onnx"
+        settings = {"data": f"{stem}.npz", "loss": "cross-entropy", "batch-size": input_shape(stem)[0]}
+    return subprocess.run([BURNISH, "bench", model, "--train", *flags_for(settings, options)]).returncode == 0
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("models", nargs="*", default=MAIN)
+    parser.add_argument("models", nargs="*", default=[*MAIN, "smollm2"])
     parser.add_argument("--device", default="cuda")
     parser.add_argument("--peer-device", help="PyTorch's, if it is another: cpu:0 rehearses beside the simulator")
     parser.add_argument("--precision", choices=["fp32", "tf32", "bf16"], default="fp32")
@@ -107,7 +149,12 @@ def main() -> None:
     stems = [options.folder / name for name in options.models]
     with ThreadPoolExecutor(len(stems)) as pool:
         list(pool.map(export, stems))
-    results = [profile(stem, options) for stem in stems] if options.profile else [race(stems, options, deadline)]
+    if options.profile:
+        results = [profile(stem, options) for stem in stems]
+    else:
+        whole = [stem for stem in stems if stem.name not in LANGUAGE_MODELS]
+        results = [race(whole, options, deadline)] if whole else []
+        results += [race_lora(stem, options) for stem in stems if stem not in whole]
     sys.exit(0 if all(results) else 1)
 
 

@@ -11,10 +11,10 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from peers import LEARNING_RATE
+from peers import BUILD, LEARNING_RATE
 
 HERE = Path(__file__).resolve().parent
-BURNISH = Path(os.environ.get("BURNISH_BUILD_DIR", HERE.parent / "build/release")) / "bin/burnish"
+BURNISH = BUILD / "bin/burnish"
 ROUND_SECONDS = 0.6
 
 

@@ -3,17 +3,21 @@
 Usage: peers.py PEER MODEL_STEM THREADS [BATCH_SIZE [DEVICE PRECISION]]
 """
 
+import itertools
 import json
+import os
 import sys
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextlib import nullcontext
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 Step = Callable[[], object]
 LEARNING_RATE = 1e-5
+BUILD = Path(os.environ.get("BURNISH_BUILD_DIR", Path(__file__).resolve().parents[1] / "build/release"))
 
 
 def torch_step(
@@ -70,16 +74,32 @@ def torch_gpu_step(mode: str, stem: str, device: str, precision: str) -> Step:
     return step
 
 
+def batches(stem: str, rows: int) -> Iterator[np.ndarray]:
+    """One batch for ever. A detector's frames slide over its data instead, so that it finds other boxes in each."""
+    data = np.load(f"{stem}.npz")["x"]
+    shape = (rows, *data.shape[1:])
+    if Path(stem).name != "detector":
+        return itertools.repeat(np.resize(data, shape))
+    flat, size = data.ravel(), data[0].size
+    return (flat[start : start + size].reshape(shape) for start in itertools.cycle(range(0, flat.size - size, 1009)))
+
+
 def inference_step(runtime: str, stem: str, threads: int, rows: int) -> Step:
-    x = np.load(f"{stem}.npz")["x"]
-    x = np.resize(x, (rows, *x.shape[1:]))
+    inputs = batches(stem, rows)
+    if runtime == "burnish":
+        sys.path.insert(0, str(BUILD / "python"))
+        import burnish
+
+        loaded = burnish.load(f"{stem}.onnx", threads)
+        return lambda: loaded.run({"x": next(inputs)})
+
     if runtime == "onnxruntime":
         import onnxruntime
 
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = threads
         session = onnxruntime.InferenceSession(f"{stem}.onnx", options, ["CPUExecutionProvider"])
-        return lambda: session.run(None, {"x": x})
+        return lambda: session.run(None, {"x": next(inputs)})
 
     # Importing OpenVINO's converter starts its usage reporting. The runtime does not need either.
     sys.modules["openvino.tools.ovc"] = None  # type: ignore[assignment]
@@ -87,14 +107,14 @@ def inference_step(runtime: str, stem: str, threads: int, rows: int) -> Step:
 
     core = openvino.Core()
     model = core.read_model(f"{stem}.onnx")
-    model.reshape(list(x.shape))
+    model.reshape(list(next(batches(stem, rows)).shape))
     settings = {"INFERENCE_NUM_THREADS": threads, "INFERENCE_PRECISION_HINT": "f32", "PERFORMANCE_HINT": "LATENCY"}
     request = core.compile_model(model, "CPU", settings).create_infer_request()
-    return lambda: request.infer([x], share_inputs=True, share_outputs=True)
+    return lambda: request.infer([next(inputs)], share_inputs=True, share_outputs=True)
 
 
 def main(peer: str, stem: str, threads: str, rows: str = "0", device: str = "cpu", precision: str = "fp32") -> None:
-    if peer in ("onnxruntime", "openvino"):
+    if peer in ("burnish", "onnxruntime", "openvino"):
         step = inference_step(peer, stem, int(threads), int(rows))
     elif device != "cpu":
         step = torch_gpu_step(peer, stem, device, precision)

@@ -14,7 +14,9 @@ import numpy as np
 from measure import HERE, Contender, Peer, alternate, has_bf16, infer, train
 
 MAIN = ["mlp", "cnn", "resnet18", "mobilenet_v2", "minilm"]
-OTHERS = ["vit", "lstm", "unet"]
+OTHERS = ["vit", "lstm", "unet", "efficientnet_b0", "convnext_tiny", "resnext50", "deeplabv3"]
+# With the batch sizes at which they are run.
+INFERENCE_ONLY = {"tiny": (1, 16), "detector": (1,)}
 TRAINING_COLUMNS = ["model (batch)", "burnish", "eager", "channels-last", "`torch.compile`", "times the best"]
 PRODUCT_SIZE = 2048
 # ONNX Runtime has no such switch.
@@ -113,25 +115,26 @@ def print_mean(ratios: dict[str, float]) -> None:
 
 
 def compare_inference(stem: Path, batch_size: int, options: argparse.Namespace) -> float:
-    peers = [Peer(name, stem, options.threads, batch_size) for name in ("onnxruntime", "openvino")]
-    for peer in peers:
-        peer.take(2)
-    ours = Contender("burnish", lambda steps: infer(stem, batch_size, options.threads, steps))
-    alternate([ours, *peers], options.rounds)
-    for peer in peers:
-        peer.finish()
-    ratio = min(peer.seconds for peer in peers) / ours.seconds
-    row(f"{stem.name} ({batch_size})", ours, *peers, f"**{ratio:.2f}**")
+    """All three are called from Python."""
+    sides = [Peer(name, stem, options.threads, batch_size) for name in ("burnish", "onnxruntime", "openvino")]
+    for side in sides:
+        side.take(1)
+    alternate(sides, options.rounds)
+    for side in sides:
+        side.finish()
+    ratio = sides[1].seconds / sides[0].seconds
+    row(f"{stem.name} ({batch_size})", *sides, f"**{ratio:.2f}**")
     return ratio
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("models", nargs="*", default=MAIN + OTHERS)
+    parser.add_argument("models", nargs="*", default=[*MAIN, *OTHERS, *INFERENCE_ONLY])
     parser.add_argument("--only", choices=["training", "bf16", "inference"])
     parser.add_argument("--avx2", action="store_true", help="hold burnish, PyTorch and OpenVINO to AVX2")
     parser.add_argument("--no-compile", dest="compile", action="store_false", help="leave out torch.compile")
     parser.add_argument("--threads", type=int, default=len(os.sched_getaffinity(0)))
+    parser.add_argument("--batch-sizes", type=int, nargs="+", default=[1, 16], help="for inference")
     parser.add_argument("--rounds", type=int, default=3)
     parser.add_argument("--folder", type=Path, default=HERE.parent / "build/bench", help="where the exports are kept")
     options = parser.parse_args()
@@ -145,6 +148,7 @@ def main() -> None:
     ]:
         subprocess.run([sys.executable, HERE / "workloads.py", options.folder, *missing], stdout=sys.stderr, check=True)
 
+    trained = [stem for stem in stems if stem.name not in INFERENCE_ONLY]
     if options.only in (None, "training"):
         peak = product_peak(options)
         header(
@@ -152,17 +156,20 @@ def main() -> None:
             *TRAINING_COLUMNS,
             *["share of peak", "memory / eager's", "start-up", "gain over one thread"],
         )
-        print_mean({stem.name: compare_training(stem, options, peak) for stem in stems})
+        print_mean({stem.name: compare_training(stem, options, peak) for stem in trained})
     if options.only in (None, "bf16"):
         if has_bf16():
             header("A bfloat16 training step, beside PyTorch's autocast.", *TRAINING_COLUMNS)
-            print_mean({stem.name: compare_bf16(stem, options) for stem in stems})
+            print_mean({stem.name: compare_bf16(stem, options) for stem in trained})
         else:
             print("\nbfloat16 is skipped: it needs AMX or AVX-512 BF16.")
     if options.only in (None, "inference"):
-        header("Float32 inference.", "model (batch)", "burnish", "ONNX Runtime", "OpenVINO", "times the best")
-        for size in (1, 16):
-            mean = statistics.geometric_mean([compare_inference(stem, size, options) for stem in stems])
+        header("Float32 inference.", "model (batch)", "burnish", "ONNX Runtime", "OpenVINO", "times ONNX Runtime")
+        for size in options.batch_sizes:
+            chosen = [stem for stem in stems if size in INFERENCE_ONLY.get(stem.name, [size])]
+            if not chosen:
+                continue
+            mean = statistics.geometric_mean([compare_inference(stem, size, options) for stem in chosen])
             row(f"geometric mean ({size})", "", "", "", f"**{mean:.2f}**")
 
 

@@ -97,10 +97,47 @@ def _small_cnn() -> nn.Module:
     return nn.Sequential(*layers, nn.Flatten(), *_classifier(64 * 7 * 7, 128))
 
 
-def _torchvision(name: str, **options: float) -> nn.Module:
+def _torchvision(name: str, **options: float | None) -> nn.Module:
     import torchvision
 
     return torchvision.models.get_model(name, num_classes=CLASSES, **options)
+
+
+class DeepLab(nn.Module):
+    """DeepLabV3 on MobileNetV3-Large, with a class for each pixel."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.segmenter = _torchvision("deeplabv3_mobilenet_v3_large", weights_backbone=None)
+
+    def forward(self, x: Tensor) -> Tensor:
+        return self.segmenter(x)["out"]
+
+
+def _silu_convolution(inputs: int, outputs: int, size: int, stride: int = 1) -> nn.Module:
+    return nn.Sequential(nn.Conv2d(inputs, outputs, size, stride, size // 2), nn.BatchNorm2d(outputs), nn.SiLU())
+
+
+class Detector(nn.Module):
+    """One stage, for 320 pixels. It gives the first frame's boxes that pass a threshold and then NMS."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        layers = [_silu_convolution(3, 16, 3, 2)]
+        for width in (32, 64, 128):
+            layers += [_silu_convolution(width // 2, width, 3, 2), _silu_convolution(width, width, 1)]
+            layers += [_silu_convolution(width, width, 3), _silu_convolution(width, width, 1)]
+        self.layers = nn.Sequential(*layers, nn.Conv2d(128, 4 + CLASSES, 1), nn.BatchNorm2d(4 + CLASSES))
+
+    def forward(self, x: Tensor) -> Tensor:
+        import torchvision
+
+        cells = self.layers(x)[0].flatten(1).T.sigmoid()
+        grid = torch.cartesian_prod(torch.arange(20.0), torch.arange(20.0))
+        boxes = 16 * torch.cat([grid - 4 * cells[:, :2], grid + 4 * cells[:, 2:4]], 1)
+        scores, classes = cells[:, 4:].max(1)
+        found = torch.cat([boxes, scores[:, None], classes[:, None].float()], 1)[scores > 0.85]
+        return found[torchvision.ops.nms(found[:, :4], found[:, 4], 0.5)]
 
 
 @dataclass(frozen=True)
@@ -132,12 +169,21 @@ WORKLOADS = {
     "lstm": Workload(Recurrent, (64, 128), 32, dynamo=False),
     "unet": Workload(UNet, (3, 128, 128), 8, label_shape=(128, 128)),
 }
-# Not a model: it measures what the machine can do.
-PRODUCT = Workload(lambda: nn.Linear(2048, 2048), (2048,), 2)
+# These would take too long in the tests.
+FURTHER_WORKLOADS = {
+    "efficientnet_b0": Workload(lambda: _torchvision("efficientnet_b0", dropout=0), IMAGE, 8, dynamo=False),
+    "convnext_tiny": Workload(lambda: _torchvision("convnext_tiny", layer_scale=0.1), IMAGE, 4, dynamo=False),
+    "resnext50": Workload(lambda: _torchvision("resnext50_32x4d"), IMAGE, 4, dynamo=False),
+    "deeplabv3": Workload(DeepLab, (3, 320, 320), 4, label_shape=(320, 320), dynamo=False),
+    "tiny": Workload(lambda: nn.Sequential(*_classifier(16, 32), nn.Softmax(1)), (16,), 16, dynamo=False),
+    "detector": Workload(Detector, (3, 320, 320), 8, dynamo=False),
+    # Not a model: it measures what the machine can do.
+    "product": Workload(lambda: nn.Linear(2048, 2048), (2048,), 2),
+}
 
 
 def _named(name: str) -> Workload:
-    return PRODUCT if name == "product" else WORKLOADS[name]
+    return (WORKLOADS | FURTHER_WORKLOADS)[name]
 
 
 def fold_norms(model: nn.Module) -> None:

@@ -11,6 +11,10 @@ from burnish._errors import Error, InputError
 # NumPy lacks these, and DLPack cannot carry ml_dtypes' versions. In the library each takes a whole byte.
 _NARROW_INTEGERS = {"int4": np.int8, "int2": np.int8, "uint4": np.uint8, "uint2": np.uint8}
 
+# A tiny model takes less time than the checks that other types need.
+_COMMON_NAMES = frozenset({"float32", "float64", "float16", "int64", "int32", "int8", "uint8", "bool"})
+_COMMON_DTYPES = frozenset(map(np.dtype, _COMMON_NAMES))
+
 
 def _is_narrow_float(name: str) -> bool:
     return name.startswith(("bfloat", "float8_", "float6_", "float4_"))
@@ -23,6 +27,8 @@ def _encoded(element: Any) -> bytes:
 
 
 def _to_tensor(value: Any) -> Tensor:
+    if type(value) is np.ndarray and value.dtype in _COMMON_DTYPES and value.flags.carray:
+        return Tensor.from_array(value, "")
     if not isinstance(value, np.ndarray) and hasattr(value, "__dlpack__"):
         return Tensor.from_array(value, "")
     if type(value) is not np.ndarray and np.ma.is_masked(value):
@@ -45,7 +51,7 @@ def _to_tensor(value: Any) -> Tensor:
 
 def to_tensors(arrays: Mapping[str, Any]) -> dict[str, Tensor]:
     """Shares the memory of those that are dense and in row-major order."""
-    if not isinstance(arrays, Mapping):
+    if type(arrays) is not dict and not isinstance(arrays, Mapping):
         raise InputError(f"expected a dict of arrays by name, not {type(arrays).__name__}")
     tensors = {}
     for name, value in arrays.items():
@@ -64,10 +70,13 @@ def to_tensors(arrays: Mapping[str, Any]) -> dict[str, Tensor]:
 
 
 def _to_numpy(tensor: Tensor) -> np.ndarray:
-    if tensor.dtype == "string":
+    name = tensor.dtype
+    if name in _COMMON_NAMES:
+        return tensor.to_numpy()
+    if name == "string":
         texts = [element.decode(errors="surrogateescape") for element in tensor.to_strings()]
         return np.array(texts, object).reshape(tensor.shape)
-    array, name = tensor.to_numpy(), tensor.dtype
+    array = tensor.to_numpy()
     if name not in _NARROW_INTEGERS and not _is_narrow_float(name):
         return array
     try:

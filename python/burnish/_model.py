@@ -64,7 +64,8 @@ class Model:
 
     def run(self, inputs: Mapping[str, Any]) -> dict[str, np.ndarray]:
         """Outputs by name, from NumPy or DLPack arrays by name."""
-        return to_arrays(self._core.run(to_tensors(inputs)), self.outputs)
+        results = self._core.run(to_tensors(inputs))
+        return to_arrays(results, self.outputs if len(results) > 1 else results)
 
     def vjp(
         self, inputs: Mapping[str, Any], cotangents: Mapping[str, Any], wrt: str | Iterable[str]

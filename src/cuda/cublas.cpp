@@ -59,7 +59,8 @@ class Product final : public LibraryCall {
                                                 compute_type(call.precision), CUDA_R_32F)),
         a_(layout_of(call.a, call.precision == Precision::BFloat16, call.batch, call.m, call.k)),
         b_(layout_of(call.b, call.precision == Precision::BFloat16, call.batch, call.k, call.n)),
-        result_(layout_of({false, call.n, call.m * call.n, 0}, call.gives_bfloat16, call.batch, call.m, call.n)) {
+        result_(
+            layout_of({false, call.n, call.result_batch_stride, 0}, call.gives_bfloat16, call.batch, call.m, call.n)) {
     set<int32_t>(CUBLASLT_MATMUL_DESC_TRANSA, call.b.is_column_major ? CUBLAS_OP_T : CUBLAS_OP_N);
     set<int32_t>(CUBLASLT_MATMUL_DESC_TRANSB, call.a.is_column_major ? CUBLAS_OP_T : CUBLAS_OP_N);
     if (call.bias_alignment == 0) return;
@@ -87,9 +88,10 @@ class Product final : public LibraryCall {
            alignment(call.b.alignment, call.b.batch_stride, reads_bfloat16));
     prefer(CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_B_BYTES,
            alignment(call.a.alignment, call.a.batch_stride, reads_bfloat16));
-    prefer(CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_C_BYTES, alignment(addend, call.m * call.n, call.gives_bfloat16));
+    prefer(CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_C_BYTES,
+           alignment(addend, call.result_batch_stride, call.gives_bfloat16));
     prefer(CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_D_BYTES,
-           alignment(call.result_alignment | call.bias_alignment, call.m * call.n, call.gives_bfloat16));
+           alignment(call.result_alignment | call.bias_alignment, call.result_batch_stride, call.gives_bfloat16));
     int found = 0;
     const auto& heuristic = cublas().cublasLtMatmulAlgoGetHeuristic;
     const cublasStatus_t status = heuristic.attempt(handle_, operation_.get(), b_.get(), a_.get(), result_.get(),
