@@ -33,16 +33,16 @@ def t5(exported):
     return copy.deepcopy(exported[1]), exported[2]
 
 
-def batch_of(tokenizer):
+def batch_of(tokenizer, sources=SOURCES, targets=TARGETS):
     def padded(texts, filler):
         return torch.nn.utils.rnn.pad_sequence(
             [torch.tensor(tokenizer.encode(text).ids) for text in texts], True, filler
         )
 
     return {
-        "input_ids": padded(SOURCES, 0),
-        "attention_mask": (padded(SOURCES, 0) > 0).long(),
-        "labels": padded(TARGETS, -100),
+        "input_ids": padded(sources, 0),
+        "attention_mask": (padded(sources, 0) > 0).long(),
+        "labels": padded(targets, -100),
     }
 
 
@@ -81,6 +81,25 @@ def test_copies_of_a_weight_train_as_one_and_every_file_is_saved(t5):
     assert sorted(path.name for path in Path("tuned").iterdir()) == sorted(path.name for path in Path("m").iterdir())
     for decoder in DECODERS:
         assert loss_in_onnx_runtime("tuned", decoder, model, tokenizer) == pytest.approx(losses[4].item(), abs=2e-4)
+
+
+@pytest.mark.parametrize("longest_target", [20, 30])
+def test_the_padding_of_neither_side_is_computed(t5, longest_target):
+    model, tokenizer = t5
+    sources, targets = ["a" * 20, *"bcdef"], ["b", "c" * longest_target, *"defg"]
+    save_table("uneven.csv", source=sources, target=targets)
+    burnish("train m --data uneven.csv --optimizer sgd --lr 0.1 --steps 3 --log log.jsonl --out tuned")
+    optimizer, losses = torch.optim.SGD(model.parameters(), 0.1), []
+    for _ in range(3):
+        optimizer.zero_grad()
+        losses.append(model(**batch_of(tokenizer, sources, targets)).loss)
+        losses[-1].backward()
+        optimizer.step()
+    assert logged_losses() == pytest.approx([loss.item() for loss in losses], abs=2e-4)
+    kernels = burnish("bench m --data uneven.csv --train --batch-size 6 --steps 1 --by-node").stdout
+    dense = [line for line in kernels.splitlines() if "gemm" in line and "/wi/MatMul" in line]
+    assert {"/decoder/" in line for line in dense} == {True, False}
+    assert all("48x" in line for line in dense)  # the real tokens, rounded up, and not 144 or 192
 
 
 def test_lora_reaches_both_graphs_and_every_decoder(t5):
