@@ -62,6 +62,8 @@ def tables():
     yield b'text\tlabel\n"Well, he said\tyes\nand "so" on\tno\n'
     yield b"# 0| 1| 2\n1| 2| 3\n4| 5| 6\n"
     yield b'{"x":[[1,2],[3,4]],"y":true,"text":"a b"}\n{"y":"3","x":[[5,6],[7,8.5]],"text":"\\u00e9 d"}\n'
+    yield folder(("a.conll", "-DOCSTART- -X- O\n\nAda NNP B-PER\nwrote VBD O\r\n\n# id = 2\nin IN O\nKent NNP B-LOC\n"))
+    yield folder(("a.conll", "New York\tB-LOC\nis\tO\n\t\nbig\tO\n"))
     for kind, body in {
         "coordinate real general": "% note\n2 3 2\n1 1 1.5\n2 3 -2d1\n",
         "coordinate pattern symmetric": "3 3 2\n2 1\n3 3\n",
@@ -110,6 +112,52 @@ def images():
         ("config", {"pretrained_cfg": {"input_size": [3, 6, 6], "crop_pct": 0.9, "mean": [0.5], "std": [0.2]}}),
     ):
         yield folder(("a.png", saved("1", "png")), (f"{name}.json", compact(settings)))
+
+
+def boxes():
+    from PIL import Image
+
+    picture = written(lambda stream: Image.new("1", (8, 6)).save(stream, "png"))
+    yolo = ("images/train/a.png", picture), ("labels/train/a.txt", "0 0.5 0.5 0.25 1\n1 0.1 0.1 0.9 0.2 0.5 0.8\n")
+    yield folder(*yolo, ("classes.txt", "cat\ndog\n"))
+    yield folder(("data.yaml", "train: images/train\nval: [images/train]\nnames: {0: cat, 1: dog}\n"), *yolo)
+    yield folder(("data.yaml", "train: a.txt\nnc: 2\nnames:\n- cat\n- dog\n"), ("a.txt", "./images/train/a.png\n"), *yolo)
+    for outline in ([[1, 1, 6.5, 1, 4, 5]], {"size": [6, 8], "counts": [7, 4, 37]}, {"size": [6, 8], "counts": "74U1"}):
+        found = {"image_id": 1, "category_id": 3, "bbox": [1, 1, 5.5, 4], "area": 9, "iscrowd": 0}
+        coco = {
+            "images": [{"id": 1, "file_name": "a.png", "width": 8, "height": 6}],
+            "annotations": [found | {"segmentation": outline}],
+            "categories": [{"id": 3, "name": "cat"}],
+        }
+        yield folder(("a.json", compact(coco)), ("a.png", picture))
+    corners = "<xmin>1</xmin><ymin>1</ymin><xmax>7.5</xmax><ymax>5</ymax>"
+    voc = (
+        "<annotation><filename>a.png</filename><size><width>8</width><height>6</height></size>"
+        f"<object><name>cat</name><difficult>0</difficult><bndbox>{corners}</bndbox></object></annotation>"
+    )
+    yield folder(("Annotations/a.xml", voc), ("JPEGImages/a.png", picture), ("ImageSets/Main/train.txt", "a\n"))
+
+
+def sounds():
+    import soundfile
+
+    def saved(kind, subtype=None, channels=1):
+        wave = RNG.uniform(-1, 1, (80, channels))
+        return written(lambda stream: soundfile.write(stream, wave, 8000, subtype, format=kind))
+
+    for kind, subtype in (("wav", "PCM_U8"), ("wav", "FLOAT"), ("wav", "ULAW"), ("aiff", None), ("flac", None)):
+        yield folder((f"a.{kind}", saved(kind, subtype, 2)))
+    for kind, subtype in (("ogg", "VORBIS"), ("ogg", "OPUS"), ("mp3", None)):
+        yield folder((f"a.{kind}", saved(kind, subtype)))
+    for kind, settings in {
+        "Wav2Vec2": {"do_normalize": True},
+        "Whisper": {"feature_size": 8, "n_fft": 40, "hop_length": 16, "chunk_length": 1},
+        "AST": {"num_mel_bins": 8, "max_length": 9, "mean": -4, "std": 4.5},
+        "Speech2Text": {"num_mel_bins": 8, "normalize_vars": True},
+        "SeamlessM4T": {"num_mel_bins": 8, "stride": 2, "padding_value": 1},
+    }.items():
+        extractor = {"feature_extractor_type": f"{kind}FeatureExtractor", "sampling_rate": 16000, **settings}
+        yield folder(("a.wav", saved("wav")), ("preprocessor_config.json", compact(extractor)))
 
 
 def tokenizers():
@@ -285,4 +333,4 @@ def assay():
     yield from (path.read_bytes() for path in real if path.is_file() and path.stat().st_size < 4096)
 
 
-SEEDS = {seeds.__name__: seeds for seeds in (arrays, tables, images, tokenizers, safetensors, tensorflow, onnx, assay)}
+SEEDS = {seeds.__name__: seeds for seeds in (arrays, tables, images, boxes, sounds, tokenizers, safetensors, tensorflow, onnx, assay)}

@@ -15,16 +15,23 @@ from fuzz_seeds import ROOT, SEEDS
 
 # The fuzzers take the strings in these sources as words to try.
 WORDS = {
-    "arrays": "src/data/{npy,sparse_scipy}.cpp",
-    "tables": "src/data/{csv,text,sparse_matrix_market}.cpp",
+    "arrays": "src/data/{formats/npy,sparse_scipy}.cpp",
+    "tables": "src/data/{formats/csv,formats/conll,text,sparse_matrix_market}.cpp",
     "images": "src/data/image/preparation.cpp",
+    "boxes": "src/data/{boxes/*,image/outlines}.cpp",
+    "sounds": "src/data/audio/*.cpp",
     "tokenizers": "src/data/tokenizer/*.cpp",
-    "safetensors": "src/{checkpoint/safetensors,train/checkpoints,train/adapter_file,train/run_facts,train/update}.cpp",
+    "safetensors": "src/{checkpoint/safetensors,train/checkpoints,train/step/update,model/adapt/*}.cpp",
     "tensorflow": "src/checkpoint/tensorflow_bundle.cpp",
     "onnx": "src/onnx/operators/*.cpp",
     "assay": "assay/src/{import,results,frameworks,ctest}/*.cpp",
 }
 NUMBERS = ["-1", "2147483647", "4294967296", "36028797018963968", "9223372036854775807", "1e308", "null"]
+
+
+def words_for(name):
+    sources = subprocess.check_output(["bash", "-c", f"grep -hv '#include' {WORDS[name]}"], cwd=ROOT, text=True)
+    return re.findall(r'"([\w.:<>/=%-]{2,32})"', sources, re.ASCII)
 
 
 def prepare(name, build):
@@ -35,9 +42,7 @@ def prepare(name, build):
         (folder / "corpus").mkdir()
         for number, seed in enumerate(seeds):
             (folder / "corpus" / f"seed-{number}").write_bytes(seed)
-    sources = subprocess.check_output(["bash", "-c", f"grep -hv '#include' {WORDS[name]}"], cwd=ROOT, text=True)
-    words = {*re.findall(r'"([\w.:<>/=%-]{2,32})"', sources, re.ASCII), *NUMBERS}
-    (folder / "words").write_text("".join(f'"{word}"\n' for word in sorted(words)))
+    (folder / "words").write_text("".join(f'"{word}"\n' for word in sorted({*words_for(name), *NUMBERS})))
     return folder
 
 

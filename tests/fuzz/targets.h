@@ -9,11 +9,17 @@ namespace burnish::fuzz {
 /// .npy, .npz, IDX and gzip; SciPy's sparse layouts.
 void arrays(std::string_view input);
 
-/// CSV, TSV and JSON Lines in any encoding; Matrix Market; a file of options.
+/// CSV, TSV, CoNLL and JSON Lines in any encoding; Matrix Market; a file of options.
 void tables(std::string_view input);
 
 /// JPEG, PNG and EXIF, and the settings that say how a picture is prepared.
 void images(std::string_view input);
+
+/// The labels of YOLO, COCO and VOC, with COCO's outlines.
+void boxes(std::string_view input);
+
+/// Sound files, and the settings that say which features are made of them.
+void sounds(std::string_view input);
 
 /// tokenizer.json and the settings beside it, and plain text.
 void tokenizers(std::string_view input);

@@ -17,8 +17,9 @@ constexpr size_t kLongestName = 40;
 std::string safe_name(std::string_view line) {
   std::string name(line.substr(0, kLongestName));
   std::erase_if(name, [](unsigned char letter) {
-    return std::isalnum(letter) == 0 && letter != '.' && letter != '_' && letter != '-';
+    return std::isalnum(letter) == 0 && letter != '.' && letter != '_' && letter != '-' && letter != '/';
   });
+  if (name.find("..") != std::string::npos) std::erase(name, '/');
   return name.empty() || name.starts_with('.') ? "input" + name : name;
 }
 
@@ -45,7 +46,11 @@ std::vector<File> files_in(std::string_view input) {
 Scratch::Scratch(const std::vector<File>& files)
     : folder_(std::filesystem::temp_directory_path() / "burnish-fuzz-XXXXXX") {
   if (mkdtemp(folder_.data()) == nullptr) fail("{}: cannot make it", folder_);
-  for (const File& file : files) std::ofstream(path(file.name), std::ios::binary) << file.contents;
+  for (const File& file : files) {
+    std::error_code ignored;
+    std::filesystem::create_directories(std::filesystem::path(path(file.name)).parent_path(), ignored);
+    std::ofstream(path(file.name), std::ios::binary) << file.contents;
+  }
 }
 
 Scratch::~Scratch() {
