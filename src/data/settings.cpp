@@ -1,5 +1,6 @@
 #include "data/settings.h"
 
+#include <algorithm>
 #include <cmath>
 #include <filesystem>
 #include <nlohmann/json.hpp>
@@ -145,6 +146,12 @@ std::string file_beside(const std::string& other, const std::string& name) {
 Setting settings_beside(const std::string& other, const std::string& name) {
   const std::string path = file_beside(other, name);
   return path.empty() ? Setting() : Setting::read(path);
+}
+
+bool names_language_model(const Setting& config) {
+  return std::ranges::any_of(config["architectures"].list(), [](const Setting& name) {
+    return name.is_text() && (name.text().ends_with("CausalLM") || name.text().ends_with("LMHeadModel"));
+  });
 }
 
 }  // namespace burnish::data

@@ -65,4 +65,7 @@ std::string file_beside(const std::string& other, const std::string& name);
 /// That file's contents. Absent if there is none.
 Setting settings_beside(const std::string& other, const std::string& name);
 
+/// True if a config.json of Transformers' names an architecture that predicts the next token.
+bool names_language_model(const Setting& config);
+
 }  // namespace burnish::data

@@ -118,6 +118,13 @@ std::string composed(std::string_view text) {
   return valid_utf8_length(text) == text.size() ? in_normal_form(text, true, false) : std::string(text);
 }
 
+std::string_view take_line(std::string_view& rest) {
+  const std::string_view line = rest.substr(0, rest.find_first_of("\r\n"));
+  rest.remove_prefix(line.size());
+  rest.remove_prefix(rest.starts_with("\r\n") ? 2 : std::min<size_t>(rest.size(), 1));
+  return line;
+}
+
 std::string_view trimmed(std::string_view text) {
   const auto is_plain = [](unsigned char byte) { return byte > ' ' && byte < 0x80; };
   if (!text.empty() && is_plain(text.front()) && is_plain(text.back())) return text;

@@ -26,6 +26,9 @@ bool looks_binary(const Array& bytes);
 /// In Unicode's composed form, NFC, so that names which look alike are equal. What is not UTF-8 stays as it is.
 std::string composed(std::string_view text);
 
+/// Removes the first line and its end, of any system, from `rest`, and gives the line.
+std::string_view take_line(std::string_view& rest);
+
 /// Without spaces at either end, no-break spaces included.
 std::string_view trimmed(std::string_view text);
 

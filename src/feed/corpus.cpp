@@ -57,9 +57,8 @@ data::Column lines_of(const Array& text, const std::string& path) {
   data::Scan scan(text);
   std::string_view rest = data::text_of(text);
   for (int64_t number = 1; !rest.empty(); ++number, scan.reach(std::to_address(rest.begin()))) {
-    const std::string_view line = rest.substr(0, rest.find_first_of("\r\n"));
+    const std::string_view line = data::take_line(rest);
     if (!data::trimmed(line).empty()) places.add(Place{line.data() - text.data<char>(), std::ssize(line), number});
-    rest.remove_prefix(std::min(rest.size(), line.size() + (rest.substr(line.size()).starts_with("\r\n") ? 2 : 1)));
   }
   const auto rows = places.size() / static_cast<int64_t>(sizeof(Place));
   if (rows == 0) reject("{}: it holds no text; give a file with text in it", path);

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <memory>
 #include <string>
 #include <variant>
@@ -58,6 +59,11 @@ struct NodeDef {
   /// "node 'conv1' (Conv)". A node with no name goes by its first output.
   std::string origin() const;
 };
+
+/// True for one of these operators, in any domain.
+inline bool is_among(const NodeDef& node, std::initializer_list<std::string_view> ops) {
+  return std::ranges::find(ops, node.op) != ops.end();
+}
 
 /// What the file says that a stored tensor was before it was exported.
 enum class Provenance : uint8_t {

@@ -8,10 +8,6 @@
 namespace burnish::importer {
 namespace {
 
-bool is_among(const NodeDef& node, std::initializer_list<std::string_view> ops) {
-  return std::ranges::find(ops, node.op) != ops.end();
-}
-
 bool moves_elements(const NodeDef& node) {
   return is_among(node, {"Cast", "CastLike", "Concat", "Expand", "Flatten", "Gather", "Identity", "Pad", "Reshape",
                          "Slice", "Split", "Squeeze", "Transpose", "Unsqueeze"});

@@ -196,12 +196,10 @@ Score Evaluator::score(const model::Session& session, const feed::Loader& loader
 void Evaluator::show_highest_losses(const model::Session& session, const feed::Loader& loader, feed::Samples samples,
                                     Gallery& gallery) const {
   std::vector<std::pair<double, int64_t>> ranked;  // the negative loss, and the sample
-  run(session, loader, samples, 1, [&](const Outcome& outcome, std::span<const Array> totals) {
-    double loss = 0;
-    for (size_t term = 0; 2 * term < totals.size(); ++term) {
-      const double divisor = std::max(totals[2 * term + 1].get<double>(0), layout_->least_divisors[term]);
-      if (divisor > 0) loss += totals[2 * term].get<double>(0) / divisor;
-    }
+  run(session, loader, samples, 1, [&](const Outcome& outcome, std::span<const Array> terms) {
+    std::vector<double> totals;
+    add_totals(terms, totals);
+    const double loss = mean_loss(totals, layout_->least_divisors).value_or(0);
     if (loss > 0) ranked.emplace_back(-loss, outcome.batch.samples[0]);
   });
   std::ranges::sort(ranked);

@@ -54,6 +54,8 @@ Job::Job(model::Network& network, const data::Table& table, TaskOptions task_opt
       targets(feed::find_targets(network.file(), table, options.target,
                                  recorded ? recorded->targets : std::vector<std::string>(), recipe.inputs,
                                  reads_text)) {
+  if (!(options.label_smoothing >= 0 && options.label_smoothing <= 1))
+    reject("label smoothing must be from 0 to 1, not {}", options.label_smoothing);
   recipe.inputs.learns_features = purpose == Purpose::Train && !table.is_batch;
   network.file().require_supported();
   if (network.file().outputs().empty()) reject("{}: the model has no outputs", network.file().name());
@@ -94,7 +96,7 @@ void Job::require_target() const {
 
 data::Setting Job::config() const {
   if (recorded) return {};
-  return data::settings_beside(table.options.model.empty() ? network.path : table.options.model, "config.json");
+  return data::settings_beside(model_path(), "config.json");
 }
 
 const feed::Loader& Job::examples() {

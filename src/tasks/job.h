@@ -57,6 +57,9 @@ class Job {
   /// Rejects data that has none, unless the job is to predict.
   void require_target() const;
 
+  /// The file beside which the model's settings lie.
+  const std::string& model_path() const { return table.options.model.empty() ? network.path : table.options.model; }
+
   /// The config.json beside the model. It is absent for a tuned model, which training may have made another.
   data::Setting config() const;
 

@@ -29,6 +29,11 @@ struct Tally {
   Gallery* gallery = nullptr;
 };
 
+/// Stands for some bytes in a record. It has so few bits that a double holds it exactly.
+inline double identity_of(std::string_view bytes) {
+  return static_cast<double>(std::hash<std::string_view>()(bytes) >> 12);
+}
+
 /// A picture of an answer. With a palette of red, green and blue bytes, it has one channel of indices.
 struct Drawing {
   data::Picture picture;

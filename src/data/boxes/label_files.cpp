@@ -58,9 +58,7 @@ void for_each_line(const fs::path& path, const std::string& encoding,
   const Array decoded = decoded_text(bytes, encoding, path);
   std::string_view text = text_of(decoded);
   for (int64_t number = 1; !text.empty(); ++number) {
-    const size_t end = std::min(text.find_first_of("\r\n"), text.size());
-    if (const std::string_view line = trimmed(text.substr(0, end)); !line.empty()) visit(line, number);
-    text.remove_prefix(std::min(end + (text.substr(end).starts_with("\r\n") ? 2 : 1), text.size()));
+    if (const std::string_view line = trimmed(take_line(text)); !line.empty()) visit(line, number);
   }
 }
 

@@ -17,13 +17,6 @@ using Fields = std::vector<std::string_view>;
 
 constexpr size_t kUniversalFields = 10;  // CoNLL-U's
 
-std::string_view take_line(std::string_view& rest) {
-  const std::string_view line = rest.substr(0, rest.find_first_of("\r\n"));
-  rest.remove_prefix(line.size());
-  rest.remove_prefix(rest.starts_with("\r\n") ? 2 : std::min<size_t>(rest.size(), 1));
-  return line;
-}
-
 // A word may hold a space where tabs part the fields, and may be a no-break space anywhere.
 Fields fields_of(std::string_view line) {
   line = line.substr(0, line.find_last_not_of(" \t") + 1);

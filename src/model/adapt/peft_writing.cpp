@@ -38,9 +38,7 @@ class PeftWriter {
     const double alpha = scale_ * static_cast<double>(rank_);
     const data::Setting config = data::settings_beside(network_.path, "config.json");
     const bool is_language = !adapter_.metadata.contains(kClassesKey) &&
-                             std::ranges::any_of(config["architectures"].list(), [](const data::Setting& name) {
-                               return name.text().ends_with("ForCausalLM") || name.text().ends_with("LMHeadModel");
-                             });
+                             data::names_language_model(config);
     const auto or_null = [](bool holds, const nlohmann::json& value) { return holds ? value : nlohmann::json(); };
     const std::string base = config["_name_or_path"].text_or("");
     return {{"peft_type", "LORA"},

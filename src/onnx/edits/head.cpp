@@ -14,10 +14,6 @@ namespace {
 
 using Node = Editor::Node;
 
-bool is_among(const Node& node, std::initializer_list<std::string_view> ops) {
-  return std::ranges::find(ops, node.op) != ops.end();
-}
-
 bool pools(const Node& node) {
   return is_among(node, {"GlobalAveragePool", "GlobalMaxPool", "AveragePool", "ReduceMean"});
 }

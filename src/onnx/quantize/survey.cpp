@@ -11,7 +11,7 @@ using Node = Editor::Node;
 constexpr int64_t kFewestWeights = 65;
 
 bool has_op(const Node& node, std::initializer_list<std::string_view> ops) {
-  return (node.domain.empty() || node.domain == "ai.onnx") && std::ranges::find(ops, node.op) != ops.end();
+  return (node.domain.empty() || node.domain == "ai.onnx") && is_among(node, ops);
 }
 
 bool keeps_grid(const Node& node) { return has_op(node, {"MaxPool", "Resize", "Split"}); }

@@ -18,9 +18,6 @@ namespace {
 
 constexpr const char* kPooledOutput = "sentence_embedding";
 
-// As a double, which holds 52 bits exactly.
-double identity_of(std::string_view bytes) { return static_cast<double>(std::hash<std::string_view>()(bytes) >> 12); }
-
 Array identities_of_texts(feed::Batch& batch) {
   const feed::Tokens& tokens = batch.tokens;
   const int64_t texts = tokens.ids.shape()[0], length = tokens.ids.shape()[1];

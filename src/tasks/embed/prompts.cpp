@@ -29,7 +29,7 @@ EmbedPrompts EmbedPrompts::of(Job& job) {
       job.recorded && job.recorded->task == "embed"
           ? EmbedPrompts{job.recorded_setting("embed", "query_prompt"),
                          job.recorded_setting("embed", "document_prompt"), job.recorded_setting("embed", "prompt")}
-          : prompts_in_files(job.table.options.model.empty() ? job.network.path : job.table.options.model);
+          : prompts_in_files(job.model_path());
   for (const auto& [name, prompt] :
        {std::pair("query_prompt", prompts.query), std::pair("document_prompt", prompts.document),
         std::pair("prompt", prompts.usual)}) {

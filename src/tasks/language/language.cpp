@@ -46,10 +46,8 @@ std::string recognise_language(Job& job) {
 void require_causal(Job& job) {
   const importer::ModelFile& file = job.network.file();
   const auto is_cache = [&](const importer::Port& port) { return feed::role_of(port, file) == feed::TokenRole::Cache; };
-  const std::vector<data::Setting> classes = job.config()["architectures"].list();
-  const std::string architecture = classes.empty() || !classes[0].is_text() ? "" : classes[0].text();
   if ((job.recorded && job.recorded->task == "language") || std::ranges::any_of(file.inputs(), is_cache) ||
-      architecture.ends_with("CausalLM") || architecture.ends_with("LMHeadModel"))
+      data::names_language_model(job.config()))
     return;
   Arrays inputs = job.example(std::max<int64_t>(job.network.fixed_batch(), 1));
   const Array& ids = inputs[feed::token_port(file) - file.inputs().data()];

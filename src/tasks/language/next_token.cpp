@@ -69,7 +69,6 @@ NextToken::NextToken(Job& job, std::string_view loss)
   if (!job.options.loss.empty() && criterion_for("language", job.options.loss).name != loss)
     reject("{}: its loss is {}, as only data with 'chosen' and 'rejected' trains by dpo; leave out --loss",
            job.table.source, loss);
-  if (!(smoothing_ >= 0 && smoothing_ <= 1)) reject("label smoothing must be from 0 to 1, not {}", smoothing_);
   if (!job.options.class_weights.empty() || job.options.balance_classes)
     reject("class weights are for cross-entropy and nll, not for {}; leave them out", loss);
   if (job.purpose != Purpose::Predict && !takes_pairs_)

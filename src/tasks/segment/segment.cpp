@@ -349,7 +349,6 @@ class Segment final : public Task {
     weights_ = options.class_weights;
     if (scores_apart_ && (smoothing_ != 0 || !weights_.empty() || options.balance_classes))
       reject("class weights and label smoothing need a softmax over two outputs or more; leave them out");
-    if (!(smoothing_ >= 0 && smoothing_ <= 1)) reject("label smoothing must be from 0 to 1, not {}", smoothing_);
     if (options.balance_classes) {
       const auto present = static_cast<double>(std::ssize(pixels) - std::ranges::count(pixels, 0.0));
       const double share = std::reduce(pixels.begin(), pixels.end()) / present;

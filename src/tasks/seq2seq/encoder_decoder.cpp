@@ -55,7 +55,6 @@ EncoderDecoder::EncoderDecoder(Job& job)
   if (options.wants_new_head() || options.own_loss || !options.loss_at.empty() || !options.class_weights.empty() ||
       options.balance_classes || (!options.loss.empty() && options.loss != job.recipe.loss))
     reject("a decoder keeps its vocabulary and its loss; leave out the options for classes and losses");
-  if (!(smoothing_ >= 0 && smoothing_ <= 1)) reject("label smoothing must be from 0 to 1, not {}", smoothing_);
   match_inputs(job.network);
   feed::open_tokenizer(job.recipe.inputs.text, job.table, job.network.path);
   tokenizer_ = job.recipe.inputs.text->tokenizer;

@@ -4,9 +4,9 @@
 
 namespace burnish::tasks {
 
-// A record is the query's hash, which a double holds exactly, the score, and whether the candidate is relevant.
+// A record is the query's identity, the score, and whether the candidate is relevant.
 void add_candidate(Tally& tally, std::string_view query, double score, bool is_relevant) {
-  tally.records.insert(tally.records.end(), {static_cast<double>(std::hash<std::string_view>()(query) >> 12), score,
+  tally.records.insert(tally.records.end(), {identity_of(query), score,
                                              is_relevant ? 1.0 : 0.0});
 }
 

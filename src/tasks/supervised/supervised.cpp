@@ -27,8 +27,6 @@ SupervisedTask::SupervisedTask(Job& job, std::string_view usual_loss)
       output_shape_(job.output_shape()),
       own_loss_(job.options.own_loss) {
   const TaskOptions& options = job.options;
-  if (!(options.label_smoothing >= 0 && options.label_smoothing <= 1))
-    reject("label smoothing must be from 0 to 1, not {}", options.label_smoothing);
   if (own_loss_) {
     loss_name_ = "the given";
     if (job.targets.columns.empty()) return;

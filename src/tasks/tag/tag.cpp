@@ -263,8 +263,6 @@ std::unique_ptr<Task> make_tag(Job& job) {
   if (options.own_loss || (!options.loss.empty() && options.loss != "cross-entropy") ||
       !options.class_weights.empty() || options.balance_classes)
     reject("a tagger trains by cross-entropy, with no class weights; leave out those options");
-  if (!(options.label_smoothing >= 0 && options.label_smoothing <= 1))
-    reject("label smoothing must be from 0 to 1, not {}", options.label_smoothing);
   if (job.output().rank() != 3) {
     reject(
         "{}: it gives {}, but a tagger gives scores for each token; export the model for token classification, or "
