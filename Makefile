@@ -168,14 +168,14 @@ $(ENV)/sparse-peers/made-from: environments/sparse-peers.txt $(ENV)/python/made-
 	$(PYTHON) -m pip install --quiet --target $(@D) --requirement $<
 	cp $< $@
 
-$(ENV)/optimum/made-from $(ENV)/genai/made-from $(ENV)/ultralytics/made-from $(ENV)/detectors/made-from: \
-  $(ENV)/%/made-from: environments/%.txt $(ENV)/python/made-from
+$(ENV)/optimum/made-from $(ENV)/genai/made-from $(ENV)/ultralytics/made-from $(ENV)/detectors/made-from \
+  $(ENV)/llama-cpp/made-from: $(ENV)/%/made-from: environments/%.txt $(ENV)/python/made-from
 	rm -rf $(@D)
 	$(PYTHON) -m pip install --quiet --no-deps --target $(@D) --requirement $<
 	cp $< $@
 
 # BENCH passes options to bench/run.py: make bench BENCH="cnn --only training --no-compile"
-BENCH_PEERS := $(patsubst %,$(ENV)/%/made-from,sparse-peers genai optimum ultralytics)
+BENCH_PEERS := $(patsubst %,$(ENV)/%/made-from,sparse-peers genai llama-cpp optimum ultralytics)
 bench: python everything $(ENV)/python/peers-made-from $(if $(BENCH),,$(BENCH_PEERS))
 	$(PYTHON) bench/run.py $(BENCH)
 ifndef BENCH
@@ -186,7 +186,8 @@ ifndef BENCH
 	PYTHONPATH=$(BUILD)/python $(PYTHON) bench/sparse/sparse_bench.py --packages $(ENV)/sparse-peers \
 	  --no-gradients scipy torch tensorflow
 	PYTHONPATH=$(BUILD)/python $(PYTHON) bench/distributed.py
-	PYTHONPATH=$(BUILD)/python:$(ENV)/genai $(PYTHON) bench/generation.py --folder $(BUILD)/real-models
+	PYTHONPATH=$(BUILD)/python:$(ENV)/genai:$(ENV)/llama-cpp $(PYTHON) bench/generation.py \
+	  --folder $(BUILD)/real-models
 	$(PYTHON) bench/whisper.py --folder $(BUILD)/real-models
 	$(PYTHON) bench/text/text_bench.py --language-models $(BUILD)/real-models/smollm2
 	PYTHONPATH=$(BUILD)/python $(PYTHON) bench/quantized.py

@@ -3,7 +3,6 @@
 import argparse
 import json
 import os
-import shutil
 import statistics
 import subprocess
 import sys
@@ -14,7 +13,7 @@ from itertools import pairwise
 from pathlib import Path
 
 import burnish
-import llama_cpp
+import llama_peer
 import numpy as np
 import onnxruntime_genai as genai
 from huggingface_hub import snapshot_download
@@ -97,10 +96,10 @@ def bytes_read(folder: Path) -> int:
     return sum(array.nbytes for name, array in weights.items() if "MatMul" in name)
 
 
-def in_llama_cpp(program: Path, folder: Path) -> float:
+def in_llama_cpp(folder: Path) -> Callable[[int], list[float]]:
     if not (model := folder / "smollm2-q4_0.gguf").exists():
-        llama_cpp.write_gguf(downloaded(), model)
-    return llama_cpp.tokens_a_second(program, model, TOKENS, THREADS)
+        llama_peer.write_gguf(downloaded(), model)
+    return llama_peer.decoder(model, THREADS)
 
 
 def main() -> None:
@@ -128,9 +127,9 @@ def main() -> None:
     speed = bandwidth()
     print(f"\nThe memory gives {speed / 1e9:.1f} GB/s to {THREADS} thread(s).", end=" ")
     print(f"Reading the cache at token {LATE} takes {LATE * CACHE_BYTES_A_TOKEN / speed * 1e3:.1f} ms of that.")
-    if program := shutil.which("llama-bench"):
-        speeds = [in_llama_cpp(Path(program), arguments.folder) for _ in range(arguments.rounds)]
-        print(f"llama.cpp gives {statistics.median(speeds):.0f} tokens a second in Q4_0.")
+    decode = in_llama_cpp(arguments.folder)
+    speeds = [1 / statistics.median(decode(TOKENS)) for _ in range(arguments.rounds)]
+    print(f"llama.cpp gives {statistics.median(speeds):.0f} tokens a second in Q4_0.")
 
 
 if __name__ == "__main__":

@@ -25,9 +25,15 @@ std::vector<std::string> findings() {
 using Finding = testing::TestWithParam<std::string>;
 
 TEST_P(Finding, IsReadOrRefused) {
-  const std::map<std::string, void (*)(std::string_view)> targets{
-      {"arrays", arrays},           {"tables", tables},         {"images", images}, {"tokenizers", tokenizers},
-      {"safetensors", safetensors}, {"tensorflow", tensorflow}, {"onnx", onnx}, {"boxes", boxes}, {"sounds", sounds}};
+  const std::map<std::string, void (*)(std::string_view)> targets{{"arrays", arrays},
+                                                                  {"tables", tables},
+                                                                  {"images", images},
+                                                                  {"tokenizers", tokenizers},
+                                                                  {"safetensors", safetensors},
+                                                                  {"tensorflow", tensorflow},
+                                                                  {"onnx", onnx},
+                                                                  {"boxes", boxes},
+                                                                  {"sounds", sounds}};
   const fs::path path = fs::path(FINDINGS_FOLDER) / GetParam();
   const MappedFile file(path);
   EXPECT_NO_THROW(targets.at(path.parent_path().filename())(data::text_of(file)));

@@ -37,8 +37,7 @@ class PeftWriter {
   nlohmann::json settings() const {
     const double alpha = scale_ * static_cast<double>(rank_);
     const data::Setting config = data::settings_beside(network_.path, "config.json");
-    const bool is_language = !adapter_.metadata.contains(kClassesKey) &&
-                             data::names_language_model(config);
+    const bool is_language = !adapter_.metadata.contains(kClassesKey) && data::names_language_model(config);
     const auto or_null = [](bool holds, const nlohmann::json& value) { return holds ? value : nlohmann::json(); };
     const std::string base = config["_name_or_path"].text_or("");
     return {{"peft_type", "LORA"},

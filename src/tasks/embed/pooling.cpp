@@ -57,10 +57,8 @@ Pooling pooling_in_files(const std::string& model_path, bool graph_pools) {
 
 Pooling Pooling::of(Job& job) {
   const std::string recorded = job.recorded_setting("embed", "pooling");
-  Pooling pooling = recorded.empty()
-                        ? pooling_in_files(job.model_path(),
-                                           job.output().rank() == 2)
-                        : Pooling{recorded, job.recorded_setting("embed", "normalize") == "true"};
+  Pooling pooling = recorded.empty() ? pooling_in_files(job.model_path(), job.output().rank() == 2)
+                                     : Pooling{recorded, job.recorded_setting("embed", "normalize") == "true"};
   if (std::ranges::count(kPoolingModes, pooling.mode, &PoolingMode::name) == 0)
     reject("{}: its pooling, '{}', is not supported; export the model with its pooling", job.network.file().name(),
            pooling.mode);

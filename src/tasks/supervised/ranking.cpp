@@ -6,8 +6,7 @@ namespace burnish::tasks {
 
 // A record is the query's identity, the score, and whether the candidate is relevant.
 void add_candidate(Tally& tally, std::string_view query, double score, bool is_relevant) {
-  tally.records.insert(tally.records.end(), {identity_of(query), score,
-                                             is_relevant ? 1.0 : 0.0});
+  tally.records.insert(tally.records.end(), {identity_of(query), score, is_relevant ? 1.0 : 0.0});
 }
 
 void score_ranking(const Tally& tally, Score& score) {

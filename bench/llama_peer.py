@@ -1,10 +1,12 @@
 """Times llama.cpp on a Llama model in 4 bits."""
 
 import json
-import subprocess
+import time
+from collections.abc import Callable
 from pathlib import Path
 
 import gguf
+import llama_cpp
 from safetensors.torch import load_file
 
 
@@ -33,6 +35,24 @@ def write_gguf(source: Path, path: Path) -> None:
     writer.close()
 
 
-def tokens_a_second(llama_bench: Path, model: Path, tokens: int, threads: int) -> float:
-    line = [llama_bench, "-m", model, "-p", 0, "-n", tokens, "-t", threads, "-r", 1, "-o", "json"]
-    return float(json.loads(subprocess.run([*map(str, line)], check=True, capture_output=True).stdout)[0]["avg_ts"])
+def decoder(path: Path, threads: int) -> Callable[[int], list[float]]:
+    """Gives a function that times some tokens. As in llama-bench, none is sampled, so this flatters it a little."""
+    llama_cpp.llama_backend_init()
+    model = llama_cpp.llama_model_load_from_file(bytes(path), llama_cpp.llama_model_default_params())
+    settings = llama_cpp.llama_context_default_params()
+    settings.n_threads = settings.n_threads_batch = threads
+    context = llama_cpp.llama_init_from_model(model, settings)
+
+    def decode(tokens: int) -> list[float]:
+        llama_cpp.llama_memory_clear(llama_cpp.llama_get_memory(context), False)
+        seconds = []
+        for token in range(tokens):
+            ids = (llama_cpp.llama_token * 1)(token)
+            start = time.perf_counter()
+            if llama_cpp.llama_decode(context, llama_cpp.llama_batch_get_one(ids, 1)) != 0:
+                raise RuntimeError(f"{path}: llama.cpp could not decode a token")
+            llama_cpp.llama_synchronize(context)
+            seconds.append(time.perf_counter() - start)
+        return seconds
+
+    return decode
