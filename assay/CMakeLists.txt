@@ -1,7 +1,7 @@
 # Works alone and through add_subdirectory.
 cmake_minimum_required(VERSION 3.21)
 if(CMAKE_SOURCE_DIR STREQUAL CMAKE_CURRENT_SOURCE_DIR)
-  project(assay VERSION 0.1.0 LANGUAGES CXX)
+  project(assay VERSION 0.2.0 LANGUAGES CXX)
   set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${CMAKE_BINARY_DIR}/bin)
   option(BUILD_TESTING "Build the tests" ON)
   enable_testing()
