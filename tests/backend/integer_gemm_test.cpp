@@ -2,8 +2,6 @@
 
 #include <fmt/format.h>
 
-#include <random>
-
 #include "backend/instruction_sets.h"
 
 namespace burnish::testing {
@@ -11,12 +9,13 @@ namespace {
 
 class IntegerProducts : public OnEachInstructionSet {
  protected:
-  int between(int low, int high) { return std::uniform_int_distribution(low, high)(engine_); }
+  int between(int low, int high) { return static_cast<int>(random_.between(low, high)); }
 
   // Bell-shaped weights of this spread, or with none only the extremes.
   uint8_t weight(double spread) {
     if (spread == 0) return between(0, 1) == 0 ? INT8_MAX : INT8_MIN;
-    return static_cast<int8_t>(std::clamp(std::normal_distribution(0.0, spread)(engine_), -128.0, 127.0));
+    const double bell = random_.real(-1, 1) + random_.real(-1, 1) + random_.real(-1, 1);
+    return static_cast<int8_t>(std::clamp(bell * spread, -128.0, 127.0));
   }
 
   // Segments overlap, as a convolution's windows do. A deep product is never widened to 16 bits.
@@ -56,8 +55,6 @@ class IntegerProducts : public OnEachInstructionSet {
       ASSERT_EQ(rounded[i], std::clamp(std::nearbyint(sum / 1024.0 + 0.25) + 101, 7.0, 250.0)) << "at " << i;
     }
   }
-
-  std::mt19937 engine_{18};
 };
 ON_EACH_INSTRUCTION_SET(IntegerProducts);
 

@@ -65,7 +65,7 @@ class IntegerConvolutionKernel : public Kernel {
   static int zero_point_in(const Arguments& arguments) { return static_cast<int>(*arguments.in(kZeroPoint)); }
 
   IntegerResult result_in(const Arguments& arguments) const {
-    float* spare = static_cast<float*>(arguments.scratch) + source_.scratch_bytes() / sizeof(float);
+    auto* spare = reinterpret_cast<float*>(static_cast<std::byte*>(arguments.scratch) + source_.scratch_bytes());
     const auto dense = [&](const float* vector, int64_t step, float* copy) -> const float* {
       for (int64_t i = 0; step != 1 && i < channels_; ++i) copy[i] = vector[i * step];
       return step == 1 ? vector : copy;

@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <array>
 #include <numeric>
-#include <random>
 
 #include "backend/threads.h"
 #include "core/errors.h"
@@ -24,8 +23,8 @@ void split_lane(int8_t* weights, int8_t* excess, int64_t steps, int64_t step_byt
   int below = -kLargestWeightSum;
   for (int64_t i = 0; i < 2 * steps; ++i) {
     const int64_t at = i / 2 * step_bytes + i % 2;
-    const int weight = weights[at];
-    const int kept = std::clamp(weight, below, above);
+    const int8_t weight = weights[at];
+    const int kept = std::clamp<int>(weight, below, above);
     above -= std::max(kept, 0);
     below -= std::min(kept, 0);
     weights[at] = static_cast<int8_t>(kept);
@@ -95,9 +94,8 @@ int32_t wrapping_product(int32_t a, int32_t b) {
 
 bool gives_plain_sums(const simd::IntegerUnit& unit) {
   constexpr int64_t kRows = 23, kDepth = 24, kColumns = 85;
-  std::minstd_rand engine(1);
   std::vector<uint8_t> bytes(kDepth * (kRows + kColumns));
-  std::ranges::generate(bytes, [&] { return static_cast<uint8_t>(engine() >> 8); });
+  for (size_t i = 0; i < bytes.size(); ++i) bytes[i] = static_cast<uint8_t>(i * i * 37 / 11);
   Axes rows(kDepth);
   for (int64_t k = 0; k < kDepth; ++k) rows[k] = k * kColumns;
   const std::vector<float> zeros(kColumns, 0);
