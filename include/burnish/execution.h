@@ -15,7 +15,7 @@ struct ExecutionOptions {
   /// "cpu", "cuda" or "cuda:N".
   std::string device = "cpu";
 
-  /// "fp32", or "tf32" or "bf16" to let products and convolutions round their float32 operands.
+  /// "fp32"; "tf32" or "bf16" to let products round their operands; on a CPU, "int8" for those with frozen weights.
   std::string precision = "fp32";
 };
 

@@ -23,7 +23,7 @@ struct Target {
   /// differs. Very slow.
   bool check_kernels = false;
 
-  /// "fp32", "bf16", or on a GPU "tf32".
+  /// "fp32", "bf16", on a CPU "int8", or on a GPU "tf32".
   std::string precision = "fp32";
 
   /// The same, with the thread count settled. Rejects an unknown device or precision and an impossible thread count.
