@@ -6,7 +6,7 @@ import statistics
 import subprocess
 import sys
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -40,7 +40,7 @@ def has_bf16() -> bool:
     return "avx512_bf16" in version or "amx" in version
 
 
-def alternate(contenders: list[Contender], rounds: int) -> None:
+def alternate(contenders: Sequence[Contender], rounds: int) -> None:
     steps = {each.name: max(2, int(ROUND_SECONDS / min(each.take(2)))) for each in contenders}
     for _ in range(rounds):
         for each in contenders:
