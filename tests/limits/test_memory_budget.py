@@ -29,12 +29,15 @@ class Megabytes(NamedTuple):
     peak: float
 
 
+def announced_in(result):
+    return float(re.search(r"([\d.]+) MB of memory", result.stderr)[1])
+
+
 def measured(line):
     words = [sys.executable, "-S", "-c", MEASURE, PROGRAM, *line.split()]
     result = subprocess.run(words, capture_output=True, text=True, timeout=120)
     assert "error" not in result.stderr, result.stderr
-    announced = re.search(r"([\d.]+) MB of memory", result.stderr)[1]
-    return Megabytes(float(announced), int(result.stdout.split()[-1]) * 1024 / 1e6)
+    return Megabytes(announced_in(result), int(result.stdout.split()[-1]) * 1024 / 1e6)
 
 
 def normal(*shape, scale=1.0):
@@ -143,10 +146,10 @@ def test_a_trainer_refuses_a_larger_batch_and_goes_on():
 
 
 def test_a_gpus_step_recomputes(gpu):
-    line = save_deep(2, 64, mixes=True) + f" --device {gpu}"
-    burnish(line)
+    line = save_deep(2, 256, mixes=True) + f" --device {gpu}"
+    assert announced_in(burnish(line)) > 11
     losses = logged_losses()
-    assert float(re.search(r"([\d.]+) MB of memory", burnish(f"{line} --memory 2.2M").stderr)[1]) <= 2.2
+    assert announced_in(burnish(f"{line} --memory 9M")) <= 9
     assert_allclose(logged_losses(), losses, rtol=1e-5)
     burnish(line.replace(gpu, "cpu"))
     assert_allclose(logged_losses(), losses, rtol=1e-4)

@@ -228,5 +228,5 @@ class TestWantOfMemory:
         save([helper.make_node("MatMul", ["x", "w"], ["y"])], initializer=[weight])
         np.savez("data.npz", x=np.ones((2, 9000), np.float32), y=np.arange(2))
         line = "train m.onnx --threads 1 --data data.npz --lora 2 --log log.jsonl --out out.onnx"
-        refused(line, "folding LoRA into the weights needs at least 0.324 GB", "--train-only", mebibytes=850)
+        refused(f"{line} --memory 600M", "holding the model needs at least 678 MB", mebibytes=850)
         refused(line, "side file needs at least 0.324 GB")
