@@ -268,7 +268,9 @@ class Step::Implementation {
   // Settles the weights' stored forms and the usual arrangement, from the first batch.
   void set_up(const Batch& batch, bool accumulates) {
     input_count_ = batch.inputs.size();
-    is_one_program_ = device_ != nullptr && !accumulates && replicas_ == nullptr;
+    // One program cannot cut its batch, and it takes all the weights' gradients last, so it would hold what it
+    // recomputes.
+    is_one_program_ = device_ != nullptr && !accumulates && replicas_ == nullptr && !budget_.is_given;
     count_state();
     require_within(budget_, {memory_});
     if (device_ == nullptr) require_room_to_train(weights_, optimizer_);
@@ -350,7 +352,7 @@ class Step::Implementation {
                 .rows = rows_of(batch),
                 .tokens = has_tokens ? batch.inputs[0].shape()[1] : 0,
                 .may_drop_workers = workers_.empty(),
-                .may_cut = is_cut() && !is_one_program_,
+                .may_cut = is_cut(),
                 .may_cache = can_cache_};
     StepMemory& memory = trial.memory;
     memory.workers = arrangement_.workers;
