@@ -1,5 +1,7 @@
 #include "backend/threads.h"
 
+#include <sched.h>
+
 #include <atomic>
 #include <chrono>
 #include <exception>
@@ -9,6 +11,7 @@
 #include <vector>
 
 #include "core/memory.h"
+#include "core/topology.h"
 
 #ifdef __SSE__
 #include <xmmintrin.h>
@@ -23,20 +26,39 @@ uint32_t float_mode() { return _mm_getcsr() & kFlushBits; }
 void set_float_mode(uint32_t mode) {
   if (mode != float_mode()) _mm_setcsr((_mm_getcsr() & ~kFlushBits) | mode);
 }
-void pause() { _mm_pause(); }
+void relax() { _mm_pause(); }
 #else
-constexpr uint32_t kFlushBits = 0;
-uint32_t float_mode() { return 0; }
-void set_float_mode(uint32_t) {}
-void pause() {}
+constexpr uint32_t kFlushBits = 1U << 24;  // FPCR's flush to zero, which also holds for operands
+uint64_t float_controls() {
+  uint64_t controls = 0;
+  asm volatile("mrs %0, fpcr" : "=r"(controls));
+  return controls;
+}
+uint32_t float_mode() { return float_controls() & kFlushBits; }
+void set_float_mode(uint32_t mode) {
+  if (mode != float_mode()) asm volatile("msr fpcr, %0" : : "r"(float_controls() ^ kFlushBits) : "memory");
+}
+// Most Arm cores take `yield` for no instruction at all, and this waits about as long as x86's pause.
+void relax() { asm volatile("isb"); }
 #endif
+
+// Parts are equal, so one on a slow core would hold up the rest.
+void keep_off_slow_cores() {
+  cpu_set_t cores;
+  if (sched_getaffinity(0, sizeof cores, &cores) != 0) return;
+  cpu_set_t fast;
+  CPU_ZERO(&fast);
+  for (const int core : fast_cores()) CPU_SET(core, &fast);
+  CPU_AND(&cores, &cores, &fast);
+  sched_setaffinity(0, sizeof cores, &cores);  // it fails, and changes nothing, if the caller was kept to slow cores
+}
 
 // Spins for a few microseconds, and gives false if the condition has not come true.
 template <class Condition>
 bool spin_until(const Condition& condition) {
   for (int i = 0; i < 256; ++i) {
     if (condition()) return true;
-    pause();
+    relax();
   }
   return false;
 }
@@ -44,6 +66,9 @@ bool spin_until(const Condition& condition) {
 // One worker's place to be offered a part. The caller takes back a part that the worker has not begun, so a worker
 // that is asleep, or has lost its core to another process, delays nothing. OpenMP's barriers wait for every thread, and
 // on a busy machine cost a time slice for each kernel.
+//
+// `state` guards the other members: the offer releases them and the exchange acquires them, and kIdle hands them back
+// with the part's results. The relaxed loads only decide when to try.
 struct alignas(kAlignment) Seat {
   enum State : uint8_t { kIdle, kOffered, kTaken, kClosed };
 
@@ -103,7 +128,12 @@ class Team {
     while (std::ssize(seats_) < parts) {
       const int part = static_cast<int>(seats_.size());
       seats_.push_back(std::make_shared<Seat>());
-      if (part > 0) std::thread([seat = seats_.back(), part] { seat->serve(part); }).detach();
+      if (part == 0) continue;
+      const bool has_a_fast_core = has_slow_cores() && part < std::ssize(fast_cores());
+      std::thread([seat = seats_.back(), part, has_a_fast_core] {
+        if (has_a_fast_core) keep_off_slow_cores();
+        seat->serve(part);
+      }).detach();
     }
     is_busy_ = true;
     for (int part = parts - 1; part >= 0; --part) {

@@ -1,13 +1,11 @@
 #include "core/processors.h"
 
-#include <sched.h>
-
 #include <algorithm>
 #include <filesystem>
 #include <fstream>
-#include <thread>
 
 #include "core/shape.h"
+#include "core/topology.h"
 
 namespace burnish {
 namespace {
@@ -50,13 +48,7 @@ std::optional<int> cgroup_core_limit(const std::string& mount, const std::string
 }
 
 int available_cores() {
-  static const int cores = [] {
-    cpu_set_t mask;
-    const int allowed = sched_getaffinity(0, sizeof mask, &mask) == 0
-                            ? CPU_COUNT(&mask)
-                            : static_cast<int>(std::thread::hardware_concurrency());
-    return own_cgroup_limit(std::max(allowed, 1));
-  }();
+  static const int cores = own_cgroup_limit(static_cast<int>(fast_cores().size()));
   return cores;
 }
 

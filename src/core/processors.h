@@ -5,7 +5,7 @@
 
 namespace burnish {
 
-/// The cores that this process may use: its affinity mask, capped by its cgroup's CPU quota.
+/// The cores that this process should use: the fast ones of its affinity mask, capped by its cgroup's CPU quota.
 int available_cores();
 
 /// The tightest quota, in whole cores, on the way from `group` up to the root of the cgroup tree at `mount`.

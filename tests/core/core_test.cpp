@@ -9,6 +9,7 @@
 #include "core/layout.h"
 #include "core/processors.h"
 #include "core/small_float.h"
+#include "core/topology.h"
 #include "support/arrays.h"
 
 namespace burnish::testing {
@@ -105,6 +106,37 @@ TEST_F(Files, TheTightestCgroupQuotaCounts) {
   std::ofstream(folder_ / "cpu.cfs_quota_us") << "100000\n";
   std::ofstream(folder_ / "cpu.cfs_period_us") << "100000\n";
   EXPECT_EQ(cgroup_core_limit(folder_, "/outer/inner"), 1);
+}
+
+TEST_F(Files, SlowCoresAreLeftOutUnlessNoOthersAreAllowed) {
+  const std::vector<int> all{0, 1, 2, 3};
+  EXPECT_EQ(fast_cores_among(all, folder_), all);
+  const int capacities[] = {414, 414, 870, 1024};
+  for (const int core : all) {
+    fs::create_directories(folder_ / fmt::format("cpu{}", core));
+    std::ofstream(folder_ / fmt::format("cpu{}/cpu_capacity", core)) << capacities[core] << '\n';
+  }
+  EXPECT_EQ(fast_cores_among(all, folder_), (std::vector{2, 3}));
+  EXPECT_EQ(fast_cores_among({0, 1}, folder_), (std::vector{0, 1}));
+}
+
+TEST_F(Files, ACacheIsDividedAmongTheCoresThatShareIt) {
+  const auto describe = [&](int index, int level, const char* type, const char* size, const char* mask) {
+    const fs::path cache = folder_ / fmt::format("cpu4/cache/index{}", index);
+    fs::create_directories(cache);
+    std::ofstream(cache / "level") << level << '\n';
+    std::ofstream(cache / "type") << type << '\n';
+    std::ofstream(cache / "shared_cpu_map") << mask << '\n';
+    if (size != nullptr) std::ofstream(cache / "size") << size << '\n';
+  };
+  describe(0, 1, "Instruction", "48K", "10");
+  describe(1, 1, "Data", "32K", "10");
+  describe(2, 2, "Unified", "1024K", "00000001,000000b0");
+  describe(3, 3, "Unified", nullptr, "ff");
+  EXPECT_EQ(cache_share(4, 1, folder_), 32 << 10);
+  EXPECT_EQ(cache_share(4, 2, folder_), 256 << 10);
+  EXPECT_EQ(cache_share(4, 3, folder_), std::nullopt);
+  EXPECT_EQ(cache_share(0, 1, folder_), std::nullopt);
 }
 
 }  // namespace
