@@ -10,6 +10,7 @@
 #define HWY_TARGET_INCLUDE "backend/cpu/simd/gemm.cpp"
 #include <hwy/foreach_target.h>
 
+#include "backend/cpu/simd/neon_tile.h"
 #include "backend/cpu/simd/vectors-inl.h"
 
 HWY_BEFORE_NAMESPACE();
@@ -25,6 +26,12 @@ constexpr int64_t kBlockDepth = 512;
 constexpr int64_t kBlockFloats = 56 * 1024;
 constexpr int64_t kPackedRows = 8 * kTileRows;
 static_assert(kBlockFloats + kPackedRows * kBlockDepth <= kGemmScratch);
+
+#ifdef __aarch64__
+int64_t block_floats() { return neon::block_floats(kBlockDepth * kPanel, kBlockFloats); }
+#else
+constexpr int64_t block_floats() { return kBlockFloats; }
+#endif
 
 // Whole segments, or part of one.
 struct Block {
@@ -90,6 +97,9 @@ HWY_INLINE void tile(const Strip& strip, const float* b, int64_t column) {
       __builtin_prefetch(strip.next_b + column / kPanel * strip.b_panel + (s * strip.next_b_lines + line) * 16, 0, 2);
     }
     int64_t at = strip.a_segments[strip.block.segment + s];
+#ifdef __aarch64__
+    neon::add_steps(sums, a, at, a_step, b, b_step, strip.block.steps);
+#else
 #pragma GCC unroll 2
     for (int64_t k = strip.block.steps; k > 0; --k, at += a_step, b += b_step) {
       V row[kVectors];
@@ -99,6 +109,7 @@ HWY_INLINE void tile(const Strip& strip, const float* b, int64_t column) {
         unrolled<kVectors>([&](int v) BURNISH_INLINE { sums[r][v] = hn::MulAdd(element, row[v], sums[r][v]); });
       });
     }
+#endif
   }
 
   if (column + kVectors * kLanes > strip.columns) {
@@ -333,7 +344,7 @@ void multiply(const Gemm& gemm, const GemmOperands& operands, Range rows, Range 
   const int64_t steps = even_piece(gemm.depth, kBlockDepth);
   const int64_t segments = even_piece(gemm.segments, steps < gemm.depth ? 1 : kBlockDepth / steps);
   const int64_t width =
-      kPanel * even_piece(ceil_div(columns.size(), kPanel), kBlockFloats / (segments * steps) / kPanel);
+      kPanel * even_piece(ceil_div(columns.size(), kPanel), block_floats() / (segments * steps) / kPanel);
   // B is read where it lies if packing would not pay: few rows use it, or it is as narrow as a panel or two.
   const bool in_place = !operands.is_packed && gemm.b_column == 1 && gemm.segments == 1 &&
                         columns.size() % kLanes == 0 && (rows.size() <= kTileRows || gemm.b_step <= 2 * kPanel);
