@@ -37,7 +37,7 @@ class Contender:
 
 def has_bf16() -> bool:
     version = subprocess.run([BURNISH, "--version"], capture_output=True, text=True, check=True).stdout
-    return "avx512_bf16" in version or "amx" in version
+    return "_bf16" in version or "amx" in version
 
 
 def alternate(contenders: Sequence[Contender], rounds: int) -> None:

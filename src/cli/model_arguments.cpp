@@ -8,11 +8,16 @@
 namespace burnish::cli {
 namespace {
 
+#ifdef __aarch64__
+constexpr const char* kWhyNoBf16 = "bf16 would be slower on this processor, which has no BF16 instructions";
+#else
+constexpr const char* kWhyNoBf16 = "bf16 would be slower on this processor, which has neither AMX nor AVX-512 BF16";
+#endif
+
 void note_precision_on_cpu(const std::string& precision) {
   if (is_precision_used({.precision = precision})) return;
-  print_note(precision == "bf16"
-                 ? "bf16 would be slower on this processor, which has neither AMX nor AVX-512 BF16, so float32 is used"
-                 : "only GPUs have " + precision + ", so float32 is used on the CPU");
+  print_note(precision == "bf16" ? std::string(kWhyNoBf16) + ", so float32 is used"
+                                 : "only GPUs have " + precision + ", so float32 is used on the CPU");
 }
 
 }  // namespace

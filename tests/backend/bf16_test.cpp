@@ -18,7 +18,12 @@ using ::testing::ElementsAre;
 using ::testing::IsSupersetOf;
 using Kernels = std::set<std::string>;
 
-constexpr const char* kUnitNames[] = {"None", "Emulated", "Avx512", "Amx"};
+constexpr const char* kUnitNames[] = {"None", "Emulated", "Avx512", "Amx", "Neon"};
+#ifdef __aarch64__
+constexpr Bf16Unit kBuiltUnits[] = {Bf16Unit::Emulated, Bf16Unit::Neon};
+#else
+constexpr Bf16Unit kBuiltUnits[] = {Bf16Unit::Emulated, Bf16Unit::Avx512, Bf16Unit::Amx};
+#endif
 
 Array rounded(const Array& array) { return array.converted(DType::BFloat16).converted(DType::Float32); }
 
@@ -79,7 +84,7 @@ class Bf16Products : public ::testing::TestWithParam<Bf16Unit> {
   Random random_{2026};
 };
 
-INSTANTIATE_TEST_SUITE_P(, Bf16Products, ::testing::Values(Bf16Unit::Emulated, Bf16Unit::Avx512, Bf16Unit::Amx),
+INSTANTIATE_TEST_SUITE_P(, Bf16Products, ::testing::ValuesIn(kBuiltUnits),
                          [](const auto& test) { return kUnitNames[static_cast<size_t>(test.param)]; });
 
 Values product(const Values& x) { return {matmul(x[0], x[1])}; }
@@ -158,7 +163,7 @@ TEST_P(Bf16Products, ConvolutionsThatSpanBlocksOrHaveFewChannels) {
 
 TEST_P(Bf16Products, WinogradIsKeptWhereItIsTheFaster) {
   const Kernels kernels = check_convolution({1, 16, 16, 16}, 16, {{3, 3}, {1, 1}, {1, 1}, {1, 1}, {1, 1}}, 1);
-  EXPECT_EQ(kernels.contains("Convolution/winograd"), GetParam() == Bf16Unit::Avx512);
+  EXPECT_EQ(kernels.contains("Convolution/winograd"), GetParam() == Bf16Unit::Avx512 || GetParam() == Bf16Unit::Neon);
 }
 
 }  // namespace

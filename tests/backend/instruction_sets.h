@@ -22,8 +22,14 @@ class OnEachInstructionSet : public ::testing::TestWithParam<int64_t> {
   Random random_{2026};
 };
 
-#define ON_EACH_INSTRUCTION_SET(Suite)                                               \
-  INSTANTIATE_TEST_SUITE_P(, Suite, ::testing::Values(HWY_SSE2, HWY_AVX2, HWY_AVX3), \
+#ifdef __aarch64__
+constexpr int64_t kBuiltTargets[] = {HWY_NEON_WITHOUT_AES};
+#else
+constexpr int64_t kBuiltTargets[] = {HWY_SSE2, HWY_AVX2, HWY_AVX3};
+#endif
+
+#define ON_EACH_INSTRUCTION_SET(Suite)                                                      \
+  INSTANTIATE_TEST_SUITE_P(, Suite, ::testing::ValuesIn(::burnish::testing::kBuiltTargets), \
                            [](const auto& test) { return hwy::TargetName(test.param); })
 
 }  // namespace burnish::testing

@@ -8,8 +8,8 @@ KernelPtr make_convolution(const KernelRequest& request, Bf16Unit unit) {
     return nullptr;
   if (KernelPtr kernel = make_depthwise_convolution(request, op)) return kernel;
   // Winograd's transforms would magnify bfloat16's rounding, so they are for float32. They save more than AVX-512's
-  // dot products do, which at best double the multiplications in a cycle, and less than AMX.
-  if (unit == Bf16Unit::None || unit == Bf16Unit::Avx512) {
+  // and NEON's dot products do, which at best double the multiplications in a cycle, and less than AMX.
+  if (unit == Bf16Unit::None || unit == Bf16Unit::Avx512 || unit == Bf16Unit::Neon) {
     if (KernelPtr kernel = make_winograd_convolution(request, op)) return kernel;
   }
   return make_direct_convolution(request, op, unit);

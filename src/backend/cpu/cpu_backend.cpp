@@ -126,7 +126,7 @@ class CpuBackend final : public backend::Backend {
 const backend::Backend& cpu_backend(Bf16Unit unit) {
   instruction_set();  // settles which vector kernels there are
   static const std::array backends{CpuBackend(Bf16Unit::None), CpuBackend(Bf16Unit::Emulated),
-                                   CpuBackend(Bf16Unit::Avx512), CpuBackend(Bf16Unit::Amx)};
+                                   CpuBackend(Bf16Unit::Avx512), CpuBackend(Bf16Unit::Amx), CpuBackend(Bf16Unit::Neon)};
   return backends.at(static_cast<size_t>(unit));
 }
 

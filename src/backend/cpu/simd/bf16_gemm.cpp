@@ -7,6 +7,7 @@
 #include <hwy/foreach_target.h>
 
 #include "backend/cpu/simd/bf16_packing-inl.h"
+#include "backend/cpu/simd/neon_bf16_unit.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace burnish::cpu::simd::HWY_NAMESPACE {
@@ -165,6 +166,8 @@ const GemmRoutines& bf16_gemm_routines([[maybe_unused]] Bf16Unit unit) {
 #if HWY_TARGET == HWY_AVX3
   if (unit == Bf16Unit::Amx) return kRoutines<AmxUnit>;
   if (unit == Bf16Unit::Avx512) return kRoutines<Avx512Unit>;
+#elif defined(__aarch64__)
+  if (unit == Bf16Unit::Neon) return kRoutines<NeonBf16Unit>;
 #endif
   return kRoutines<EmulatedUnit>;
 }
