@@ -209,7 +209,8 @@ void IntegerGemm::sum_strip(const Panel& panel, const LevelMatrix& a, std::span<
   std::array<int32_t, simd::kWidestIntegerPanel> start;
   const int32_t shift = unit_.level_offset - a.zero_point;
   std::ranges::transform(panel.column_sums, start.begin(), [&](int32_t sum) { return wrapping_product(sum, shift); });
-  unit_.multiply({rows.data(), std::ssize(rows), a.steps.data(), steps_, &panel.packed, start.data(), sums});
+  unit_.multiply({rows.data(), std::ssize(rows), a.steps.data(), steps_, &panel.packed, start.data(), sums,
+                  ceil_div(segment_, unit_.step)});
 }
 
 void IntegerGemm::multiply(const LevelMatrix& a, simd::Range rows, simd::Range columns, const IntegerResult& result,

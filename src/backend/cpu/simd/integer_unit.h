@@ -41,6 +41,9 @@ struct IntegerStrip {
   const IntegerPanel* panel;
   const int32_t* start;
   int32_t* sums;
+
+  /// The steps come in runs of so many, whose levels are consecutive.
+  int64_t run;
 };
 
 /// So many consecutive terms of a ScaledStrip's sum share their scales.

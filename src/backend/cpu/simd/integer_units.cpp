@@ -2,6 +2,8 @@
 
 #if defined(__x86_64__)
 #include <cpuid.h>
+#else
+#include "backend/cpu/simd/neon_integer_units.h"
 #endif
 
 #include "backend/cpu/simd/targets.h"
@@ -81,6 +83,8 @@ std::vector<const IntegerUnit*> integer_units() {
   static const bool is_vnni_there = has_vnni();
   if (is_vnni_there) units.push_back(&kVnni);
   units.push_back(&kPairs);
+#elif defined(__aarch64__)
+  units = neon_integer_units();
 #endif
   static constexpr IntegerUnit kPortable = unit_of<PortableDot>("portable");
   units.push_back(&kPortable);
