@@ -16,6 +16,10 @@ set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
 # Layers that run once per graph compile at -O1, for a quick build; burnish_layer(... HOT) asks for more.
 set(CMAKE_CXX_FLAGS_RELEASE "-O1 -DNDEBUG")
 add_compile_options(-Wall -Wextra -Wno-missing-field-initializers)
+if(CMAKE_SYSTEM_PROCESSOR STREQUAL aarch64)
+  # As on x86-64, char is signed, and plain code rounds a product before it adds to it.
+  add_compile_options(-fsigned-char -ffp-contract=off -Wno-psabi)
+endif()
 
 set(CMAKE_INSTALL_LIBDIR lib CACHE STRING "Where the libraries are installed, under the prefix")
 include(GNUInstallDirs)

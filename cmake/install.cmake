@@ -36,8 +36,10 @@ install(FILES ${generated}/burnish.pc DESTINATION ${CMAKE_INSTALL_LIBDIR}/pkgcon
 function(install_completion target shell folder file)
   set(script ${generated}/${shell}/${file})
   file(MAKE_DIRECTORY ${generated}/${shell})
-  install(CODE "execute_process(COMMAND [[$<TARGET_FILE:${target}>]] completion ${shell} OUTPUT_FILE [[${script}]]
-                                COMMAND_ERROR_IS_FATAL ANY)" COMPONENT completion)
+  list(TRANSFORM CMAKE_CROSSCOMPILING_EMULATOR REPLACE ".+" "[[\\0]]" OUTPUT_VARIABLE emulator)
+  list(JOIN emulator " " emulator)
+  install(CODE "execute_process(COMMAND ${emulator} [[$<TARGET_FILE:${target}>]] completion ${shell}
+                                OUTPUT_FILE [[${script}]] COMMAND_ERROR_IS_FATAL ANY)" COMPONENT completion)
   install(FILES ${script} DESTINATION ${CMAKE_INSTALL_DATADIR}/${folder} COMPONENT completion)
 endfunction()
 
@@ -47,7 +49,7 @@ function(install_completions target name)
   install_completion(${target} fish fish/vendor_completions.d ${name}.fish)
 endfunction()
 
-if(NOT CMAKE_CROSSCOMPILING)
+if(NOT CMAKE_CROSSCOMPILING OR CMAKE_CROSSCOMPILING_EMULATOR)
   install_completions(burnish_cli burnish)
   install_completions(assay assay)
 endif()

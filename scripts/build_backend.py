@@ -21,8 +21,9 @@ FILES = ROOT / "build" / "package" / "wheel"
 
 def get_requires_for_build_wheel(config_settings: Any = None) -> list[str]:
     """The installer brings py-rattler, since the environment that it builds in may have no pip."""
-    if (sys.platform, platform.machine(), sys.implementation.name) != ("linux", "x86_64", "cpython") or sys.abiflags:
-        sys.exit("burnish builds only for CPython with the GIL, on Linux on x86-64.")
+    is_linux_cpython = (sys.platform, sys.implementation.name, sys.abiflags) == ("linux", "cpython", "")
+    if not is_linux_cpython or platform.machine() not in ("x86_64", "aarch64") or sys.maxsize < 2**32:
+        sys.exit("burnish builds only for 64-bit CPython with the GIL, on Linux on x86-64 or aarch64.")
     if any(shutil.which(tool) for tool in ("micromamba", "mamba", "conda")):
         return []
     lines = (ROOT / "environments" / "bootstrap.txt").read_text().splitlines()
@@ -58,7 +59,7 @@ def wheel_tag() -> str:
     contents = (path.read_bytes() for path in FILES.rglob("*") if path.is_file())
     minors = [int(minor) for content in contents for minor in re.findall(rb"\0GLIBC_2\.(\d+)", content)]
     python = f"cp{sys.version_info.major}{sys.version_info.minor}"
-    return f"{python}-{python}-manylinux_2_{max(28, *minors)}_x86_64"
+    return f"{python}-{python}-manylinux_2_{max(28, *minors)}_{platform.machine()}"
 
 
 class WheelHook(BuildHookInterface):

@@ -19,9 +19,9 @@ from licenses import copy_licenses
 CPP_RUNTIME = ("libstdc++.so.6", "libgcc_s.so.1")
 # MPI's must match the user's mpirun. Arrow's, with the clouds' clients that they need, would double the install.
 NEVER_BUNDLED = ("libmpi.so", "libarrow.so", "libparquet.so")
-PATCHELF = Path(sys.executable).with_name("patchelf")
-# The build environment's, which make puts on PATH. The system may have none.
-NM, STRIP = "x86_64-conda-linux-gnu-nm", "x86_64-conda-linux-gnu-strip"
+# The build environment's, which make puts on PATH. The system may have none. On Arm, patchelf is there too.
+BINUTILS = f"{os.uname().machine}-conda-linux-gnu-"
+PATCHELF = shutil.which("patchelf", path=Path(sys.executable).parent) or "patchelf"
 
 
 def output_of(*command: str | Path) -> str:
@@ -56,17 +56,17 @@ def private_name(soname: str) -> str:
     return soname.replace(".so", "-burnish.so", 1)
 
 
-def symbols_of(binaries: Iterable[Path], which: str) -> set[str]:
+def symbols_of(nm: str, binaries: Iterable[Path], which: str) -> set[str]:
     """Each is a name, with its version after an @ if it has one."""
-    rows = (line.split() for line in output_of(NM, "--dynamic", "--portability", which, *binaries).splitlines())
+    rows = (line.split() for line in output_of(nm, "--dynamic", "--portability", which, *binaries).splitlines())
     # Those of kind A name the versions themselves.
     return {row[0] for row in rows if len(row) > 1 and len(row[1]) == 1 and row[1] != "A"}
 
 
-def private_symbols(copies: dict[str, Path], binaries: list[Path]) -> set[str]:
-    defined = symbols_of((path for name, path in copies.items() if name not in CPP_RUNTIME), "--defined-only")
-    shared = symbols_of((copies[name] for name in CPP_RUNTIME), "--defined-only")
-    shared |= {symbol for symbol in symbols_of(binaries, "--undefined-only") if "@GLIBC_" in symbol}
+def private_symbols(nm: str, copies: dict[str, Path], binaries: list[Path]) -> set[str]:
+    defined = symbols_of(nm, (path for name, path in copies.items() if name not in CPP_RUNTIME), "--defined-only")
+    shared = symbols_of(nm, (copies[name] for name in CPP_RUNTIME), "--defined-only")
+    shared |= {symbol for symbol in symbols_of(nm, binaries, "--undefined-only") if "@GLIBC_" in symbol}
     return {symbol.partition("@")[0] for symbol in defined} - {symbol.partition("@")[0] for symbol in shared}
 
 
@@ -105,7 +105,7 @@ def relink(binary: Path, copies: dict[str, Path], renames: Path, search: list[Pa
     output_of(PATCHELF, "--set-rpath", path, binary)
 
 
-def bundle(root: Path, prefix: Path, environment: Path) -> None:
+def bundle(root: Path, prefix: Path, environment: Path, binutils: str) -> None:
     ours = [path for path in sorted(root.rglob("*")) if is_elf(path)]
     private = prefix / "lib" / "burnish"
     private.mkdir()
@@ -113,12 +113,13 @@ def bundle(root: Path, prefix: Path, environment: Path) -> None:
     for name, copy in copies.items():
         shutil.copyfile(environment / "lib" / name, copy)
     binaries = [*ours, *copies.values()]
-    output_of(STRIP, "--strip-unneeded", *binaries)
+    output_of(f"{binutils}strip", "--strip-unneeded", *binaries)
     for name in CPP_RUNTIME:
         weaken_unique_symbols(copies[name])
     with tempfile.NamedTemporaryFile("w") as renames:
+        symbols = private_symbols(f"{binutils}nm", copies, binaries)
         # Debuggers read what follows a dot as a variant's name, and still demangle the rest.
-        renames.writelines(f"{symbol} {symbol}.burnish\n" for symbol in sorted(private_symbols(copies, binaries)))
+        renames.writelines(f"{symbol} {symbol}.burnish\n" for symbol in sorted(symbols))
         renames.flush()
         for binary in binaries:
             forget_environment(binary, environment)
@@ -130,9 +131,10 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("root", type=Path, help="every binary under this is changed in place")
     parser.add_argument("environment", type=Path, help="where the libraries come from")
+    parser.add_argument("--binutils", default=BINUTILS, help="what stands before nm and strip in their paths")
     parser.add_argument("--prefix", type=Path, help="the folder whose lib/ holds libburnish, if that is not the root")
     options = parser.parse_args()
-    bundle(options.root, options.prefix or options.root, options.environment)
+    bundle(options.root, options.prefix or options.root, options.environment, options.binutils)
 
 
 if __name__ == "__main__":

@@ -10,8 +10,8 @@ from typing import Any
 
 # These are compiled in, so no library of theirs names them.
 HEADER_ONLY = ("cli11", "cpp-httplib", "nlohmann_json", "tomlplusplus", "utfcpp")
-INDEX = """The code of these packages from conda-forge is part of this install. Their licences are in the folders beside
-this file. The libraries in lib/burnish are conda-forge's builds, stripped, with private file and symbol names.
+INDEX = """The code of these packages is part of this install. Their licences are in the folders beside this file.
+The libraries in lib/burnish are conda-forge's builds, unless said below, stripped, with private file and symbol names.
 GCC's are under the GNU General Public License, version 3 (https://www.gnu.org/licenses/gpl-3.0.html), with the
 exception in their folders; their source is that of the GCC release named below (https://gcc.gnu.org).
 
@@ -35,7 +35,7 @@ def copy_licenses(environment: Path, libraries: Iterable[str], folder: Path) -> 
     files = {str((environment / "lib" / name).resolve().relative_to(environment.resolve())) for name in libraries}
     folder.mkdir(parents=True, exist_ok=True)
     index = INDEX
-    for record in sorted((environment / "conda-meta").glob("*.json")):
+    for record in sorted([*environment.glob("conda-meta/*.json"), *environment.glob("from-source/*.json")]):
         package = json.loads(record.read_text())
         if package["name"] in HEADER_ONLY or not files.isdisjoint(package["files"]):
             index += f"{package['name']} {package['version']}: {package['license']}\n"

@@ -69,15 +69,20 @@ async def create(folder: Path, specs: list[str], no_deps: bool) -> None:
     alias = os.environ.get("CONDA_CHANNEL_ALIAS")
     channel = rattler.Channel("conda-forge", rattler.ChannelConfig(alias.rstrip("/") + "/") if alias else None)
     client = rattler.Client.default_client()
-    records = await rattler.solve(
-        [channel], specs, gateway=rattler.Gateway(client=client), virtual_packages=rattler.VirtualPackage.detect()
-    )
+    # As for conda, these two ask for the packages of another processor, and of an older glibc.
+    platform = rattler.Platform(os.environ.get("CONDA_SUBDIR") or str(rattler.Platform.current()))
+    system = rattler.VirtualPackage.detect(rattler.VirtualPackageOverrides.from_env())
+    gateway = rattler.Gateway(client=client)
+    records = await rattler.solve([channel], specs, gateway, platforms=[platform, "noarch"], virtual_packages=system)
     if no_deps:
         # A pure Python package cannot be placed without the Python that it is for.
         wanted = [rattler.MatchSpec(spec) for spec in (*specs, "python")]
         records = [record for record in records if any(spec.matches(record) for spec in wanted)]
     shutil.rmtree(folder, ignore_errors=True)
-    await rattler.install(records, folder, client=client, execute_link_scripts=True, show_progress=False)
+    runs_here = platform == rattler.Platform.current()
+    await rattler.install(
+        records, folder, platform=platform, client=client, execute_link_scripts=runs_here, show_progress=False
+    )
 
 
 def main() -> int:

@@ -12,6 +12,16 @@ if(CMAKE_CXX_COMPILER_ID STREQUAL GNU)
   set_property(SOURCE backend/cpu/simd/functions.cpp backend/cpu/simd/rows.cpp
                PROPERTY COMPILE_OPTIONS -fschedule-insns -fsched-pressure)
 endif()
+if(CMAKE_SYSTEM_PROCESSOR STREQUAL aarch64)
+  # The vector files are built once, for ARMv8.0; the few loops that use an extension are chosen by hand.
+  # Highway counts the registers itself only from 1.4 on.
+  target_compile_definitions(burnish_backend PRIVATE HWY_COMPILE_ONLY_STATIC HWY_REGISTERS=32)
+  set_property(SOURCE ${vector_loops} APPEND PROPERTY COMPILE_OPTIONS -ffp-contract=fast)
+  # GCC moves loads up before it hands out registers, and a tile that fills them would spill.
+  if(CMAKE_CXX_COMPILER_ID STREQUAL GNU)
+    set_property(SOURCE ${vector_loops} APPEND PROPERTY COMPILE_OPTIONS -fno-schedule-insns)
+  endif()
+endif()
 burnish_layer(compile UNITY USES backend autodiff)
 burnish_layer(runtime UNITY USES compile)
 include(data)
