@@ -8,6 +8,10 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parents[1]
 BUILD = (ROOT / os.environ.get("BURNISH_BUILD_DIR", "build/release")).resolve()
 IS_SANITIZED = "BURNISH_SANITIZED" in os.environ
+MACHINE = os.uname().machine
+ON_ARM = MACHINE == "aarch64"
+# The lowest instruction set, and the next, which has no bfloat16 either.
+BASELINE, USUAL_ISA = ("neon", "neon_dotprod") if ON_ARM else ("sse2", "avx2")
 
 
 def output_of(*command, **options):

@@ -7,6 +7,7 @@ import pytest
 import torch
 from cli_support import burnish, logged_losses, save_model, weights_of
 from measure import has_bf16
+from toolchain import ON_ARM, USUAL_ISA
 from torch.nn import functional
 
 GRAPH = """(float[n,3,12,12] x) => (float[n,16] y) {
@@ -16,13 +17,13 @@ GRAPH = """(float[n,3,12,12] x) => (float[n,16] y) {
     y = Gemm<transB=1>(c, matrix)
 }"""
 TRAIN = "train model.onnx --data data.npz --optimizer sgd --batch-size 64 --no-shuffle --log log.jsonl"
-EMULATED = {"BURNISH_MAX_CPU_ISA": "avx2", "BURNISH_EMULATE_BF16": "1"}
+EMULATED = {"BURNISH_MAX_CPU_ISA": USUAL_ISA, "BURNISH_EMULATE_BF16": "1"}
 
 
 @pytest.fixture(params=["emulated", "native"])
 def unit(request, monkeypatch):
     if request.param == "native" and not has_bf16():
-        pytest.skip("this processor has neither AMX nor AVX-512 BF16")
+        pytest.skip("this processor has no instructions for bfloat16")
     for name, value in (EMULATED if request.param == "emulated" else {}).items():
         monkeypatch.setenv(name, value)
 
@@ -89,7 +90,7 @@ def test_check_passes_bf16_kernels(unit, weights):
 
 
 def test_without_a_unit_bf16_is_float32_and_says_why(weights, monkeypatch):
-    monkeypatch.setenv("BURNISH_MAX_CPU_ISA", "AVX2")
+    monkeypatch.setenv("BURNISH_MAX_CPU_ISA", USUAL_ISA.upper())
     monkeypatch.delenv("BURNISH_EMULATE_BF16", raising=False)
     assert "slower" in burnish(f"{TRAIN} --steps 2 --precision bf16 --out a.onnx").stderr
     asked = logged_losses()
@@ -97,6 +98,7 @@ def test_without_a_unit_bf16_is_float32_and_says_why(weights, monkeypatch):
     assert logged_losses() == asked
 
 
+@pytest.mark.skipif(ON_ARM, reason="float32 has one instruction set there")
 def test_the_instruction_set_can_be_lowered(weights, monkeypatch):
     def losses_with(name):
         monkeypatch.setenv("BURNISH_MAX_CPU_ISA", name)
@@ -112,4 +114,4 @@ def test_the_instruction_set_can_be_lowered(weights, monkeypatch):
 
 def test_an_unknown_instruction_set_is_refused(weights, monkeypatch):
     monkeypatch.setenv("BURNISH_MAX_CPU_ISA", "avx1024")
-    assert "avx512_bf16" in burnish(f"{TRAIN} --out tuned.onnx", status=2).stderr
+    assert ("i8mm_bf16" if ON_ARM else "avx512_bf16") in burnish(f"{TRAIN} --out tuned.onnx", status=2).stderr

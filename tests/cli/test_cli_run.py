@@ -12,6 +12,7 @@ import pytest
 from cli_support import burnish, oracle, save_model
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.special import log_softmax
+from toolchain import USUAL_ISA
 
 
 def save_identity(dtype="float"):
@@ -35,11 +36,11 @@ def test_inspect_lists_ports_operators_and_weights(mlp):
 @pytest.mark.parametrize("options", ["", "--batch-size 5", "--threads 1", "--precision bf16"])
 def test_run_matches_onnx_runtime(cnn, options, monkeypatch):
     if "bf16" in options:
-        monkeypatch.setenv("BURNISH_MAX_CPU_ISA", "avx2")
+        monkeypatch.setenv("BURNISH_MAX_CPU_ISA", USUAL_ISA)
     result = burnish(f"run cnn.onnx --data images.npz --out out.npz {options}")
     expected = oracle("cnn.onnx", image=np.load("images.npz")["x"])
     assert_allclose(np.load("out.npz")["logits"], expected, rtol=1e-5, atol=1e-5)
-    assert ("neither AMX nor AVX-512 BF16, so float32 is used" in result.stderr) == ("bf16" in options)
+    assert ("bf16 would be slower on this processor" in result.stderr) == ("bf16" in options)
 
 
 def test_run_matches_inputs_by_name_and_writes_every_output(rng):

@@ -65,7 +65,9 @@ def pip_download(programs, *packages):
 
 def path_without_conda(folder):
     """A PATH with the system's programs, but no conda and no build tools."""
-    absent = r"micromamba|mamba|conda|g?make|cmake|ninja|cc|[cg]\+\+|gcc|as|ld|ar|ranlib|nm|strip|pkg-config|x86_64-.*"
+    absent = (
+        r"micromamba|mamba|conda|g?make|cmake|ninja|cc|[cg]\+\+|gcc|as|ld|ar|ranlib|nm|strip|pkg-config|\w+-linux-.*"
+    )
     folder.mkdir()
     for program in (path for place in SYSTEM_PATH.split(":") for path in Path(place).iterdir()):
         if not re.fullmatch(absent, program.name) and not (folder / program.name).is_symlink():

@@ -7,11 +7,11 @@ from pathlib import Path
 
 import pytest
 from install_support import ENVIRONMENTS, TRAIN, VERSION, assert_trained, run, system_tool
-from toolchain import BUILD, ROOT
+from toolchain import BUILD, MACHINE, ON_ARM, ROOT
 
 TOOLS = ENVIRONMENTS / "build" / "bin"
-NM, READELF = TOOLS / "x86_64-conda-linux-gnu-nm", TOOLS / "x86_64-conda-linux-gnu-readelf"
-GLIBC = re.compile(r"(ld-linux-x86-64|lib(c|m|dl|rt|pthread|resolv))\.so")
+NM, READELF = TOOLS / f"{MACHINE}-conda-linux-gnu-nm", TOOLS / f"{MACHINE}-conda-linux-gnu-readelf"
+GLIBC = re.compile(r"(ld-linux-[\w-]+|lib(c|m|dl|rt|pthread|resolv))\.so")
 
 
 def files_in(folder):
@@ -83,7 +83,7 @@ def test_the_install_takes_under_120_mb(prefix):
 def test_it_needs_no_glibc_newer_than_2_28(prefix):
     versions = re.findall(r"Name: GLIBC_2\.(\d+)", run(READELF, "--version-info", *binaries_in(prefix)))
     assert max(map(int, versions)) <= 28
-    glibc = TOOLS.parent / "x86_64-conda-linux-gnu" / "sysroot" / "lib64"
+    glibc = TOOLS.parent / f"{MACHINE}-conda-linux-gnu" / "sysroot" / "lib64"
     run(glibc / "ld-2.28.so", "--inhibit-cache", "--library-path", glibc, prefix / "bin" / "burnish", *TRAIN)
     assert_trained()
 
@@ -113,7 +113,7 @@ def test_the_licences_of_bundled_code_come_along(prefix):
     licenses = prefix / "share" / "licenses" / "burnish"
     assert (licenses / "LICENSE").read_text() == (ROOT / "LICENSE").read_text()
     listed = re.findall(r"^(\S+) [\d.]+: ", (licenses / "BUNDLED").read_text(), re.MULTILINE)
-    assert {"libprotobuf", "libabseil", "libonnx", "libstdcxx", "nlohmann_json"} <= set(listed)
+    assert {"libprotobuf", "libabseil", "onnx" if ON_ARM else "libonnx", "libstdcxx", "nlohmann_json"} <= set(listed)
     # SQLite is in the public domain, and utfcpp's Boost licence asks for no notice in a program.
     assert [name for name in listed if not (licenses / name).is_dir()] == ["libsqlite", "utfcpp"]
 

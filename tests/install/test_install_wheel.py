@@ -8,9 +8,9 @@ import zipfile
 import pytest
 import tomllib
 from install_support import ENVIRONMENTS, HERE, TRAIN, VERSION, assert_trained, make_venv, packaged, pip_download, run
-from toolchain import ROOT
+from toolchain import MACHINE, ROOT
 
-TAG = "cp311-cp311-manylinux_2_28_x86_64"
+TAG = f"cp311-cp311-manylinux_2_28_{MACHINE}"
 
 
 @pytest.fixture(scope="module")

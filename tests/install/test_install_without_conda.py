@@ -34,7 +34,7 @@ def write_package(folder, title, depends):
 
 
 def write_channel(folder):
-    for subdir, packages in (("noarch", PACKAGES), ("linux-64", {})):
+    for subdir, packages in (("noarch", PACKAGES), ("linux-64", {}), ("linux-aarch64", {})):
         (folder / subdir).mkdir(parents=True)
         records = dict(write_package(folder / subdir, *package) for package in packages.items())
         (folder / subdir / "repodata.json").write_text(json.dumps({"info": {"subdir": subdir}, "packages": records}))

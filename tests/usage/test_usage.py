@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 from cli_support import save_model, weights_of
 from programs import PROGRAMS, all_commands, commands_in, example_of, help_of, on_a_terminal, options_of, run
-from toolchain import BUILD, cached
+from toolchain import BASELINE, BUILD, ON_ARM, USUAL_ISA, cached
 
 TRAIN = "burnish train model.onnx --data data.npz --out tuned.onnx"
 
@@ -34,10 +34,11 @@ def test_each_command_has_help_with_its_own_example(program):
 def test_the_version_names_the_back_ends_and_the_instruction_set():
     version = cached("CMAKE_PROJECT_VERSION")
     modules = [name for name in ("cuda", "mpi") if (BUILD / "lib" / f"libburnish_{name}.so").exists()]
-    expected = f"burnish {version}\nback ends: {', '.join(['cpu', *modules])}\ninstruction set: sse2\n"
-    assert run("burnish --version", BURNISH_MAX_CPU_ISA="sse2").stdout == expected
-    has_avx2 = " avx2 " in Path("/proc/cpuinfo").read_text()
-    assert run("burnish --version", BURNISH_MAX_CPU_ISA="avx2").stdout.endswith("avx2\n" if has_avx2 else "sse2\n")
+    expected = f"burnish {version}\nback ends: {', '.join(['cpu', *modules])}\ninstruction set: {BASELINE}\n"
+    assert run("burnish --version", BURNISH_MAX_CPU_ISA=BASELINE).stdout == expected
+    has_it = ("asimddp" if ON_ARM else "avx2") in Path("/proc/cpuinfo").read_text().split()
+    lowered = run("burnish --version", BURNISH_MAX_CPU_ISA=USUAL_ISA).stdout
+    assert lowered.endswith(f": {USUAL_ISA if has_it else BASELINE}\n")
     assert run("assay --version").stdout == f"assay {version}\n"
 
 
