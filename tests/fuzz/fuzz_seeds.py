@@ -121,7 +121,9 @@ def boxes():
     yolo = ("images/train/a.png", picture), ("labels/train/a.txt", "0 0.5 0.5 0.25 1\n1 0.1 0.1 0.9 0.2 0.5 0.8\n")
     yield folder(*yolo, ("classes.txt", "cat\ndog\n"))
     yield folder(("data.yaml", "train: images/train\nval: [images/train]\nnames: {0: cat, 1: dog}\n"), *yolo)
-    yield folder(("data.yaml", "train: a.txt\nnc: 2\nnames:\n- cat\n- dog\n"), ("a.txt", "./images/train/a.png\n"), *yolo)
+    yield folder(
+        ("data.yaml", "train: a.txt\nnc: 2\nnames:\n- cat\n- dog\n"), ("a.txt", "./images/train/a.png\n"), *yolo
+    )
     for outline in ([[1, 1, 6.5, 1, 4, 5]], {"size": [6, 8], "counts": [7, 4, 37]}, {"size": [6, 8], "counts": "74U1"}):
         found = {"image_id": 1, "category_id": 3, "bbox": [1, 1, 5.5, 4], "area": 9, "iscrowd": 0}
         coco = {
@@ -333,4 +335,7 @@ def assay():
     yield from (path.read_bytes() for path in real if path.is_file() and path.stat().st_size < 4096)
 
 
-SEEDS = {seeds.__name__: seeds for seeds in (arrays, tables, images, boxes, sounds, tokenizers, safetensors, tensorflow, onnx, assay)}
+SEEDS = {
+    seeds.__name__: seeds
+    for seeds in (arrays, tables, images, boxes, sounds, tokenizers, safetensors, tensorflow, onnx, assay)
+}
