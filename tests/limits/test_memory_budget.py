@@ -145,7 +145,8 @@ def test_a_trainer_refuses_a_larger_batch_and_goes_on():
     assert [trainers[0].step(small) for _ in range(2)] == [trainers[1].step(small) for _ in range(2)]
 
 
-def test_a_gpus_step_recomputes(gpu):
+def test_a_gpus_step_recomputes(simulated_gpu):
+    gpu = simulated_gpu  # a real cuBLASLt may ask for more workspace than this whole budget
     line = save_deep(2, 256, mixes=True) + f" --device {gpu}"
     assert announced_in(burnish(line)) > 11
     losses = logged_losses()
