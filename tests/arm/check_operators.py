@@ -53,7 +53,8 @@ def test_the_node_cases_that_only_python_can_feed(on_x86, processor):
 
 
 def test_strings_and_quantised_operators_against_onnx_runtime():
-    assert emulate_pytest(PROCESSORS[0], "tests/onnx/test_onnx_strings.py", "tests/onnx/test_onnx_quantised.py") > 0
+    modules = [f"tests/onnx/test_onnx_{name}.py" for name in ("strings", "quantised", "integer_kernels")]
+    assert emulate_pytest(PROCESSORS[0], *modules) > 0
 
 
 def assert_same_outputs(program, line):
