@@ -116,6 +116,16 @@ def test_an_integer_convolution_is_exact(variable):
     np.testing.assert_array_equal(case.run()[0], case.oracle()[0], strict=True)
 
 
+@pytest.mark.parametrize("channels", [16, 64, 128])
+@pytest.mark.parametrize(
+    "window", [{"pads": [2, 0, 1, 3]}, {"dilations": [2, 2]}, {"strides": [2, 1], "auto_pad": "SAME_UPPER"}], ids=str
+)
+def test_a_convolution_with_weights_from_an_input_is_exact_in_any_window(channels, window):
+    x, w = any_levels(np.uint8, 2, channels, 17, 16), any_levels(np.uint8, 16, channels, 3, 3)
+    case = with_constants(node("ConvInteger", x, w, np.array(7, np.uint8), **window), "in0", "in1")
+    np.testing.assert_array_equal(case.run()[0], case.oracle()[0], strict=True)
+
+
 def test_float_weights_that_the_graph_quantises_and_a_result_that_is_read_twice(traced):
     body = """(float[6,40] x) => (float[6,24] y, float[6,24] raw) {
         q = QuantizeLinear(x, step, middle)  d = DequantizeLinear(q, step, middle)

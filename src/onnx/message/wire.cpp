@@ -105,7 +105,7 @@ class Stripper {
 
 class Splicer {
  public:
-  Splicer(const char* bytes, const std::map<size_t, std::string_view>& data) : bytes_(bytes), data_(data) {}
+  Splicer(std::string_view bytes, const std::map<size_t, std::string_view>& data) : bytes_(bytes.data()), data_(data) {}
 
   // Gives the size of what it adds to `pieces`.
   size_t splice(Part part, ByteRange range, std::vector<WirePiece>& pieces) {
@@ -147,7 +147,7 @@ class Splicer {
 
 std::vector<WirePiece> with_raw_data(std::string_view model, const std::map<size_t, std::string_view>& data) {
   std::vector<WirePiece> pieces;
-  Splicer(model.data(), data).splice(Part::Model, {0, model.size()}, pieces);
+  Splicer(model, data).splice(Part::Model, {0, model.size()}, pieces);
   return pieces;
 }
 

@@ -1,9 +1,13 @@
 #include "onnx/operators/quantization.h"
 
+#include <algorithm>
+#include <utility>
+
 #include "onnx/operators/casts.h"
 #include "onnx/operators/common.h"
 #include "onnx/operators/whole_numbers.h"
 #include "onnx/operators/windows.h"
+#include "ops/channels_first.h"
 
 namespace burnish::importer {
 namespace {
@@ -46,13 +50,33 @@ Value dequantize(const Call& n) {
 constexpr int64_t kExactTerms = 256;
 
 template <class Product>
-Value sum_of_pieces(const Call& n, const Value& whole, int64_t length, int64_t piece, Product product) {
+Values pieces_of(const Call& n, int64_t length, int64_t piece, Product product) {
   n.count_parts(length / piece, 16);
   Values terms;
   for (int64_t start = 0; start < length || terms.empty(); start += piece) {
     terms.push_back(product(start, std::min(piece, length - start)));
   }
-  return whole_numbers(whole, DType::Int32, terms);
+  return terms;
+}
+
+// Each term has one row of the filters, since a kernel for a square window may use Winograd's transforms, which round.
+Values terms_by_rows(const Call& n, const Value& image, const Value& filters) {
+  Window window = window_over(n, spatial_shape(filters), spatial_shape(image));
+  Axes before(image.rank(), 0), after(image.rank(), 0);
+  before[2] = std::exchange(window.pad_before[0], 0);
+  after[2] = std::exchange(window.pad_after[0], 0);
+  const Value padded = pad(image, before, after);
+  const int64_t height = padded.dim(2) - window.extent(0) + 1;
+  const int64_t rows = std::exchange(window.size[0], 1);
+  Values terms;
+  for (int64_t row = 0; row < rows; ++row) {
+    const Value x = slice(padded, 2, row * window.dilations[0], height), w = slice(filters, 2, row, 1);
+    const auto product = [&](int64_t start, int64_t length) {
+      return convolution_channels_first(slice(x, 1, start, length), slice(w, 1, start, length), {}, window, 1);
+    };
+    std::ranges::copy(pieces_of(n, w.dim(1), kExactTerms / window.taps(), product), std::back_inserter(terms));
+  }
+  return terms;
 }
 
 Value integer_convolution(const Call& n, const Value& x, const Value& x_zero, const Value& w, const Value& w_zero) {
@@ -60,14 +84,12 @@ Value integer_convolution(const Call& n, const Value& x, const Value& x_zero, co
   const Value filters = centred(w, w_zero, 0);
   const Value whole = convolve(n, image, filters, {});
   const int64_t taps = element_count(spatial_shape(w));
-  if (taps > kExactTerms || (n.get_count("group", 1) > 1 && taps * w.dim(1) > kExactTerms)) {
+  const bool is_grouped = n.get_count("group", 1) > 1;
+  if (whole.size() == 0 || taps * (is_grouped ? w.dim(1) : 1) > kExactTerms) {
     return whole_numbers(whole, DType::Int32,
                          {convolve(n, convert(image, DType::Float64), convert(filters, DType::Float64), {})});
   }
-  return sum_of_pieces(n, whole, w.dim(1), kExactTerms / taps, [&](int64_t start, int64_t length) {
-    return convolve(n, length == w.dim(1) ? image : slice(image, 1, start, length), slice(filters, 1, start, length),
-                    {});
-  });
+  return whole_numbers(whole, DType::Int32, is_grouped ? Values{whole} : terms_by_rows(n, image, filters));
 }
 
 // Both take each of two operands with its scale and zero point, and then the result's scale and zero point.
@@ -118,9 +140,10 @@ Value integer_matmul(const Call& n, const Value& a, const Value& a_zero, const V
   const Value left = centred(a, a_zero, -2);
   const Value right = centred(b, b_zero, -1);
   const Value whole = matmul(left, right);
-  return sum_of_pieces(n, whole, left.dim(-1), kExactTerms, [&](int64_t start, int64_t length) {
+  const auto product = [&](int64_t start, int64_t length) {
     return matmul(slice(left, -1, start, length), slice(right, right.rank() == 1 ? 0 : -2, start, length));
-  });
+  };
+  return whole_numbers(whole, DType::Int32, pieces_of(n, left.dim(-1), kExactTerms, product));
 }
 
 Value repeated_over_blocks(const Value& x, int64_t axis, int64_t block, int64_t length) {
