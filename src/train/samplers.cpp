@@ -1,11 +1,11 @@
 #include "train/samplers.h"
 
 #include <algorithm>
-#include <bit>
 #include <set>
 #include <utility>
 
 #include "core/errors.h"
+#include "train/step/kept_tokens.h"
 
 namespace burnish::train {
 
@@ -80,7 +80,7 @@ int64_t DataSampler::shape_count(int64_t count) const {
       longest = std::max(longest, loader_.length_of(sample));
       tokens += loader_.length_of(sample);
     }
-    shapes.emplace(round_up(longest, 8), round_up(tokens, std::max<int64_t>(16, std::bit_ceil<uint64_t>(tokens) / 32)));
+    shapes.emplace(round_up(longest, 8), rounded_token_count(tokens));
   }
   return std::min(std::ssize(shapes), kMostPlans);
 }

@@ -19,7 +19,7 @@ class WholeNumbers final : public ir::Op {
 
   ir::Values decompose(const ir::Values& inputs) const override {
     if (inputs.size() == 1) return {ir::convert(inputs[0], dtype_)};
-    // Winograd's convolution leaves a piece near its number, and a conversion truncates.
+    // A GPU's library may leave a piece only near its number, and a conversion truncates.
     ir::Value total;
     for (const ir::Value& piece : inputs | std::views::drop(1))
       total = ir::accumulate(total, ir::convert(ir::map(ir::Fn::Round, {piece}), dtype_));

@@ -8,11 +8,9 @@
 namespace burnish::train {
 namespace {
 
-// Each count compiles a plan, so it is rounded up, by at most a sixteenth.
 int64_t kept_count(const Array& real) {
-  constexpr int64_t kLeastStep = 16;
   const int64_t needed = 1 + real.size() - std::count(real.data<float>(), real.data<float>() + real.size(), 0.0F);
-  const int64_t count = round_up(needed, std::max<int64_t>(kLeastStep, std::bit_ceil<uint64_t>(needed) / 32));
+  const int64_t count = rounded_token_count(needed);
   return 8 * count > 7 * real.size() ? real.size() : count;
 }
 
@@ -41,6 +39,11 @@ Array real_tokens_in(const feed::BatchArrays& batch, size_t input) {
 }
 
 }  // namespace
+
+int64_t rounded_token_count(int64_t tokens) {
+  constexpr int64_t kLeastStep = 16;
+  return round_up(tokens, std::max<int64_t>(kLeastStep, std::bit_ceil<uint64_t>(tokens) / 32));
+}
 
 KeptTokens::KeptTokens(const feed::BatchArrays& batch) {
   inputs_.reserve(batch.padded.size());

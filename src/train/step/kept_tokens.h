@@ -5,6 +5,9 @@
 
 namespace burnish::train {
 
+/// Each count of tokens compiles a plan, so it is rounded up, by at most a sixteenth.
+int64_t rounded_token_count(int64_t tokens);
+
 /// Leaves the padding of some inputs out of a step. See compile::pack_tokens.
 class KeptTokens {
  public:
